@@ -1,0 +1,147 @@
+package soap
+
+import (
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
+// Body is what an envelope carries: a pointer to one of the types in this file.
+type Body interface {
+	// Operation is the local name of the body's element.
+	Operation() string
+}
+
+// Notify carries notifications to a broker, a PullPoint or a consumer.
+type Notify struct {
+	Messages []Notification
+}
+
+// Notification is a message with what only its form on the wire needs.
+type Notification struct {
+	wsn.Message
+	// Style is how the topic was spelled, or is to be.
+	Style topics.Style
+	// Receipt names a leased message when it is settled.
+	Receipt string
+}
+
+// Raw is a body that is no operation known here, such as a payload delivered
+// under UseRaw.
+type Raw struct {
+	Notification
+	// Name and Place say which element was read and where, as in "line 3, column 7".
+	Name  wsn.Name
+	Place string
+}
+
+// Subscribe asks for a subscription.
+type Subscribe struct {
+	Consumer wsn.Endpoint
+	// Topics must all select a message's topic. None means every message.
+	Topics []topics.Expression
+	// Style is how the first of Topics was spelled. It is read, and not written.
+	Style       topics.Style
+	Termination Termination
+	UseRaw      bool
+	// MaxBatch is the most messages that one delivery may carry; 0 leaves it open.
+	MaxBatch int
+	// Name makes the request return the subscription of that name, if there is one.
+	Name string
+}
+
+// Termination is a requested termination time. The zero value means never,
+// and stands for both a nil and an absent element.
+type Termination struct {
+	At    time.Time
+	After *xsd.Duration
+}
+
+// SubscribeResponse answers Subscribe. A zero TerminationTime means never.
+type SubscribeResponse struct {
+	Subscription                 wsn.Endpoint
+	CurrentTime, TerminationTime time.Time
+}
+
+// Renew sets a new termination time.
+type Renew struct {
+	Termination Termination
+}
+
+// RenewResponse answers Renew. A zero TerminationTime means never.
+type RenewResponse struct {
+	CurrentTime, TerminationTime time.Time
+}
+
+// GetCurrentMessage asks for the latest message on a topic.
+type GetCurrentMessage struct {
+	Topic wsn.Topic
+}
+
+// GetCurrentMessageResponse answers GetCurrentMessage.
+type GetCurrentMessageResponse struct {
+	Payload wsn.Element
+}
+
+// CreatePullPoint asks for a PullPoint.
+type CreatePullPoint struct {
+	// Name makes the request return the PullPoint of that name, if there is one.
+	Name        string
+	Termination Termination
+}
+
+// CreatePullPointResponse answers CreatePullPoint.
+type CreatePullPointResponse struct {
+	PullPoint wsn.Endpoint
+}
+
+// GetMessages takes messages from a PullPoint.
+type GetMessages struct {
+	// Maximum is the most messages to return, or All.
+	Maximum int
+	// Wait is how long to wait for a first message.
+	Wait time.Duration
+	// Lease, if not 0, keeps the messages in the PullPoint until they are
+	// settled, and from other receivers for this long.
+	Lease time.Duration
+	// Receiver names the holder of the lease.
+	Receiver string
+	// Settled is applied before any message is taken.
+	Settled []Settlement
+}
+
+// All is the Maximum of a GetMessages that states none.
+const All = -1
+
+// Settlement ends the lease of one message.
+type Settlement struct {
+	Receipt string
+	// Rejected sends the message to the dead letters, with Reason. Otherwise it
+	// is acknowledged.
+	Rejected bool
+	Reason   string
+}
+
+// GetMessagesResponse answers GetMessages.
+type GetMessagesResponse struct {
+	Messages []Notification
+}
+
+// The requests and responses that have no content.
+type (
+	Unsubscribe                struct{}
+	UnsubscribeResponse        struct{}
+	PauseSubscription          struct{}
+	PauseSubscriptionResponse  struct{}
+	ResumeSubscription         struct{}
+	ResumeSubscriptionResponse struct{}
+	DestroyPullPoint           struct{}
+	DestroyPullPointResponse   struct{}
+)
+
+// Fault is a fault as a body.
+type Fault struct {
+	*wsn.Fault
+}
