@@ -1,0 +1,50 @@
+package xml
+
+import "unicode/utf8"
+
+// escapes holds what is written in place of each ASCII byte, or "" for itself.
+type escapes [utf8.RuneSelf]string
+
+var (
+	// A reader turns a literal CR into LF, and in an attribute any literal white
+	// space into a blank.
+	textEscapes = escapes{'&': "&amp;", '<': "&lt;", '>': "&gt;", '\r': "&#13;"}
+	attrEscapes = escapes{
+		'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&quot;",
+		'\t': "&#9;", '\n': "&#10;", '\r': "&#13;",
+	}
+)
+
+// AppendText appends s as character data. Bad UTF-8, and characters that XML
+// cannot hold, become U+FFFD.
+func AppendText(dst []byte, s string) []byte { return textEscapes.append(dst, s) }
+
+// AppendAttr is AppendText for an attribute value between double quotes.
+func AppendAttr(dst []byte, s string) []byte { return attrEscapes.append(dst, s) }
+
+func (e *escapes) append(dst []byte, s string) []byte {
+	written := 0
+	for i := 0; i < len(s); {
+		if c := s[i]; ' ' <= c && c < utf8.RuneSelf && e[c] == "" {
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if escape := e.of(r); escape != "" {
+			dst = append(append(dst, s[written:i]...), escape...)
+			written = i + size
+		}
+		i += size
+	}
+	return append(dst, s[written:]...)
+}
+
+func (e *escapes) of(r rune) string {
+	switch {
+	case r == utf8.RuneError || !isChar(r):
+		return string(utf8.RuneError)
+	case r < utf8.RuneSelf:
+		return e[r]
+	}
+	return ""
+}
