@@ -1,0 +1,27 @@
+package xml
+
+import "sync"
+
+var rootScanners = sync.Pool{New: func() any { return NewScanner(nil) }}
+
+// Root checks a whole document, in any encoding and under the default Limits,
+// and returns its root element in UTF-8. Its error is an *Error.
+func Root(doc []byte) ([]byte, error) {
+	doc, err := ToUTF8(doc, "")
+	if err != nil {
+		return nil, err
+	}
+	s := rootScanners.Get().(*Scanner)
+	defer rootScanners.Put(s)
+	defer s.Reset(nil, Limits{})
+
+	s.Reset(doc, Limits{})
+	var root []byte
+	if s.Child(0) {
+		root = s.Skip()
+	}
+	if err := s.Finish(); err != nil {
+		return nil, err
+	}
+	return root, nil
+}
