@@ -30,7 +30,7 @@ func (s *Scanner) accept(text string) bool {
 }
 
 func (s *Scanner) expect(c byte) {
-	if s.peek() != c {
+	if s.pos == len(s.doc) || s.doc[s.pos] != c {
 		s.failExpecting(`"` + string(rune(c)) + `"`)
 		return
 	}

@@ -1,0 +1,33 @@
+package soap
+
+import (
+	"cmp"
+
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+// Limits bounds what Read accepts. A zero field means its default.
+type Limits struct {
+	XML xml.Limits
+	// Expression is the most bytes in a topic expression. The default is 4096.
+	Expression int
+	// Messages is the most messages in one envelope, and the most settlements.
+	// The default is 10,000.
+	Messages int
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{l.XML, cmp.Or(l.Expression, 4096), cmp.Or(l.Messages, 10_000)}
+}
+
+const (
+	maxTopicExpressions = 16  // in one filter
+	maxEndpointElements = 64  // reference parameters, and as many of metadata
+	maxIdentifierBytes  = 256 // names, ids, keys, receivers and receipts
+	maxFaultNames       = 16  // any more are left out
+)
+
+// namespaceBudget bounds the bytes of namespaces that are copied out of a
+// document. One declaration goes with every element and topic under it, so a
+// small request could otherwise become gigabytes once stored or sent on.
+func namespaceBudget(docBytes int) int { return 4<<20 + 8*docBytes }

@@ -1,0 +1,168 @@
+package soap
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+var scanners = sync.Pool{New: func() any { return xml.NewScanner(nil) }}
+
+// Read reads an envelope in one pass. Elements in the result alias doc, if it is in UTF-8.
+//
+// The error is always a *wsn.Fault, fit to be sent back. The envelope is never
+// nil: after an error it has no Body, but has the Version and as much of the
+// Header as could be read, for Reply. A fault that was received is no error,
+// but a Body.
+func Read(doc []byte, contentType string, limits Limits) (*Envelope, error) {
+	version, charset := parseContentType(contentType)
+	env := &Envelope{Version: version}
+	doc, err := xml.ToUTF8(doc, charset)
+	if err != nil {
+		return env, unreadable(err)
+	}
+	scanner := scanners.Get().(*xml.Scanner)
+	defer scanners.Put(scanner)
+	defer scanner.Reset(nil, xml.Limits{})
+
+	scanner.Reset(doc, limits.XML)
+	r := reader{Scanner: scanner, doc: doc, limits: limits.withDefaults(), budget: namespaceBudget(len(doc)), env: env}
+	body := r.envelope()
+	if err := r.Finish(); err != nil {
+		return env, unreadable(err)
+	}
+	if fault := cmp.Or(r.notUnderstood, r.fault); fault != nil {
+		return env, fault
+	}
+	env.Body = body
+	return env, nil
+}
+
+func unreadable(err error) *wsn.Fault {
+	return &wsn.Fault{Code: wsn.Sender, Reason: "bad XML: " + err.Error()}
+}
+
+func (r *reader) envelope() (body Body) {
+	if !r.Child(0) || !r.version() {
+		return nil
+	}
+	start, space := r.offset(), r.env.Version.namespace()
+	for range r.children {
+		switch {
+		case r.is(space, "Header"):
+			r.headers()
+		case r.is(space, "Body") && body == nil:
+			body = r.body()
+		case r.is(space, "Body"):
+			r.failf(r.offset(), "", "the Envelope has a second Body")
+		}
+	}
+	if body == nil {
+		r.failf(start, "", "the Envelope has no Body")
+	}
+	r.complete(body)
+	return body
+}
+
+// version learns the version from the root element, if that is an envelope.
+func (r *reader) version() bool {
+	switch {
+	case r.is(nsSOAP11, "Envelope"):
+		r.env.Version = V11
+	case r.is(nsSOAP12, "Envelope"):
+		r.env.Version = V12
+	default:
+		r.failf(r.offset(), "", "the root element %.200s is not a SOAP 1.1 or 1.2 Envelope", r.name())
+		r.fault.Code = wsn.VersionMismatch
+		return false
+	}
+	return true
+}
+
+func (r *reader) body() (body Body) {
+	start := r.offset()
+	for range r.children {
+		if body != nil {
+			r.failf(r.offset(), "", "the Body holds more than one element")
+			continue
+		}
+		body = r.operation()
+	}
+	if body == nil {
+		r.failf(start, "", "the Body holds no element")
+	}
+	return body
+}
+
+func (r *reader) operation() Body {
+	if r.is(r.env.Version.namespace(), "Fault") {
+		return r.soapFault()
+	}
+	if r.in(nsWSNT) {
+		if body := r.knownOperation(); body != nil {
+			return body
+		}
+	}
+	raw := &Raw{Name: r.name(), Place: xml.PlaceOf(r.doc, r.offset()).String()}
+	raw.Payload = r.element()
+	return raw
+}
+
+func (r *reader) knownOperation() Body {
+	switch string(r.Local()) {
+	case "Notify":
+		return r.notify()
+	case "Subscribe":
+		return r.subscribe()
+	case "SubscribeResponse":
+		return r.subscribeResponse()
+	case "Renew":
+		return r.renew()
+	case "RenewResponse":
+		return r.renewResponse()
+	case "GetCurrentMessage":
+		return r.getCurrentMessage()
+	case "GetCurrentMessageResponse":
+		return r.getCurrentMessageResponse()
+	case "CreatePullPoint":
+		return r.createPullPoint()
+	case "CreatePullPointResponse":
+		return r.createPullPointResponse()
+	case "GetMessages":
+		return r.getMessages()
+	case "GetMessagesResponse":
+		return &GetMessagesResponse{Messages: r.notifications()}
+	}
+	return emptyBodies[string(r.Local())]
+}
+
+var emptyBodies = map[string]Body{
+	"Unsubscribe":                &Unsubscribe{},
+	"UnsubscribeResponse":        &UnsubscribeResponse{},
+	"PauseSubscription":          &PauseSubscription{},
+	"PauseSubscriptionResponse":  &PauseSubscriptionResponse{},
+	"ResumeSubscription":         &ResumeSubscription{},
+	"ResumeSubscriptionResponse": &ResumeSubscriptionResponse{},
+	"DestroyPullPoint":           &DestroyPullPoint{},
+	"DestroyPullPointResponse":   &DestroyPullPointResponse{},
+}
+
+// complete gives the body what the headers said about it.
+func (r *reader) complete(body Body) {
+	switch body := body.(type) {
+	case *Notify:
+		r.label(body.Messages)
+	case *GetMessagesResponse:
+		r.label(body.Messages)
+	case *Raw:
+		one := []Notification{body.Notification}
+		r.label(one)
+		body.Notification = one[0]
+	case *Fault:
+		if body.Code == wsn.MustUnderstand {
+			body.Names = r.refusedHeaders
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package soap
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/belfry-mq/belfry/wsn"
+)
+
+func (r *reader) headers() {
+	for range r.children {
+		if !r.aimedHere() {
+			continue
+		}
+		mandatory := r.flag(r.env.Version.namespace(), "mustUnderstand")
+		if !r.header() && mandatory {
+			r.failToUnderstand()
+		}
+	}
+}
+
+// aimedHere reports whether the current header is meant for the last receiver.
+func (r *reader) aimedHere() bool {
+	if r.env.Version == V11 {
+		actor := trim(r.attr(nsSOAP11, "actor"))
+		return actor == "" || actor == "http://schemas.xmlsoap.org/soap/actor/next"
+	}
+	role := trim(r.attr(nsSOAP12, "role"))
+	return role == "" || role == nsSOAP12+"/role/next" || role == nsSOAP12+"/role/ultimateReceiver"
+}
+
+func (r *reader) failToUnderstand() {
+	if r.notUnderstood == nil {
+		r.notUnderstood = r.faultAt(r.offset(), "", fmt.Sprintf("the mandatory header %.200s is not understood", r.name()))
+		r.notUnderstood.Code = wsn.MustUnderstand
+	}
+	r.list(r.notUnderstood)
+}
+
+// header reads the current header, and reports whether it was understood.
+func (r *reader) header() bool {
+	switch {
+	case r.in(nsWSA):
+		r.env.Header.Addressed = true
+		return r.addressingHeader(&r.env.Header)
+	case r.is(nsBelfry, "Session"):
+		r.session()
+	case r.is(nsBelfry, "Messages"):
+		r.messagesHeader()
+	case r.is(nsSOAP12, "NotUnderstood"):
+		r.refusedHeaders = addName(r.refusedHeaders, r.resolve(trim(r.attr("", "qname"))))
+	default:
+		return false
+	}
+	return true
+}
+
+func (r *reader) addressingHeader(h *Header) bool {
+	switch string(r.Local()) {
+	case "Action":
+		r.uriHeader(&h.Action)
+	case "MessageID":
+		r.uriHeader(&h.MessageID)
+	case "To":
+		r.uriHeader(&h.To)
+	case "RelatesTo":
+		if relation := trim(r.attr("", "RelationshipType")); relation == "" || relation == nsWSA+"/reply" {
+			r.uriHeader(&h.RelatesTo)
+		}
+	case "ReplyTo":
+		r.endpointHeader(&h.ReplyTo)
+	case "FaultTo":
+		r.endpointHeader(&h.FaultTo)
+	case "From": // asks nothing of the receiver
+	default:
+		return false
+	}
+	return true
+}
+
+func (r *reader) uriHeader(field *string) {
+	if r.first(*field == "", wsn.InvalidAddressingHeader) {
+		*field = r.text()
+	}
+}
+
+func (r *reader) endpointHeader(field **wsn.Endpoint) {
+	if r.first(*field == nil, wsn.InvalidAddressingHeader) {
+		*field = r.endpoint(wsn.InvalidAddressingHeader)
+	}
+}
+
+// first fails unless the current element is the first of its name.
+func (r *reader) first(isFirst bool, kind wsn.FaultKind) bool {
+	if !isFirst {
+		r.failf(r.offset(), kind, "the element %s is repeated", r.Local())
+	}
+	return isFirst
+}
+
+func (r *reader) session() {
+	if !r.first(r.env.Header.Session.ID == "", "") {
+		return
+	}
+	id := r.identifier(trim(r.attr("", "id")), "", "session id")
+	number, err := strconv.ParseUint(trim(r.attr("", "number")), 10, 64)
+	if id == "" || number == 0 || err != nil {
+		r.failf(r.offset(), "", "a Session header needs an id, and a number from 1 up")
+		return
+	}
+	r.env.Header.Session = Session{ID: id, Number: number}
+}
+
+// labels is a belfry:Messages header, kept until the messages have been read.
+type labels struct {
+	offset int
+	list   []label
+}
+
+type label struct{ id, key, receipt string }
+
+func (r *reader) messagesHeader() {
+	if !r.first(r.labels == nil, "") {
+		return
+	}
+	r.labels = &labels{offset: r.offset()}
+	for range r.children {
+		if r.is(nsBelfry, "Message") && r.room(len(r.labels.list), r.limits.Messages, "", "messages") {
+			r.labels.list = append(r.labels.list, label{
+				id: r.identifier(trim(r.attr("", "id")), "", "message id"),
+				// Not trimmed: to make two keys equal is to drop a message.
+				key:     r.identifier(r.attr("", "key"), "", "key"),
+				receipt: r.identifier(trim(r.attr("", "receipt")), "", "receipt"),
+			})
+		}
+	}
+}
+
+func (r *reader) label(messages []Notification) {
+	if r.labels == nil {
+		return
+	}
+	if len(r.labels.list) != len(messages) {
+		r.failf(r.labels.offset, "", "the body has %d messages, but %d are listed in the Messages header",
+			len(messages), len(r.labels.list))
+		return
+	}
+	for i, l := range r.labels.list {
+		m := &messages[i]
+		m.ID, m.Key, m.Receipt = l.id, l.key, l.receipt
+	}
+}

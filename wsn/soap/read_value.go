@@ -1,0 +1,133 @@
+package soap
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/xml"
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
+// trim removes XML's white space, which is less than Unicode's.
+func trim(s string) string { return strings.Trim(s, " \t\r\n") }
+
+func (r *reader) flag(space, local string) bool {
+	value := trim(r.attr(space, local))
+	return value == "true" || value == "1"
+}
+
+// identifier checks the length of a value of the current element.
+func (r *reader) identifier(value string, kind wsn.FaultKind, what string) string {
+	if len(value) > maxIdentifierBytes {
+		r.failf(r.offset(), kind, "the %s is longer than the limit of %d bytes", what, maxIdentifierBytes)
+		return ""
+	}
+	return value
+}
+
+// resourceName reads belfry:Name.
+func (r *reader) resourceName(kind wsn.FaultKind) string {
+	return r.identifier(r.text(), kind, "name")
+}
+
+// count reads a whole number of any size, and cuts it to what an int can hold.
+func (r *reader) count(least int, kind wsn.FaultKind) int {
+	start, what, text := r.offset(), r.Local(), r.text()
+	n, err := strconv.Atoi(text)
+	if errors.Is(err, strconv.ErrRange) && strings.Trim(text[1:], "0123456789") == "" && n > 0 {
+		return math.MaxInt
+	}
+	if err != nil || n < least {
+		r.failf(start, kind, "%s is %.40q, and not a whole number from %d up", what, text, least)
+	}
+	return n
+}
+
+// period reads a duration that cannot be negative.
+func (r *reader) period(kind wsn.FaultKind) time.Duration {
+	start, what, text := r.offset(), r.Local(), r.text()
+	d, err := xsd.ParseDuration(text)
+	if err != nil || d.Fixed() < 0 {
+		r.failf(start, kind, "%s is %.40q, and not a duration such as PT30S", what, text)
+	}
+	return d.Fixed()
+}
+
+// dateTime reads a time, which is zero if the element is nil.
+func (r *reader) dateTime() time.Time {
+	if r.flag(nsXSI, "nil") {
+		return time.Time{}
+	}
+	start, what, text := r.offset(), r.Local(), r.text()
+	t, err := xsd.ParseDateTime(text)
+	if err != nil {
+		r.failf(start, "", "%s is %.40q, and not a time such as 2030-01-01T00:00:00Z", what, text)
+	}
+	return t
+}
+
+func (r *reader) termination(kind wsn.FaultKind) Termination {
+	if r.flag(nsXSI, "nil") {
+		return Termination{}
+	}
+	start, text := r.offset(), r.text()
+	if after, err := xsd.ParseDuration(text); err == nil {
+		return Termination{After: &after}
+	}
+	at, err := xsd.ParseDateTime(text)
+	if err != nil {
+		r.failf(start, kind, "the termination time %.40q is neither a duration such as PT10M "+
+			"nor a time such as 2030-01-01T00:00:00Z", text)
+	}
+	return Termination{At: at}
+}
+
+// resolve reads a QName in a fault. An undeclared prefix gives no namespace, and
+// text that is no QName the zero Name: a careless fault is still worth having.
+func (r *reader) resolve(qname string) wsn.Name {
+	prefix, local, prefixed := strings.Cut(qname, ":")
+	if !prefixed {
+		prefix, local = "", qname
+	}
+	if !xml.IsNCName(local) {
+		return wsn.Name{}
+	}
+	return wsn.Name{Space: r.lookup(prefix), Local: local}
+}
+
+func (r *reader) endpoint(kind wsn.FaultKind) *wsn.Endpoint {
+	e := new(wsn.Endpoint)
+	hadMetadata := false
+	for range r.children {
+		switch {
+		case r.is(nsWSA, "Address"):
+			e.Address = r.text()
+		case r.is(nsWSA, "ReferenceParameters"):
+			for range r.children {
+				e.Parameters = r.addElement(e.Parameters, kind, "reference parameters")
+			}
+		case r.is(nsWSA, "Metadata") && !hadMetadata:
+			// The schema wants it before the extensions.
+			hadMetadata = true
+			e.Metadata = append(r.addElement(nil, kind, "metadata elements"), e.Metadata...)
+			r.room(len(e.Metadata)-1, maxEndpointElements, kind, "metadata elements")
+		case !r.in(nsWSA) && !r.in(""):
+			e.Metadata = r.addElement(e.Metadata, kind, "metadata elements")
+		}
+	}
+	return e
+}
+
+func (r *reader) addElement(list []wsn.Element, kind wsn.FaultKind, what string) []wsn.Element {
+	if !r.room(len(list), maxEndpointElements, kind, what) {
+		return list
+	}
+	if element := r.element(); element.XML != nil {
+		return append(list, element)
+	}
+	return list
+}

@@ -1,0 +1,63 @@
+package soap
+
+// Append appends the envelope to dst, in UTF-8. Elements are trusted to be
+// well-formed, and payloads go out byte for byte.
+func (e *Envelope) Append(dst []byte) []byte {
+	w := writer{buf: dst, version: e.Version}
+	w.markup(`<s:Envelope xmlns:s="`, e.Version.namespace(), `" xmlns:wsa="`+nsWSA+`" xmlns:wsnt="`+nsWSNT+`">`)
+	w.headers(&e.Header, e.Body)
+	if raw, ok := e.Body.(*Raw); ok {
+		w.enclose("s", "Body", raw.Payload)
+	} else {
+		w.markup("<s:Body>")
+		w.body(e.Body)
+		w.markup("</s:Body>")
+	}
+	w.markup("</s:Envelope>")
+	return w.buf
+}
+
+func (w *writer) body(body Body) {
+	switch body := body.(type) {
+	case *Fault:
+		w.fault(body.Fault)
+	case *GetCurrentMessageResponse:
+		w.enclose("wsnt", body.Operation(), body.Payload)
+	default:
+		w.markup("<wsnt:", body.Operation())
+		if _, extended := body.(*GetMessages); extended {
+			w.markup(bindBelfry) // once, for what may be thousands of settlements
+		}
+		w.markup(">")
+		w.content(body)
+		w.markup("</wsnt:", body.Operation(), ">")
+	}
+}
+
+func (w *writer) content(body Body) {
+	switch body := body.(type) {
+	case *Notify:
+		w.notifications(body.Messages)
+	case *Subscribe:
+		w.subscribe(body)
+	case *SubscribeResponse:
+		w.endpoint("wsnt:SubscriptionReference", &body.Subscription)
+		w.currentTime(body.CurrentTime)
+		w.terminationTime(Termination{At: body.TerminationTime})
+	case *Renew:
+		w.terminationTime(body.Termination)
+	case *RenewResponse:
+		w.terminationTime(Termination{At: body.TerminationTime})
+		w.currentTime(body.CurrentTime)
+	case *GetCurrentMessage:
+		w.getCurrentMessage(body)
+	case *CreatePullPoint:
+		w.createPullPoint(body)
+	case *CreatePullPointResponse:
+		w.endpoint("wsnt:PullPoint", &body.PullPoint)
+	case *GetMessages:
+		w.getMessages(body)
+	case *GetMessagesResponse:
+		w.notifications(body.Messages)
+	}
+}

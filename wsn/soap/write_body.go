@@ -1,0 +1,123 @@
+package soap
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/xml"
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
+func (w *writer) notifications(list []Notification) {
+	var spelling topics.Spelling // kept, as neighbours mostly share a topic
+	for i := range list {
+		n := &list[i]
+		w.markup("<wsnt:NotificationMessage>")
+		w.endpoint("wsnt:SubscriptionReference", n.Subscription)
+		if n.Topic != "" {
+			if i == 0 || n.Topic != list[i-1].Topic || n.Style != list[i-1].Style {
+				spelling = topics.Spell(n.Topic, n.Style)
+			}
+			w.topics("wsnt:Topic", spelling)
+		}
+		w.endpoint("wsnt:ProducerReference", n.Producer)
+		w.enclose("wsnt", "Message", n.Payload)
+		w.markup("</wsnt:NotificationMessage>")
+	}
+}
+
+func (w *writer) topics(name string, spelling topics.Spelling) {
+	w.markup("<", name)
+	for _, b := range spelling.Bindings {
+		w.buf = xml.AppendDeclaration(w.buf, b.Prefix, b.Space)
+	}
+	w.markup(` Dialect="`, spelling.Dialect.URI(), `">`)
+	w.text(spelling.Text)
+	w.markup("</", name, ">")
+}
+
+func (w *writer) getCurrentMessage(get *GetCurrentMessage) {
+	w.topics("wsnt:Topic", topics.Spell(get.Topic, topics.Style{}))
+}
+
+func (w *writer) subscribe(s *Subscribe) {
+	w.endpoint("wsnt:ConsumerReference", &s.Consumer)
+	if len(s.Topics) > 0 {
+		w.markup("<wsnt:Filter>")
+		for _, expression := range s.Topics {
+			w.topics("wsnt:TopicExpression", expression.Spell())
+		}
+		w.markup("</wsnt:Filter>")
+	}
+	if !s.Termination.never() {
+		w.leaf("wsnt:InitialTerminationTime", "", s.Termination.text())
+	}
+	if s.UseRaw || s.MaxBatch > 0 {
+		w.policy(s)
+	}
+	w.optional("belfry:Name", bindBelfry, s.Name)
+}
+
+func (w *writer) policy(s *Subscribe) {
+	w.markup("<wsnt:SubscriptionPolicy>")
+	if s.UseRaw {
+		w.markup("<wsnt:UseRaw/>")
+	}
+	if s.MaxBatch > 0 {
+		w.leaf("belfry:MaxBatch", bindBelfry, strconv.Itoa(s.MaxBatch))
+	}
+	w.markup("</wsnt:SubscriptionPolicy>")
+}
+
+func (w *writer) currentTime(t time.Time) {
+	if !t.IsZero() {
+		w.leaf("wsnt:CurrentTime", "", xsd.FormatDateTime(t))
+	}
+}
+
+func (w *writer) terminationTime(t Termination) {
+	if t.never() {
+		w.markup("<wsnt:TerminationTime" + nilAttr + "/>")
+		return
+	}
+	w.leaf("wsnt:TerminationTime", "", t.text())
+}
+
+func (w *writer) createPullPoint(create *CreatePullPoint) {
+	w.optional("belfry:Name", bindBelfry, create.Name)
+	if !create.Termination.never() {
+		w.leaf("belfry:InitialTerminationTime", bindBelfry, create.Termination.text())
+	}
+}
+
+func (w *writer) getMessages(get *GetMessages) {
+	if get.Maximum >= 0 {
+		w.leaf("wsnt:MaximumNumber", "", strconv.Itoa(get.Maximum))
+	}
+	if get.Wait > 0 {
+		w.leaf("belfry:Wait", "", xsd.DurationOf(get.Wait).String())
+	}
+	if get.Lease != 0 || get.Receiver != "" {
+		w.markup("<belfry:Lease")
+		w.attr("receiver", get.Receiver)
+		w.markup(">", xsd.DurationOf(get.Lease).String(), "</belfry:Lease>")
+	}
+	for _, s := range get.Settled {
+		w.settlement(s)
+	}
+}
+
+func (w *writer) settlement(s Settlement) {
+	if !s.Rejected {
+		w.markup("<belfry:Acknowledge")
+		w.attr("receipt", s.Receipt)
+		w.markup("/>")
+		return
+	}
+	w.markup("<belfry:Reject")
+	w.attr("receipt", s.Receipt)
+	w.markup(">")
+	w.text(s.Reason)
+	w.markup("</belfry:Reject>")
+}

@@ -1,0 +1,122 @@
+package soap
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+// headers appends the Header element, unless it would be empty.
+func (w *writer) headers(h *Header, body Body) {
+	before := len(w.buf)
+	w.markup("<s:Header>")
+	empty := len(w.buf)
+	w.addressing(h)
+	w.session(h.Session)
+	w.headersOf(body)
+	if len(w.buf) == empty {
+		w.buf = w.buf[:before]
+		return
+	}
+	w.markup("</s:Header>")
+}
+
+func (w *writer) addressing(h *Header) {
+	w.optional("wsa:Action", "", h.Action)
+	w.optional("wsa:MessageID", "", h.MessageID)
+	w.optional("wsa:RelatesTo", "", h.RelatesTo)
+	w.optional("wsa:To", "", h.To)
+	w.endpoint("wsa:ReplyTo", h.ReplyTo)
+	w.endpoint("wsa:FaultTo", h.FaultTo)
+	for _, parameter := range h.Parameters {
+		w.parameter(parameter)
+	}
+}
+
+func (w *writer) session(s Session) {
+	if s.ID == "" {
+		return
+	}
+	w.markup("<belfry:Session" + bindBelfry)
+	w.attr("id", s.ID)
+	w.markup(` number="`)
+	w.buf = strconv.AppendUint(w.buf, s.Number, 10)
+	w.markup(`"/>`)
+}
+
+func (w *writer) headersOf(body Body) {
+	switch body := body.(type) {
+	case *Notify:
+		w.labels(body.Messages...)
+	case *GetMessagesResponse:
+		w.labels(body.Messages...)
+	case *Raw:
+		w.labels(body.Notification)
+	case *Fault:
+		w.notUnderstood(body.Fault)
+	}
+}
+
+func (w *writer) labels(messages ...Notification) {
+	if !slices.ContainsFunc(messages, Notification.labelled) {
+		return
+	}
+	w.markup("<belfry:Messages" + bindBelfry + ">")
+	for i := range messages {
+		m := &messages[i]
+		w.markup("<belfry:Message")
+		w.attr("id", m.ID)
+		w.attr("key", m.Key)
+		w.attr("receipt", m.Receipt)
+		w.markup("/>")
+	}
+	w.markup("</belfry:Messages>")
+}
+
+func (n Notification) labelled() bool { return n.ID != "" || n.Key != "" || n.Receipt != "" }
+
+// parameter appends a reference parameter as a header, marked as being one.
+func (w *writer) parameter(parameter wsn.Element) {
+	start := len(w.buf)
+	w.standalone(parameter)
+	attrs, old := findMarker(w.buf[start:])
+
+	prefix := freePrefix("wsa", nsWSA, attrs)
+	var marker []byte
+	if prefix != "wsa" {
+		marker = xml.AppendDeclaration(marker, prefix, nsWSA)
+	}
+	marker = append(marker, " "+prefix+`:IsReferenceParameter="true"`...)
+	w.buf = slices.Replace(w.buf, start+old.start, start+old.end, marker...)
+}
+
+type span struct{ start, end int }
+
+// findMarker returns the attributes of an element's start tag, and where its
+// IsReferenceParameter attribute is or else may go.
+func findMarker(element []byte) (attrs string, marker span) {
+	s := scanners.Get().(*xml.Scanner)
+	defer scanners.Put(s)
+	defer s.Reset(nil, xml.Limits{})
+
+	// The element has passed whatever limits its reader had.
+	s.Reset(element, xml.Limits{Attributes: math.MaxInt, Namespaces: math.MaxInt})
+	if !s.Child(0) {
+		return "", span{}
+	}
+	start, end := s.Range()
+	nameEnd := start + len("<") + len(s.Local())
+	if prefix := s.Prefix(); len(prefix) > 0 {
+		nameEnd += len(prefix) + len(":")
+	}
+	marker = span{nameEnd, nameEnd}
+	for _, a := range s.Attrs() {
+		if string(a.Local) == "IsReferenceParameter" && string(a.Space) == nsWSA {
+			marker = span{a.Start, a.End}
+		}
+	}
+	return string(element[nameEnd:end]), marker
+}
