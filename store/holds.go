@@ -1,0 +1,89 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"google.golang.org/protobuf/proto"
+)
+
+// A part lives while its entry is in the log or the state holds it. Holds are
+// counted for each part, so a stalled mailbox pins only its own bodies, and
+// stored for each entry, so a run of messages costs one write.
+
+// Hold keeps part until it is released as often. The part must have come with
+// this entry, or be held when this Txn began.
+func (t *Txn) Hold(part *Part) {
+	count := t.count(part)
+	if *count++; *count == 1 {
+		t.replica.state.progress.HeldBytes += int64(part.Size)
+	}
+}
+
+// Release undoes one Hold.
+func (t *Txn) Release(part *Part) {
+	count := t.count(part)
+	if *count == 0 {
+		Must(fmt.Errorf("part %d of entry %d is released and not held", part.Ordinal, part.Index))
+	}
+	if *count--; *count == 0 {
+		t.replica.state.progress.HeldBytes -= int64(part.Size)
+		t.released = append(t.released, part)
+	}
+}
+
+// HeldBytes returns the size of all held parts, each counted once.
+func (t *Txn) HeldBytes() int64 { return t.replica.state.progress.HeldBytes }
+
+func (t *Txn) count(part *Part) *uint32 {
+	holds := t.holds[part.Index]
+	if holds == nil {
+		holds = new(Holds)
+		if part.Index != t.Index {
+			holds = readHolds(t.replica.db, t.gen, part.Index)
+		}
+		t.holds[part.Index] = holds
+	}
+	for int(part.Ordinal) >= len(holds.Counts) {
+		holds.Counts = append(holds.Counts, 0)
+	}
+	return &holds.Counts[part.Ordinal]
+}
+
+// writeHolds stores the counts, and frees the parts that nothing names now.
+func (t *Txn) writeHolds() {
+	for index, holds := range t.holds {
+		key := t.gen.indexed(spaceHolds, index)
+		if slices.Max(holds.Counts) == 0 {
+			Must(t.batch.Delete(key, nil))
+		} else {
+			Must(t.batch.Set(key, Encode(holds), nil))
+		}
+	}
+	first, _ := t.replica.bounds()
+	for _, part := range t.released {
+		inLog := first != 0 && part.Index >= first
+		if !inLog && !t.holds[part.Index].held(part.Ordinal) {
+			t.replica.free(t.batch, part)
+		}
+	}
+}
+
+// free deletes a part. The caller holds r.state.
+func (r *Replica) free(batch *pebble.Batch, part *Part) {
+	Must(batch.DeleteSized(r.keys().part(part.Index, part.Ordinal), part.Size, nil))
+	r.state.garbage.add(part.Index, part.Index, int64(part.Size))
+}
+
+func readHolds(from pebble.Reader, gen generation, index uint64) *Holds {
+	value, err := get(from, gen.indexed(spaceHolds, index))
+	Must(err)
+	holds := new(Holds)
+	Must(proto.Unmarshal(value, holds))
+	return holds
+}
+
+func (x *Holds) held(ordinal uint32) bool {
+	return int(ordinal) < len(x.Counts) && x.Counts[ordinal] > 0
+}

@@ -1,0 +1,208 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
+)
+
+var (
+	_ raft.LogStore          = (*Replica)(nil)
+	_ raft.MonotonicLogStore = (*Replica)(nil)
+	_ raft.StableStore       = (*Replica)(nil)
+)
+
+// cutStep is how many entries leave the head of the log at a time. Applying
+// waits for one step, not for the whole cut.
+const cutStep = 64
+
+// IsMonotonic tells Raft that the log cannot have gaps.
+func (r *Replica) IsMonotonic() bool { return true }
+
+// FirstIndex returns the index of the first entry, or 0 if there is none.
+func (r *Replica) FirstIndex() (uint64, error) {
+	first, _ := r.bounds()
+	return first, nil
+}
+
+// LastIndex returns the index of the last entry, or 0 if there is none.
+func (r *Replica) LastIndex() (uint64, error) {
+	_, last := r.bounds()
+	return last, nil
+}
+
+func (r *Replica) bounds() (first, last uint64) {
+	r.log.Lock()
+	defer r.log.Unlock()
+	if r.log.first == r.log.next {
+		return 0, 0
+	}
+	return r.log.first, r.log.next - 1
+}
+
+// LogBytes returns the size of the log, parts included.
+func (r *Replica) LogBytes() int64 { return r.logBytes.Load() }
+
+func (r *Replica) measureLog() error {
+	gen := r.keys()
+	return scan(r.db, gen.space(spaceLog, 0), gen.space(spaceLog+1, 0), func(key, value []byte) bool {
+		r.extendLog(gen.index(key), gen.index(key), decodeRecord(value).size())
+		return true
+	})
+}
+
+func (r *Replica) extendLog(first, last uint64, size int64) {
+	r.log.Lock()
+	defer r.log.Unlock()
+	if r.log.first == r.log.next {
+		r.log.first = first
+	}
+	r.log.next = last + 1
+	r.logBytes.Add(size)
+	r.appended.Add(size)
+}
+
+// StoreLog appends one entry.
+func (r *Replica) StoreLog(log *raft.Log) error { return r.StoreLogs([]*raft.Log{log}) }
+
+// StoreLogs appends entries, and returns once they are synced.
+func (r *Replica) StoreLogs(logs []*raft.Log) error {
+	gen, batch, size := r.keys(), r.db.NewBatch(), int64(0)
+	defer batch.Close()
+	for _, log := range logs {
+		record := &LogRecord{Term: log.Term, Type: uint32(log.Type), Data: log.Data}
+		if log.Type == raft.LogCommand {
+			entry, err := DecodeEntry(log.Data)
+			if err != nil {
+				return err
+			}
+			record.Data = entry.Command
+			for i, part := range entry.Parts {
+				record.PartSizes = append(record.PartSizes, uint32(len(part)))
+				Must(batch.Set(gen.part(log.Index, uint32(i)), part, nil))
+			}
+		}
+		Must(batch.Set(gen.indexed(spaceLog, log.Index), Encode(record), nil))
+		size += record.size()
+	}
+	if err := batch.Commit(pebble.Sync); err != nil {
+		return err
+	}
+	r.extendLog(logs[0].Index, logs[len(logs)-1].Index, size)
+	return nil
+}
+
+// GetLog reads the entry at index, with its parts put back.
+func (r *Replica) GetLog(index uint64, log *raft.Log) error {
+	gen, view := r.keys(), r.db.NewSnapshot()
+	defer view.Close()
+	value, err := get(view, gen.indexed(spaceLog, index))
+	if err != nil {
+		return err
+	}
+	if value == nil {
+		return raft.ErrLogNotFound
+	}
+	record := decodeRecord(value)
+	*log = raft.Log{Index: index, Term: record.Term, Type: raft.LogType(record.Type), Data: record.Data}
+	if log.Type != raft.LogCommand {
+		return nil
+	}
+	entry := Entry{Command: record.Data, Parts: make([][]byte, len(record.PartSizes))}
+	for i := range entry.Parts {
+		if entry.Parts[i], err = get(view, gen.part(index, uint32(i))); entry.Parts[i] == nil {
+			return errors.Join(fmt.Errorf("log entry %d lacks its part %d", index, i), err)
+		}
+	}
+	log.Data = entry.Encode()
+	return nil
+}
+
+// DeleteRange removes the entries from from through through, which are the
+// log's head or its tail, and those of their parts that the state does not hold.
+func (r *Replica) DeleteRange(from, through uint64) error {
+	if first, _ := r.bounds(); from > first {
+		return r.cut(from, through) // at once: a crash must leave no gap
+	}
+	for ; from <= through; from += cutStep {
+		if err := r.cut(from, min(from+cutStep-1, through)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Replica) cut(from, through uint64) error {
+	r.state.Lock()
+	defer r.state.Unlock()
+	gen, batch, size := r.keys(), r.db.NewBatch(), int64(0)
+	defer batch.Close()
+	err := scan(r.db, gen.indexed(spaceLog, from), gen.indexed(spaceLog, through+1), func(key, value []byte) bool {
+		index, record := gen.index(key), decodeRecord(value)
+		holds := readHolds(r.db, gen, index)
+		for i, partSize := range record.PartSizes {
+			if !holds.held(uint32(i)) {
+				r.free(batch, &Part{Index: index, Ordinal: uint32(i), Size: partSize})
+			}
+		}
+		Must(batch.Delete(key, nil))
+		size += record.size()
+		return true
+	})
+	if err != nil || batch.Empty() {
+		return err
+	}
+	if err := batch.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	r.logBytes.Add(-size)
+	r.log.Lock()
+	defer r.log.Unlock()
+	if from <= r.log.first {
+		r.log.first = min(through+1, r.log.next)
+	} else {
+		r.log.next = from
+	}
+	return nil
+}
+
+func decodeRecord(value []byte) *LogRecord {
+	record := new(LogRecord)
+	Must(proto.Unmarshal(value, record))
+	return record
+}
+
+func (x *LogRecord) size() int64 {
+	const keyAndHeader = 32
+	size := int64(keyAndHeader + len(x.Data))
+	for _, part := range x.PartSizes {
+		size += int64(part)
+	}
+	return size
+}
+
+// Set stores one of Raft's own values, synced.
+func (r *Replica) Set(key, value []byte) error {
+	return r.db.Set(r.prefix.vote(key), value, pebble.Sync)
+}
+
+// Get returns one of Raft's own values, or nil.
+func (r *Replica) Get(key []byte) ([]byte, error) { return get(r.db, r.prefix.vote(key)) }
+
+// SetUint64 is Set for a number.
+func (r *Replica) SetUint64(key []byte, value uint64) error {
+	return r.Set(key, binary.BigEndian.AppendUint64(nil, value))
+}
+
+// GetUint64 is Get for a number, which is 0 if it was never set.
+func (r *Replica) GetUint64(key []byte) (uint64, error) {
+	value, err := r.Get(key)
+	if value == nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(value), nil
+}

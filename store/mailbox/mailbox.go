@@ -1,0 +1,94 @@
+// Package mailbox keeps durable queues in a replica's state. A mailbox has one
+// lane for each priority, and its items name bodies that mailboxes share.
+// The package is the server's own.
+//
+// Items live on disk. Memory holds only each mailbox's State, so the size of a
+// backlog costs neither memory nor time at start.
+package mailbox
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/belfry-mq/belfry/store"
+)
+
+// ID names a mailbox within its shard. It is never used twice, and never 0.
+type ID = uint64
+
+// deadLetterBit turns a mailbox's ID into that of its dead letters, so that
+// applying an entry can make them without asking anyone for an ID.
+const deadLetterBit ID = 1 << 63
+
+// Priority selects a lane. The lowest number is the most urgent.
+type Priority = uint32
+
+// Normal is the third of the default classes critical, high, normal and low.
+const Normal Priority = 2
+
+// Position is where an item stands in its mailbox.
+type Position struct {
+	Priority Priority
+	Number   uint64
+}
+
+// itemOverhead stands for an item's key and record, so that tiny messages
+// count against a quota too.
+const itemOverhead = 64
+
+// Size is what the item counts against a quota.
+func (x *Item) Size() int64 {
+	return store.SizeOf(x.Parts) + int64(2*len(x.Key)+len(x.Label)+len(x.Reason)) + itemOverhead
+}
+
+// Count returns the number of items in the mailbox.
+func (x *State) Count() (count int64) {
+	for _, lane := range x.GetLanes() {
+		count += lane.Count
+	}
+	return count
+}
+
+// OldestAt returns when the oldest item was stored, or 0 if there is none.
+func (x *State) OldestAt() (at int64) {
+	for _, lane := range x.GetLanes() {
+		if lane.Count > 0 && (at == 0 || lane.HeadStoredAt < at) {
+			at = lane.HeadStoredAt
+		}
+	}
+	return at
+}
+
+func (x *State) findLane(priority Priority) (int, bool) {
+	return slices.BinarySearchFunc(x.Lanes, priority, func(l *Lane, p Priority) int { return int(l.Priority) - int(p) })
+}
+
+// The keys of mailboxes all begin with "m".
+//
+//	ms                     Summary
+//	mb ID                  State
+//	mi ID PRIORITY NUMBER  Item
+//	mk ID KEY              the PRIORITY and NUMBER of a keyed item
+var summaryKey, statePrefix = []byte("ms"), []byte("mb")
+
+func keyOf(prefix string, id ID, room int) []byte {
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, len(prefix)+8+room), prefix...), id)
+}
+
+func stateKey(id ID) []byte { return keyOf("mb", id, 0) }
+
+func itemKey(id ID, at Position) []byte { return at.append(keyOf("mi", id, positionSize)) }
+
+func indexKey(id ID, key []byte) []byte { return append(keyOf("mk", id, len(key)), key...) }
+
+const positionSize = 9
+
+func (p Position) append(key []byte) []byte {
+	return binary.BigEndian.AppendUint64(append(key, byte(p.Priority)), p.Number)
+}
+
+// positionOf reads the position at the end of key.
+func positionOf(key []byte) Position {
+	key = key[len(key)-positionSize:]
+	return Position{Priority(key[0]), binary.BigEndian.Uint64(key[1:])}
+}

@@ -1,0 +1,130 @@
+// Package store keeps a node's replicas in one Pebble database: for each, a
+// Raft log, the state built from it, and the message bodies that the two share.
+// All of it is opaque bytes here. The package is the server's own.
+//
+// Only the log is synced. Everything goes through one write-ahead log, so a
+// crash keeps a prefix of the writes, and Raft replays what the state lacks.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Store is an open data folder.
+type Store struct {
+	fs   vfs.FS
+	dir  string
+	lock *pebble.Lock
+	db   *pebble.DB
+	log  *slog.Logger
+
+	// ctx ends the replicas' background work.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Open opens the data folder dir, and makes it if it is not there.
+func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
+	lock, err := claimFolder(fs, dir)
+	if err != nil {
+		return nil, err
+	}
+	db, err := pebble.Open(fs.PathJoin(dir, "db"), pebbleOptions(fs, log))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), lock.Close())
+	}
+	s := &Store{fs: fs, dir: dir, lock: lock, db: db, log: log}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s, nil
+}
+
+func pebbleOptions(fs vfs.FS, log *slog.Logger) *pebble.Options {
+	options := &pebble.Options{
+		FS:                 fs,
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		Logger:             pebbleLogger{log},
+		CacheSize:          32 << 20,
+		// Larger memtables would flush less, but Pebble keeps a few write-ahead
+		// logs of this size for reuse, and they are the folder's floor.
+		MemTableSize:                16 << 20,
+		MemTableStopWritesThreshold: 4,
+		L0StopWritesThreshold:       48,
+		FlushDelayDeleteRange:       10 * time.Second,
+	}
+	options.Levels[0].BlockSize = 16 << 10
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	return options
+}
+
+// Close closes the folder. No replica may be in use any more.
+func (s *Store) Close() error {
+	s.cancel()
+	s.running.Wait()
+	return errors.Join(s.db.Close(), s.lock.Close())
+}
+
+// Identity returns the random name of this data folder. The first call stores
+// fresh as that name, so a wiped node comes back as a stranger.
+func (s *Store) Identity(fresh string) (string, error) {
+	stored, err := get(s.db, identityKey)
+	if err != nil || stored != nil {
+		return string(stored), err
+	}
+	return fresh, s.db.Set(identityKey, []byte(fresh), pebble.Sync)
+}
+
+// Volume returns the free and total bytes of the disk that holds the folder.
+func (s *Store) Volume() (free, total int64, err error) {
+	usage, err := s.fs.GetDiskUsage(s.dir)
+	return int64(usage.AvailBytes), int64(usage.TotalBytes), err
+}
+
+// Size returns the bytes that the folder takes on disk.
+func (s *Store) Size() int64 {
+	return int64(s.db.Metrics().DiskSpaceUsage())
+}
+
+// get returns a copy of the value of key, or nil if there is none.
+func get(r pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := r.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append([]byte{}, value...), closer.Close()
+}
+
+type pebbleLogger struct{ log *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) {
+	l.log.Debug("storage", "detail", fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.log.Error("storage", "detail", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: Pebble calls it when it cannot write its log.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	Must(fmt.Errorf(format, args...))
+}
+
+// Must stops the node if its own data cannot be read or written. A replica
+// that carried on would differ from its log, and spread the damage.
+func Must(err error) {
+	if err != nil {
+		panic(fmt.Errorf("belfry: the data folder has failed: %w", err))
+	}
+}
