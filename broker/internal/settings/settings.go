@@ -1,0 +1,106 @@
+// Package settings gives meaning to the settings that the manager holds as
+// text: their names, their defaults and their values.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Values is the settings, parsed. 0 means no limit.
+type Values struct {
+	MailboxQuota     int64
+	MessageLifetime  time.Duration
+	MaxSubscriptions int64
+	MaxPullPoints    int64
+
+	budgetBytes   int64
+	budgetPercent int64
+}
+
+// DiskBudget returns the bytes that all mailboxes may take of a disk this large.
+func (v Values) DiskBudget(diskBytes int64) int64 {
+	return v.budgetBytes + diskBytes/100*v.budgetPercent
+}
+
+// Setting describes one setting.
+type Setting struct {
+	Name, Default, Help string
+	parse               func(v *Values, text string) error
+}
+
+// unlimited is the value that lifts any of the limits.
+const unlimited = "unlimited"
+
+// All lists the settings.
+var All = []Setting{
+	{"mailbox-quota", "1GiB", "`size` at which a subscription or PullPoint evicts its oldest messages",
+		func(v *Values, text string) (err error) { v.MailboxQuota, err = ParseSize(text); return err }},
+	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict their oldest messages", parseBudget},
+	{"message-lifetime", "7d", "`duration` after which a waiting message expires",
+		func(v *Values, text string) (err error) { v.MessageLifetime, err = parseDuration(text); return err }},
+	{"max-subscriptions", "1000000", "`number` of subscriptions above which Subscribe is refused",
+		func(v *Values, text string) (err error) { v.MaxSubscriptions, err = parseCount(text); return err }},
+	{"max-pullpoints", "100000", "`number` of PullPoints above which CreatePullPoint is refused",
+		func(v *Values, text string) (err error) { v.MaxPullPoints, err = parseCount(text); return err }},
+}
+
+// Effective returns the text of every setting: what is set, or else the default.
+func Effective(set map[string]string) map[string]string {
+	texts := map[string]string{}
+	for _, s := range All {
+		if texts[s.Name] = set[s.Name]; set[s.Name] == "" {
+			texts[s.Name] = s.Default
+		}
+	}
+	return texts
+}
+
+// Parse returns the values of what is set, with defaults for what is not or is
+// empty. The error names each setting that is unknown or wrong.
+func Parse(set map[string]string) (Values, error) {
+	var values Values
+	var problems []error
+	texts := Effective(set)
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		if _, known := texts[name]; !known {
+			problems = append(problems, fmt.Errorf("%q is not a setting; there are %s",
+				name, strings.Join(slices.Sorted(maps.Keys(texts)), ", ")))
+		}
+	}
+	for _, s := range All {
+		if strings.EqualFold(strings.TrimSpace(texts[s.Name]), unlimited) {
+			continue
+		}
+		if err := s.parse(&values, texts[s.Name]); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w, nor %q", s.Name, err, unlimited))
+		}
+	}
+	return values, errors.Join(problems...)
+}
+
+func parseBudget(v *Values, text string) (err error) {
+	if !strings.Contains(text, "%") {
+		v.budgetBytes, err = ParseSize(text)
+		return err
+	}
+	percent, ok := parseAmount(text, []unit{{"%", 1}})
+	if !ok || percent > 100 {
+		return fmt.Errorf("%q is not a share of up to 100%%", text)
+	}
+	v.budgetPercent = percent
+	return nil
+}
+
+func parseCount(text string) (int64, error) {
+	count, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil || count < 0 {
+		return 0, fmt.Errorf("%q is not a whole number", text)
+	}
+	return count, nil
+}

@@ -1,0 +1,61 @@
+package shard
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/store/mailbox"
+)
+
+// Put has the command write m, which must not be empty, as the record of key.
+func (x *Command) Put(key string, m proto.Message) {
+	x.Records = append(x.Records, &Record{Key: key, Value: store.Encode(m)})
+}
+
+// Delete has the command remove the record of key.
+func (x *Command) Delete(key string) { x.Records = append(x.Records, &Record{Key: key}) }
+
+// SetTimer has the command make key due at a time, or never if that is zero.
+func (x *Command) SetTimer(key string, at time.Time) {
+	x.Timers = append(x.Timers, &Timer{Key: key, At: Millis(at)})
+}
+
+// Acknowledge has the command remove a message as delivered.
+func (x *Command) Acknowledge(id mailbox.ID, at mailbox.Position) {
+	if n := len(x.Settle); n > 0 {
+		last := x.Settle[n-1]
+		if !last.Rejected && last.Mailbox == id && last.Priority == at.Priority && last.First+last.Count == at.Number {
+			last.Count++
+			return
+		}
+	}
+	x.Settle = append(x.Settle, &Settle{Mailbox: id, Priority: at.Priority, First: at.Number, Count: 1})
+}
+
+// maxReasonRunes bounds what a consumer can have stored with a dead letter.
+const maxReasonRunes = 500
+
+// Reject has the command move a message to its mailbox's dead letters.
+func (x *Command) Reject(id mailbox.ID, at mailbox.Position, reason string) {
+	runes := []rune(reason) // which also mends bad UTF-8
+	reason = string(runes[:min(len(runes), maxReasonRunes)])
+	x.Settle = append(x.Settle, &Settle{Mailbox: id, Priority: at.Priority, First: at.Number, Count: 1, Rejected: true, Reason: reason})
+}
+
+// Millis returns a time as it is stored: 0 for the zero time.
+func Millis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+// Time is the inverse of Millis.
+func Time(millis int64) time.Time {
+	if millis == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(millis).UTC()
+}

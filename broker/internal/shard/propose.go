@@ -1,0 +1,167 @@
+package shard
+
+import (
+	"sync"
+	"time"
+
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/store"
+)
+
+const (
+	// An entry takes waiting commands up to these bounds, and one in any case.
+	entryBytes = 512 << 10
+	entryParts = 1024
+	// entriesInFlight lets one entry sync while the one before is applied.
+	// More would only make entries smaller.
+	entriesInFlight = 2
+)
+
+// Pending is a command that was submitted.
+type Pending struct {
+	command  *Command
+	payloads []payload
+
+	done   chan struct{}
+	result Result
+	err    error
+}
+
+// Wait returns once the command is on a quorum's disks and applied here. The
+// error is cluster.ErrNotLeader or cluster.ErrOutcomeUnknown. It takes no
+// context: a caller that gave up could not tell what its memory should say.
+func (p *Pending) Wait() (Result, error) {
+	<-p.done
+	return p.result, p.err
+}
+
+func (p *Pending) finish(result Result, err error) *Pending {
+	p.result, p.err = result, err
+	close(p.done)
+	return p
+}
+
+// weight estimates the bytes that the command adds to an entry and its Txn.
+func (p *Pending) weight() int {
+	const perItem = 64
+	weight := perItem
+	for _, payload := range p.payloads {
+		weight += len(payload.data)
+	}
+	for _, message := range p.command.Publish {
+		weight += perItem * len(message.Mailboxes)
+	}
+	for _, record := range p.command.Records {
+		weight += len(record.Value)
+	}
+	return weight
+}
+
+// proposer packs whatever waits into one log entry, so that the slower the
+// disk is, the more each sync carries. Its queue is bounded by its callers:
+// each has at most one command in it.
+type proposer struct {
+	leader *cluster.Leader
+	now    func() time.Time
+
+	// turn is held from taking commands to proposing them, to keep their order.
+	turn    sync.Mutex
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	arrived sync.Cond
+	queue   []*Pending
+	closed  bool
+}
+
+func newProposer(leader *cluster.Leader, now func() time.Time) *proposer {
+	p := &proposer{leader: leader, now: now}
+	p.arrived.L = &p.mu
+	for range entriesInFlight {
+		p.workers.Go(func() {
+			for p.proposeNext() {
+			}
+		})
+	}
+	return p
+}
+
+// close finishes what was submitted, and refuses what comes after.
+func (p *proposer) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.arrived.Broadcast()
+	p.workers.Wait()
+}
+
+func (p *proposer) submit(command *Command, payloads []payload) *Pending {
+	pending := &Pending{command: command, payloads: payloads, done: make(chan struct{})}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return pending.finish(Result{}, cluster.ErrNotLeader)
+	}
+	p.queue = append(p.queue, pending)
+	p.arrived.Signal()
+	return pending
+}
+
+// proposeNext sees one entry through. It reports false when there will be no more.
+func (p *proposer) proposeNext() bool {
+	p.turn.Lock()
+	taken := p.take()
+	if len(taken) == 0 {
+		p.turn.Unlock()
+		return false
+	}
+	proposed := p.leader.Propose(p.pack(taken))
+	p.turn.Unlock()
+
+	index, results, err := proposed.Wait()
+	for i, pending := range taken {
+		if err != nil {
+			pending.finish(Result{}, err)
+			continue
+		}
+		for _, payload := range pending.payloads {
+			payload.Index = index
+		}
+		pending.finish(results.([]Result)[i], nil)
+	}
+	return true
+}
+
+// take waits for commands, and returns as many as fit one entry.
+func (p *proposer) take() []*Pending {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.queue) == 0 && !p.closed {
+		p.arrived.Wait()
+	}
+	n, weight, parts := 0, 0, 0
+	for _, pending := range p.queue {
+		weight, parts = weight+pending.weight(), parts+len(pending.payloads)
+		if n > 0 && (weight > entryBytes || parts > entryParts) {
+			break
+		}
+		n++
+	}
+	taken := p.queue[:n:n]
+	if p.queue = p.queue[n:]; len(p.queue) == 0 {
+		p.queue = nil // or the array would keep the bodies alive
+	}
+	return taken
+}
+
+func (p *proposer) pack(taken []*Pending) (command []byte, parts [][]byte) {
+	batch := &Batch{Now: p.now().UnixMilli(), Commands: make([]*Command, len(taken))}
+	for i, pending := range taken {
+		batch.Commands[i] = pending.command
+		for _, payload := range pending.payloads {
+			payload.Ordinal = uint32(len(parts))
+			parts = append(parts, payload.data)
+		}
+	}
+	return store.Encode(batch), parts
+}
