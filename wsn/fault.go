@@ -74,6 +74,9 @@ func (k FaultKind) Faultf(format string, args ...any) *Fault {
 	return &Fault{Code: Sender, Kind: k, Reason: fmt.Sprintf(format, args...)}
 }
 
+// Faultf returns a fault of no kind that blames the sender.
+func Faultf(format string, args ...any) *Fault { return FaultKind("").Faultf(format, args...) }
+
 // Error returns the reason, after the kind if there is one.
 func (f *Fault) Error() string {
 	if f.Kind == "" {

@@ -20,6 +20,9 @@ type ID = uint64
 // applying an entry can make them without asking anyone for an ID.
 const deadLetterBit ID = 1 << 63
 
+// Origin returns the mailbox whose dead letters id holds, or else id and false.
+func Origin(id ID) (ID, bool) { return id &^ deadLetterBit, id&deadLetterBit != 0 }
+
 // Priority selects a lane. The lowest number is the most urgent.
 type Priority = uint32
 

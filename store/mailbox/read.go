@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"fmt"
+	"math"
 
 	"google.golang.org/protobuf/proto"
 
@@ -16,6 +17,15 @@ type Waiting struct {
 
 // Cursor holds, for each lane, the first number that a reader has not passed.
 type Cursor map[Priority]uint64
+
+// After returns a cursor that has passed at, and all that is listed before it.
+func After(at Position) Cursor {
+	c := Cursor{at.Priority: at.Number + 1}
+	for p := range at.Priority {
+		c[p] = math.MaxUint64
+	}
+	return c
+}
 
 // Pass moves the cursor beyond items.
 func (c Cursor) Pass(items []Waiting) {

@@ -1,6 +1,7 @@
 package soap
 
 import (
+	"encoding/hex"
 	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
@@ -49,6 +50,16 @@ func faultAction(kind wsn.FaultKind) string {
 		return nsWSA + "/fault"
 	}
 	return nsWSA + "/soap/fault"
+}
+
+// UUID writes random bytes as a message id.
+func UUID(b [16]byte) string {
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	id := append(make([]byte, 0, 45), "urn:uuid:"...)
+	for _, group := range [...][]byte{b[:4], b[4:6], b[6:8], b[8:10]} {
+		id = append(hex.AppendEncode(id, group), '-')
+	}
+	return string(hex.AppendEncode(id, b[10:]))
 }
 
 // Reply returns the envelope that answers e with body, in the same version of

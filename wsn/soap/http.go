@@ -48,8 +48,7 @@ func (e *Envelope) SetRequestHeaders(h http.Header) {
 // NewRequest returns a POST of the envelope. It has a Content-Length, as some
 // devices cannot read chunks.
 func (e *Envelope) NewRequest(ctx context.Context, url string) (*http.Request, error) {
-	body := e.Append(make([]byte, 0, e.sizeHint()))
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(e.Bytes()))
 	if err != nil {
 		return nil, err
 	}
@@ -57,16 +56,19 @@ func (e *Envelope) NewRequest(ctx context.Context, url string) (*http.Request, e
 	return req, nil
 }
 
-// sizeHint guesses the envelope's length, to spare a batch from being copied as it grows.
-func (e *Envelope) sizeHint() int {
-	const frame, perMessage = 1024, 512
-	size := frame
-	if notify, ok := e.Body.(*Notify); ok {
-		for i := range notify.Messages {
-			size += perMessage + len(notify.Messages[i].Payload.XML)
-		}
+// FaultIn returns the fault in the body of a reply, or nil if it holds none.
+func FaultIn(reply []byte, contentType string) *wsn.Fault {
+	env, _ := Read(reply, contentType, Limits{})
+	if fault, ok := env.Body.(*Fault); ok {
+		return fault.Fault
 	}
-	return size
+	return nil
+}
+
+// VersionOf guesses the version of SOAP for a request that could not be read.
+func VersionOf(contentType string) Version {
+	version, _ := parseContentType(contentType)
+	return version
 }
 
 // parseContentType is more lenient than package mime, which gives up on the

@@ -20,6 +20,9 @@ const (
 	nsBelfry    = "urn:belfry:1"
 )
 
+// UseRaw is the name of that policy.
+var UseRaw = wsn.Name{Space: nsWSNT, Local: "UseRaw"}
+
 // The error codes that say whether a refused request may have taken effect.
 const (
 	notStored   = "NotStored"
@@ -60,3 +63,6 @@ func kindOf(name wsn.Name) wsn.FaultKind {
 	}
 	return ""
 }
+
+// AboutAddressing reports whether a fault is one of WS-Addressing's.
+func AboutAddressing(f *wsn.Fault) bool { return spaceOfKind(f.Kind) == nsWSA }

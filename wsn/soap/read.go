@@ -41,7 +41,7 @@ func Read(doc []byte, contentType string, limits Limits) (*Envelope, error) {
 }
 
 func unreadable(err error) *wsn.Fault {
-	return &wsn.Fault{Code: wsn.Sender, Reason: "bad XML: " + err.Error()}
+	return wsn.Faultf("bad XML: %v", err)
 }
 
 func (r *reader) envelope() (body Body) {

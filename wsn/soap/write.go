@@ -17,6 +17,23 @@ func (e *Envelope) Append(dst []byte) []byte {
 	return w.buf
 }
 
+// Bytes returns the envelope in a buffer that is sized to spare a batch from
+// being copied as it grows.
+func (e *Envelope) Bytes() []byte {
+	const frame, perMessage = 1024, 512
+	size, messages := frame, []Notification(nil)
+	switch body := e.Body.(type) {
+	case *Notify:
+		messages = body.Messages
+	case *GetMessagesResponse:
+		messages = body.Messages
+	}
+	for i := range messages {
+		size += perMessage + len(messages[i].Payload.XML)
+	}
+	return e.Append(make([]byte, 0, size))
+}
+
 func (w *writer) body(body Body) {
 	switch body := body.(type) {
 	case *Fault:

@@ -24,7 +24,7 @@ func (w *writer) fault(f *wsn.Fault) {
 func (w *writer) fault11(f *wsn.Fault) {
 	code := "s:Server"
 	switch {
-	case spaceOfKind(f.Kind) == nsWSA:
+	case AboutAddressing(f):
 		code = "wsa:" + string(f.Kind)
 	case f.Code == wsn.Sender:
 		code = "s:Client"
@@ -39,7 +39,7 @@ func (w *writer) fault11(f *wsn.Fault) {
 func (w *writer) fault12(f *wsn.Fault) {
 	w.markup("<s:Code>")
 	w.leaf("s:Value", "", "s:"+string(cmp.Or(f.Code, wsn.Receiver)))
-	if spaceOfKind(f.Kind) == nsWSA {
+	if AboutAddressing(f) {
 		w.markup("<s:Subcode>")
 		w.leaf("s:Value", "", "wsa:"+string(f.Kind))
 		w.markup("</s:Subcode>")

@@ -32,11 +32,11 @@ func ParseText(text string) (Expression, error) {
 // topic. If it is valid and does not, the error is [ErrMultiple].
 func ParseTopic(d Dialect, text string, scope Scope) (wsn.Topic, Style, error) {
 	// Nearly every topic is one short path, which can be read on the stack.
-	var steps [8]Step
+	var room [8]Step
 	p := parser{text: text, dialect: d, scope: scope}
-	path, prefix, err := p.path(steps[:0])
-	if err == nil && p.done() && path.Exact() {
-		return path.topic(), Style{Dialect: d, Prefix: prefix, Space: path.Space}, nil
+	steps, style, err := p.path(room[:0])
+	if err == nil && p.done() && (Path{Steps: steps}).Exact() {
+		return topicOf(style.Space, steps), style, nil
 	}
 
 	e, style, err := Parse(d, text, scope)
@@ -46,11 +46,11 @@ func ParseTopic(d Dialect, text string, scope Scope) (wsn.Topic, Style, error) {
 	case e.dialect() == Full:
 		return "", Style{}, fmt.Errorf("topic expression %.80q %w", text, ErrMultiple)
 	}
-	return e.paths[0].topic(), style, nil
+	return topicOf(e.paths[0].Space, e.paths[0].Steps), style, nil
 }
 
-// topic returns the topic that an exact path selects.
-func (p Path) topic() wsn.Topic {
+// topicOf returns the topic that an exact path selects.
+func topicOf(space string, steps []Step) wsn.Topic {
 	var text [256]byte
-	return wsn.Topic(p.appendTo(text[:0], nil))
+	return wsn.Topic(appendSteps(appendSpace(text[:0], space, nil), steps, nil))
 }

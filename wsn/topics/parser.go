@@ -27,13 +27,13 @@ type parser struct {
 var self = Step{Local: "."}
 
 func (p *parser) expression() (Expression, Style, error) {
-	path, prefix, err := p.path(nil)
-	style := Style{Dialect: p.dialect, Prefix: prefix, Space: path.Space}
-	paths := []Path{path}
+	steps, style, err := p.path(nil)
+	paths := []Path{{style.Space, steps}}
 	for err == nil && !p.done() {
 		if err = p.bar(); err == nil {
-			path, _, err = p.path(nil)
-			paths = append(paths, path)
+			var branch Style
+			steps, branch, err = p.path(nil)
+			paths = append(paths, Path{branch.Space, steps})
 		}
 	}
 	if err != nil {
@@ -51,27 +51,28 @@ func (p *parser) bar() error {
 }
 
 // path reads one path and the white space around it. It appends to steps, which
-// is empty, and also returns the root's prefix.
-func (p *parser) path(steps []Step) (Path, string, error) {
+// is empty. The root's namespace is returned apart from them, so that they can
+// stay on the caller's stack.
+func (p *parser) path(steps []Step) ([]Step, Style, error) {
 	p.skipBlanks()
 	prefix, space, err := p.rootSpace()
 	if err != nil {
-		return Path{}, "", err
+		return nil, Style{}, err
 	}
 	if steps, err = p.root(steps); err != nil {
-		return Path{}, "", err
+		return nil, Style{}, err
 	}
 	for count := 1; strings.HasPrefix(p.text[p.at:], "/"); count++ {
 		if count == clark.MaxSteps {
-			return Path{}, "", p.errorf(p.at, "a path has at most %d steps", clark.MaxSteps)
+			return nil, Style{}, p.errorf(p.at, "a path has at most %d steps", clark.MaxSteps)
 		}
 		if steps, err = p.child(steps); err != nil {
-			return Path{}, "", err
+			return nil, Style{}, err
 		}
 	}
 	p.skipBlanks()
 	dropImpliedSpaces(space, steps)
-	return Path{Space: space, Steps: steps}, prefix, nil
+	return steps, Style{Dialect: p.dialect, Prefix: prefix, Space: space}, nil
 }
 
 // rootSpace reads the namespace at the start of a path, or finds the default.

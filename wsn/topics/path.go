@@ -87,14 +87,17 @@ func (s Step) matches(topic []wsn.Name, depth int) bool {
 
 // appendTo writes the path with the given prefixes, or in braces if there are none.
 func (p Path) appendTo(text []byte, prefixes *prefixes) []byte {
-	text = appendSpace(text, p.Space, prefixes)
-	for i, step := range p.Steps {
-		if i > 0 && step != AnyDepth && p.Steps[i-1] != AnyDepth {
+	return appendSteps(appendSpace(text, p.Space, prefixes), p.Steps, prefixes)
+}
+
+func appendSteps(text []byte, steps []Step, prefixes *prefixes) []byte {
+	for i, step := range steps {
+		if i > 0 && step != AnyDepth && steps[i-1] != AnyDepth {
 			text = append(text, '/')
 		}
 		text = append(appendSpace(text, step.Space, prefixes), step.Local...)
 	}
-	if p.Steps[len(p.Steps)-1] == AnyDepth {
+	if steps[len(steps)-1] == AnyDepth {
 		text = append(text, '.')
 	}
 	return text

@@ -35,6 +35,9 @@ func (p *Pending) Wait() (Result, error) {
 	return p.result, p.err
 }
 
+// Done is closed when Wait would return at once.
+func (p *Pending) Done() <-chan struct{} { return p.done }
+
 func (p *Pending) finish(result Result, err error) *Pending {
 	p.result, p.err = result, err
 	close(p.done)

@@ -1,0 +1,136 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+)
+
+// Config describes a node. A zero field means its default.
+type Config struct {
+	// Listen is the HOST:PORT of SOAP, the admin API and the metrics. The default
+	// is 127.0.0.1:8470, and port 0 picks a free one.
+	Listen string
+	// DataDir is the folder that holds all that the node knows. The default is belfry-data.
+	DataDir string
+	// Settings are stored with the manager when the node starts, by name. Those
+	// that are left out keep their stored values. See [Settings].
+	Settings map[string]string
+	Limits   Limits
+	// Log defaults to slog's own default.
+	Log *slog.Logger
+}
+
+// Limits bounds what one node takes on. A zero field means its value in [DefaultLimits].
+type Limits struct {
+	// RequestBytes and Messages bound one request.
+	RequestBytes int64
+	Messages     int
+	// Depth, Attributes and Namespaces bound the nesting of XML, the attributes
+	// of one element, and the declarations in scope at once.
+	Depth, Attributes, Namespaces int
+	// ExpressionBytes bounds a topic expression.
+	ExpressionBytes int
+
+	// Past BytesInFlight or Connections, requests get 503.
+	BytesInFlight int64
+	Connections   int
+	// With fewer than FreeDiskBytes left, publishers get 503.
+	FreeDiskBytes int64
+
+	// HeaderTimeout and BodyTimeout bound the arrival of a request.
+	HeaderTimeout, BodyTimeout time.Duration
+	// PushTimeout is how long a consumer has to answer.
+	PushTimeout time.Duration
+	// RetryMax is the longest pause between tries, unless the consumer asks for more.
+	RetryMax time.Duration
+}
+
+// DefaultLimits returns the limits of a node that is given none.
+func DefaultLimits() Limits {
+	var l Limits
+	_ = l.complete() // zero is never wrong
+	return l
+}
+
+func (l *Limits) complete() error {
+	return errors.Join(
+		fill("request size", &l.RequestBytes, 16<<20),
+		fill("messages", &l.Messages, 10_000),
+		fill("depth", &l.Depth, 256),
+		fill("attributes", &l.Attributes, 256),
+		fill("namespaces", &l.Namespaces, 1024),
+		fill("expression length", &l.ExpressionBytes, 4096),
+		fill("bytes in flight", &l.BytesInFlight, 256<<20),
+		fill("connections", &l.Connections, 10_000),
+		fill("free disk", &l.FreeDiskBytes, 256<<20),
+		fill("the header time-out", &l.HeaderTimeout, 10*time.Second),
+		fill("the body time-out", &l.BodyTimeout, time.Minute),
+		fill("the push time-out", &l.PushTimeout, 30*time.Second),
+		fill("the pause between tries", &l.RetryMax, 15*time.Second),
+	)
+}
+
+func fill[T ~int | ~int64](what string, limit *T, usual T) error {
+	if *limit = cmp.Or(*limit, usual); *limit < 0 {
+		return fmt.Errorf("the limit on %s is negative: %v", what, *limit)
+	}
+	return nil
+}
+
+func (c *Config) complete() error {
+	c.Listen, c.DataDir = cmp.Or(c.Listen, "127.0.0.1:8470"), cmp.Or(c.DataDir, "belfry-data")
+	c.Log = cmp.Or(c.Log, slog.Default())
+	_, err := settings.Parse(c.Settings)
+	return errors.Join(err, c.Limits.complete())
+}
+
+// Setting describes one of the settings that all nodes share. Operators can
+// change them while the broker runs.
+type Setting struct {
+	Name, Default, Help string
+}
+
+// Settings lists the settings.
+func Settings() (list []Setting) {
+	for _, s := range settings.All {
+		list = append(list, Setting{s.Name, s.Default, s.Help})
+	}
+	return list
+}
+
+// Env is the world around a node, for tests to replace. A nil field means the real one.
+type Env struct {
+	Disk   vfs.FS
+	Listen func(network, address string) (net.Listener, error)
+	// Dial opens every connection that the node makes.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Now decides when subscriptions end and messages expire. Time-outs and
+	// pauses run on the real clock.
+	Now func() time.Time
+	// Rand is read by many goroutines at once.
+	Rand io.Reader
+}
+
+func (e *Env) complete() {
+	e.Disk, e.Rand = cmp.Or(e.Disk, vfs.Default), cmp.Or(e.Rand, rand.Reader)
+	if e.Listen == nil {
+		e.Listen = net.Listen
+	}
+	if e.Dial == nil {
+		e.Dial = new(net.Dialer).DialContext
+	}
+	if e.Now == nil {
+		e.Now = time.Now
+	}
+}

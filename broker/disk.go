@@ -1,0 +1,58 @@
+package broker
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/store"
+)
+
+// measureEvery is how stale the free space may be.
+const measureEvery = 50 * time.Millisecond
+
+// disk refuses messages while there is still room to acknowledge and delete
+// them: Pebble cannot go on once a write has failed.
+type disk struct {
+	store    *store.Store
+	keepFree int64
+	log      *slog.Logger
+
+	mu          sync.Mutex
+	measured    time.Time
+	free, total int64
+	full        bool
+}
+
+// volume returns the disk's free and total bytes. One that cannot be measured is never full.
+func (d *disk) volume() (free, total int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Since(d.measured) < measureEvery {
+		return d.free, d.total
+	}
+	var err error
+	if d.free, d.total, err = d.store.Volume(); err != nil {
+		d.free, d.total = math.MaxInt64, 0
+	}
+	d.measured = time.Now()
+	switch full := d.free < d.keepFree; {
+	case full && !d.full:
+		d.log.Error("the disk is nearly full: refusing messages while deliveries go on", "free_bytes", d.free)
+	case !full && d.full:
+		d.log.Info("the disk has room again", "free_bytes", d.free)
+	}
+	d.full = d.free < d.keepFree
+	return d.free, d.total
+}
+
+func (d *disk) room() error {
+	if free, _ := d.volume(); free < d.keepFree {
+		return fmt.Errorf("the broker's disk has less than %s free: %w", settings.FormatSize(d.keepFree), home.ErrBusy)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+// Package admin serves the operators' REST API under /api/v1.
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/gorilla/mux"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/wsn"
+)
+
+// Config is what the API needs of its node.
+type Config struct {
+	Version string
+	// Home returns the home that serves now, or cluster.ErrNotLeader.
+	Home    func() (*home.Home, error)
+	Trouble func(subscription string) push.Trouble
+	Manager *manager.Manager
+	// Enforce returns once this node follows the manager's settings.
+	Enforce func() error
+}
+
+const root = "/api/v1"
+
+type api struct{ Config }
+
+// Route adds the API to router.
+func Route(router *mux.Router, config Config) {
+	a := api{config}
+	router.Handle(root, methods{http.MethodGet: a.index})
+	router.Handle(root+"/", methods{http.MethodGet: a.index})
+	router.Handle(root+"/settings", methods{http.MethodGet: a.settings, http.MethodPatch: a.changeSettings})
+	router.Handle(root+"/subscriptions", methods{http.MethodGet: a.withHome(a.subscriptions)})
+	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.withHome(a.subscription)})
+	router.Handle(root+"/subscriptions/{id}/dead-letters", methods{http.MethodGet: a.withHome(subscriptionDeadLetters)})
+	router.Handle(root+"/pullpoints", methods{http.MethodGet: a.withHome(pullPoints)})
+	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.withHome(pullPoint)})
+	router.Handle(root+"/pullpoints/{id}/dead-letters", methods{http.MethodGet: a.withHome(pullPointDeadLetters)})
+	router.PathPrefix(root + "/").HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply(w, nil, problemf(http.StatusNotFound, "there is nothing at %.200q: see %s", r.URL.Path, root))
+	})
+}
+
+func (a api) index(*http.Request) (any, error) {
+	return map[string]any{"name": "belfry", "version": a.Version, "links": map[string]string{
+		"settings": root + "/settings", "subscriptions": root + "/subscriptions", "pullpoints": root + "/pullpoints",
+	}}, nil
+}
+
+// handler returns what is to be sent as JSON.
+type handler func(*http.Request) (any, error)
+
+func (a api) withHome(f func(*home.Home, *http.Request) (any, error)) handler {
+	return func(r *http.Request) (any, error) {
+		h, err := a.Home()
+		if err != nil {
+			return nil, err
+		}
+		return f(h, r)
+	}
+}
+
+type methods map[string]handler
+
+func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	handle := m[r.Method]
+	if handle == nil {
+		for method := range m {
+			w.Header().Add("Allow", method)
+		}
+		reply(w, nil, problemf(http.StatusMethodNotAllowed, "%.20s is not allowed here", r.Method))
+		return
+	}
+	result, err := handle(r)
+	reply(w, result, err)
+}
+
+// problem is an error with its HTTP status.
+type problem struct {
+	error
+	status int
+}
+
+func problemf(status int, format string, args ...any) error {
+	return problem{fmt.Errorf(format, args...), status}
+}
+
+func reply(w http.ResponseWriter, result any, err error) {
+	status := http.StatusOK
+	var p problem
+	switch {
+	case errors.As(err, &p):
+		status = p.status
+	case errors.Is(err, wsn.ResourceUnknown):
+		status = http.StatusNotFound
+	case err != nil:
+		status = http.StatusServiceUnavailable
+		w.Header().Set("Retry-After", "1")
+	}
+	if err != nil {
+		result = map[string]string{"error": err.Error()}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(result) // it fails only if the client has gone
+}

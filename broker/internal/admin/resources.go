@@ -1,0 +1,125 @@
+package admin
+
+import (
+	"iter"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/gorilla/mux"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/store/mailbox"
+)
+
+// resource is what subscriptions and PullPoints have in common.
+type resource struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name,omitempty"`
+	Owner     string    `json:"owner"`
+	CreatedAt time.Time `json:"created_at"`
+	EndsAt    time.Time `json:"ends_at,omitzero"`
+
+	Backlog      int64     `json:"backlog"`
+	BacklogBytes int64     `json:"backlog_bytes"`
+	OldestAt     time.Time `json:"oldest_at,omitzero"`
+	Delivered    int64     `json:"delivered"`
+	DeadLettered int64     `json:"dead_lettered"`
+	Expired      int64     `json:"expired"`
+	Evicted      int64     `json:"evicted"`
+}
+
+type record interface {
+	GetId() string
+	GetName() string
+	GetOwner() string
+	GetCreatedAt() int64
+	GetEndsAt() int64
+	GetMailbox() mailbox.ID
+}
+
+func describe(h *home.Home, r record) resource {
+	state := h.Mailbox(r.GetMailbox())
+	tally := state.GetTally()
+	return resource{
+		ID: r.GetId(), Name: r.GetName(), Owner: r.GetOwner(),
+		CreatedAt: shard.Time(r.GetCreatedAt()), EndsAt: shard.Time(r.GetEndsAt()),
+		Backlog: state.Count(), BacklogBytes: state.GetBytes(), OldestAt: shard.Time(state.OldestAt()),
+		Delivered: tally.GetDelivered(), DeadLettered: tally.GetDeadLettered(), Expired: tally.GetExpired(), Evicted: tally.GetEvicted(),
+	}
+}
+
+type subscription struct {
+	resource
+	Consumer  string   `json:"consumer"`
+	PullPoint string   `json:"pullpoint,omitempty"`
+	Topics    []string `json:"topics,omitempty"`
+	Paused    bool     `json:"paused"`
+	Failures  int      `json:"failures"`
+	LastError string   `json:"last_error,omitempty"`
+}
+
+func (a api) describeSubscription(h *home.Home, s *home.Subscription) any {
+	trouble := a.Trouble(s.Id)
+	return subscription{describe(h, s), s.Consumer.Address, s.Terms.GetPullPoint(), s.Terms.Topics, s.Paused, trouble.Failures, trouble.Cause}
+}
+
+func (a api) subscriptions(h *home.Home, r *http.Request) (any, error) {
+	return list(r, h.Subscriptions(r.Context(), r.FormValue("after")), func(s *home.Subscription) any { return a.describeSubscription(h, s) })
+}
+
+func (a api) subscription(h *home.Home, r *http.Request) (any, error) {
+	s, err := h.Subscription(r.Context(), mux.Vars(r)["id"])
+	if err != nil {
+		return nil, err
+	}
+	return a.describeSubscription(h, s), nil
+}
+
+func pullPoints(h *home.Home, r *http.Request) (any, error) {
+	return list(r, h.PullPoints(r.Context(), r.FormValue("after")), func(p *home.PullPoint) any { return describe(h, p) })
+}
+
+func pullPoint(h *home.Home, r *http.Request) (any, error) {
+	p, err := h.PullPoint(r.Context(), mux.Vars(r)["id"])
+	if err != nil {
+		return nil, err
+	}
+	return describe(h, p), nil
+}
+
+// page is part of a list. Next, if set, is the "after" of the part that follows.
+type page struct {
+	Items []any  `json:"items"`
+	Next  string `json:"next,omitempty"`
+}
+
+func list[R interface{ GetId() string }](r *http.Request, records iter.Seq[R], describe func(R) any) (any, error) {
+	limit, err := limitOf(r)
+	if err != nil {
+		return nil, err
+	}
+	result, last := page{Items: []any{}}, ""
+	for record := range records {
+		if len(result.Items) == limit {
+			result.Next = last
+			break
+		}
+		result.Items, last = append(result.Items, describe(record)), record.GetId()
+	}
+	return result, nil
+}
+
+func limitOf(r *http.Request) (int, error) {
+	const usual, most = 100, 1000
+	text := r.FormValue("limit")
+	if text == "" {
+		return usual, nil
+	}
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 1 || limit > most {
+		return 0, problemf(http.StatusBadRequest, "limit is %.20q, and not a number from 1 to %d", text, most)
+	}
+	return limit, nil
+}

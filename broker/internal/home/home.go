@@ -1,0 +1,214 @@
+// Package home is what clients do with a shard: publish, subscribe and pull.
+//
+// A Home lives for one term of leadership. Its subscriptions and PullPoints are
+// records of the shard, and memory holds only what matching and waking need.
+// Memory follows each commit, and is never rolled back: a commit that fails
+// ends the term, and the next Home starts from the records again.
+package home
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/routing"
+	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/store/mailbox"
+)
+
+// Config is what a home needs of its node.
+type Config struct {
+	// Name is the shard's, and begins the id of each of its resources.
+	Name     string
+	Settings func() settings.Values
+	// Room says why no message can be stored at the moment, if that is so.
+	Room func() error
+	// Random returns so many random bytes.
+	Random func(n int) []byte
+	Log    *slog.Logger
+}
+
+// ErrBusy marks a refusal that waiting may cure. Nothing was stored.
+var ErrBusy = errors.New("try again later")
+
+// Home serves the clients of one shard.
+type Home struct {
+	config Config
+	shard  *shard.Leader
+	deed   *Deed
+	// term ends when this home stops serving.
+	term    context.Context
+	pushers Pushers
+	losses  losses
+
+	// turns makes changes to one resource take turns, from reading its record
+	// to the commit. It is taken before any other lock.
+	turns [1024]sync.Mutex
+	// The two counts include resources that are being made.
+	subscriptionCount, pullPointCount atomic.Int64
+
+	// mu is never held during a commit, which needs it.
+	mu         sync.RWMutex
+	table      routing.Table[*route]
+	routes     map[string]*route
+	pullPoints map[string]*pullPoint
+	// readers has each route and each pullPoint, by its mailbox.
+	readers map[mailbox.ID]reader
+}
+
+// reader is a resource with a mailbox.
+type reader interface {
+	// filled is called when the mailbox has got messages, with Home.mu held.
+	filled(h *Home)
+	describe() slog.Attr
+}
+
+// Pushers drains the mailboxes of push subscriptions. Its methods must be quick.
+type Pushers interface {
+	// Wake says that a subscription may have messages to deliver.
+	Wake(subscription string)
+	// Forget says that a subscription was paused or has ended.
+	Forget(subscription string)
+}
+
+// The keys of a home's records. A resource's timer has the key of its record.
+const (
+	deedKey            = "home"
+	subscriptionPrefix = "subscription/"
+	pullPointPrefix    = "pullpoint/"
+	leasePrefix        = "lease/"
+)
+
+// currentMessagesQuota bounds the latest messages of all topics together.
+const currentMessagesQuota = 256 << 20
+
+// Open loads a home for the term that ends with ctx. Call Start next.
+func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, error) {
+	h := &Home{
+		config: config, shard: leader, deed: new(Deed), term: ctx,
+		routes: map[string]*route{}, pullPoints: map[string]*pullPoint{}, readers: map[mailbox.ID]reader{},
+	}
+	if !leader.Record(deedKey, h.deed) {
+		if err := h.found(); err != nil {
+			return nil, err
+		}
+	}
+	for record := range records[PullPoint](h, pullPointPrefix, "") {
+		h.pullPointCount.Add(1)
+		h.addPullPoint(record)
+	}
+	orphans := new(shard.Command)
+	for record := range records[Subscription](h, subscriptionPrefix, "") {
+		h.subscriptionCount.Add(1)
+		if h.addRoute(record); h.orphaned(record) {
+			orphans.SetTimer(subscriptionPrefix+record.Id, leader.Now())
+		}
+	}
+	return h, leader.Do(orphans)
+}
+
+func (h *Home) found() error {
+	h.deed = &Deed{Secret: h.config.Random(32), CurrentMessages: h.shard.NewMailbox()}
+	policy := &mailbox.Policy{Keyed: true, LifetimeMs: -1, QuotaBytes: currentMessagesQuota}
+	c := &shard.Command{Create: []*shard.Setup{{Mailbox: h.deed.CurrentMessages, Policy: policy}}}
+	c.Put(deedKey, h.deed)
+	return h.shard.Do(c)
+}
+
+// Start has pushers deliver, and resources end on time. That goes on until
+// the function that it returns is called.
+func (h *Home) Start(pushers Pushers) (stop func()) {
+	h.pushers = pushers
+	stopWatching := h.shard.Watch(watcher{h})
+	for _, id := range h.shard.Mailboxes.Filled() {
+		watcher{h}.Changed([]mailbox.Event{{Mailbox: id, Filled: true}})
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var logging sync.WaitGroup
+	logging.Go(func() { h.losses.keepLogging(ctx, h.config.Log) })
+	return func() {
+		stopWatching()
+		cancel()
+		logging.Wait()
+	}
+}
+
+// SetLimits gives the mailboxes new limits, unless they have them.
+func (h *Home) SetLimits(limits *mailbox.Limits) error {
+	if proto.Equal(limits, h.shard.Mailboxes.Summary().Limits) {
+		return nil
+	}
+	return h.shard.Do(&shard.Command{Limits: limits})
+}
+
+// watcher keeps the methods that only the shard calls out of Home's own.
+type watcher struct{ *Home }
+
+func (w watcher) Changed(events []mailbox.Event) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, event := range events {
+		id, dead := mailbox.Origin(event.Mailbox)
+		r := w.readers[id]
+		if r == nil {
+			continue
+		}
+		if event.Filled && !dead {
+			r.filled(w.Home)
+		}
+		if event.Evicted+event.Expired > 0 {
+			w.losses.add(r, dead, event)
+		}
+	}
+}
+
+// Due can ignore an error: it ends the term, and the timer stays for the next.
+func (w watcher) Due(key string) {
+	if id, ok := strings.CutPrefix(key, subscriptionPrefix); ok {
+		_ = w.reapSubscription(id)
+	} else if id, ok := strings.CutPrefix(key, pullPointPrefix); ok {
+		_ = w.reapPullPoint(id)
+	}
+}
+
+var turnSeed = maphash.MakeSeed()
+
+// takeTurn waits until nobody else is changing the resource id.
+func (h *Home) takeTurn(id string) (done func()) {
+	turn := &h.turns[maphash.String(turnSeed, id)%uint64(len(h.turns))]
+	turn.Lock()
+	return turn.Unlock
+}
+
+// claim counts one more resource, unless that would pass a limit other than 0.
+func claim(count *atomic.Int64, limit int64) bool {
+	if count.Add(1) > limit && limit > 0 {
+		count.Add(-1)
+		return false
+	}
+	return true
+}
+
+// records yields the records whose keys are prefix and then something above after.
+func records[R any, P interface {
+	*R
+	proto.Message
+}](h *Home, prefix, after string) func(yield func(P) bool) {
+	return func(yield func(P) bool) {
+		for _, value := range h.shard.Records(prefix, after) {
+			record := P(new(R))
+			store.Must(proto.Unmarshal(value, record))
+			if !yield(record) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package home
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/store/mailbox"
+)
+
+// leases says which messages of a PullPoint are with which receiver. Leases are
+// stored, so that a restart does not hand a message that one receiver is
+// working on to another.
+type leases struct {
+	pullPoint string
+	held      map[string]*lease // by receiver
+	holder    map[mailbox.Position]string
+	// Every message before the frontier is leased or gone. Searching from there
+	// keeps one slow receiver from making the others wade through tombstones.
+	frontier mailbox.Cursor
+	changed  map[string]bool // receivers whose records are out of date
+}
+
+type lease struct {
+	until     int64
+	positions []mailbox.Position // some may have been settled since
+}
+
+func leaseKey(pullPoint, receiver string) string { return leasePrefix + pullPoint + "/" + receiver }
+
+func (h *Home) loadLeases(pullPoint string) *leases {
+	l := &leases{
+		pullPoint: pullPoint, held: map[string]*lease{}, holder: map[mailbox.Position]string{},
+		frontier: mailbox.Cursor{}, changed: map[string]bool{},
+	}
+	for receiver, value := range h.shard.Records(leaseKey(pullPoint, ""), "") {
+		record := new(Lease)
+		store.Must(proto.Unmarshal(value, record))
+		positions := make([]mailbox.Position, len(record.Numbers))
+		for i := range positions {
+			positions[i] = mailbox.Position{Priority: record.Priorities[i], Number: record.Numbers[i]}
+		}
+		l.grant(receiver, positions, record.Until)
+	}
+	clear(l.changed)
+	return l
+}
+
+// grant leases messages to a receiver that holds none.
+func (l *leases) grant(receiver string, positions []mailbox.Position, until int64) {
+	l.held[receiver], l.changed[receiver] = &lease{until, positions}, true
+	for _, at := range positions {
+		l.holder[at] = receiver
+	}
+}
+
+func (l *leases) extend(receiver string, until int64) {
+	if held := l.held[receiver]; held != nil {
+		held.until, l.changed[receiver] = until, true
+	}
+}
+
+// settle forgets a message that is leaving the PullPoint.
+func (l *leases) settle(at mailbox.Position) {
+	if receiver, ok := l.holder[at]; ok {
+		delete(l.holder, at)
+		l.changed[receiver] = true
+	}
+}
+
+// release takes back what a receiver has not settled, and reports whether there was any.
+func (l *leases) release(receiver string) (released bool) {
+	held := l.held[receiver]
+	if held == nil {
+		return false
+	}
+	for _, at := range held.positions {
+		if l.holder[at] == receiver {
+			delete(l.holder, at)
+			l.frontier.Rewind(at)
+			released = true
+		}
+	}
+	delete(l.held, receiver)
+	l.changed[receiver] = true
+	return released
+}
+
+// expire releases the leases that have run out.
+func (l *leases) expire(now int64) {
+	for receiver, held := range l.held {
+		if held.until <= now {
+			l.release(receiver)
+		}
+	}
+}
+
+// nextExpiry returns when the next lease runs out, or latest if that is sooner.
+func (l *leases) nextExpiry(latest int64) int64 {
+	for _, held := range l.held {
+		latest = min(latest, held.until)
+	}
+	return latest
+}
+
+// save has c bring the records up to date.
+func (l *leases) save(c *shard.Command) {
+	for receiver := range l.changed {
+		record := new(Lease)
+		if held := l.held[receiver]; held != nil {
+			held.positions = slices.DeleteFunc(held.positions, func(at mailbox.Position) bool { return l.holder[at] != receiver })
+			record.Until = held.until
+			for _, at := range held.positions {
+				record.Priorities, record.Numbers = append(record.Priorities, at.Priority), append(record.Numbers, at.Number)
+			}
+		}
+		if len(record.Numbers) > 0 {
+			c.Put(leaseKey(l.pullPoint, receiver), record)
+		} else {
+			delete(l.held, receiver)
+			c.Delete(leaseKey(l.pullPoint, receiver))
+		}
+	}
+	clear(l.changed)
+}

@@ -1,0 +1,82 @@
+package home
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
+// The paths at which resources are served, before their ids. An address alone
+// names its resource, since many clients drop reference parameters.
+const (
+	SubscriptionPath = "/wsn/subscriptions/"
+	PullPointPath    = "/wsn/pullpoints/"
+)
+
+// newID returns the id of a resource: the shard's name, a dot, and 128 bits
+// that cannot be guessed. A name always gives its owner the same id.
+func (h *Home) newID(ctx context.Context, kind, name string) string {
+	bits := h.config.Random(16)
+	if name != "" {
+		mac := hmac.New(sha256.New, h.deed.Secret)
+		mac.Write(scoped(ctx, kind, name))
+		bits = mac.Sum(nil)[:16]
+	}
+	return h.config.Name + "." + hex.EncodeToString(bits)
+}
+
+// scoped returns a key for a name of some kind that only the caller can use.
+func scoped(ctx context.Context, kind, name string) []byte {
+	return []byte(string(access.OwnerOf(ctx)) + "\x00" + kind + "\x00" + name)
+}
+
+// pullPointAt returns the id in an address, if that names a PullPoint of this
+// home. The host is no guide: a node has many names.
+func (h *Home) pullPointAt(address string) (id string, ok bool) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return "", false
+	}
+	_, id, ok = strings.Cut(u.Path, PullPointPath)
+	return id, ok && strings.HasPrefix(id, h.config.Name+".")
+}
+
+func owns(ctx context.Context, owner string) bool { return string(access.OwnerOf(ctx)) == owner }
+
+func unknown(what, id string) error {
+	return wsn.ResourceUnknown.Faultf("there is no %s %.100q: it has ended, or never was", what, id)
+}
+
+// ended reports whether a stored termination time has come.
+func (h *Home) ended(endsAt int64) bool { return over(endsAt, h.shard.Now().UnixMilli()) }
+
+func over(endsAt, now int64) bool { return endsAt != 0 && endsAt <= now }
+
+// endOf returns a requested termination time as it is stored, rounded up since
+// a lifetime may never be shortened, or a fault of that kind if it has passed.
+func endOf(t soap.Termination, now time.Time, kind wsn.FaultKind) (int64, error) {
+	at := t.Time(now)
+	if at.IsZero() {
+		return 0, nil
+	}
+	if !at.After(now) {
+		fault := kind.Faultf("the termination time %s is not in the future: the broker's time is %s",
+			xsd.FormatDateTime(at), xsd.FormatDateTime(now))
+		fault.Time, fault.MinimumTime = now, now.Add(time.Second)
+		return 0, fault
+	}
+	return shard.Millis(at.Add(time.Millisecond - 1)), nil
+}
+
+// Now returns the home's time, as precisely as it stores times.
+func (h *Home) Now() time.Time { return h.shard.Now().Truncate(time.Millisecond) }

@@ -1,0 +1,52 @@
+package home
+
+import (
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/store/mailbox"
+)
+
+// Outbox is a push subscription as its one pusher sees it.
+type Outbox struct {
+	*Subscription
+	home  *Home
+	route *route
+}
+
+// Outbox returns that of a subscription, or nil if it is not to deliver now.
+func (h *Home) Outbox(id string) *Outbox {
+	o := &Outbox{h.readSubscription(id), h, h.route(id)}
+	if o.Subscription == nil || o.route == nil || o.route.mailbox != o.Mailbox || !o.Open() {
+		return nil
+	}
+	return o
+}
+
+// Open reports whether the subscription is still to deliver.
+func (o *Outbox) Open() bool { return o.route.pushing.Load() && !o.home.ended(o.route.endsAt.Load()) }
+
+// List returns waiting messages without reading them, and their size.
+func (o *Outbox) List(q mailbox.Query) ([]mailbox.Waiting, int64) {
+	items := o.home.shard.Mailboxes.List(o.Mailbox, q)
+	return items, sizeOf(items)
+}
+
+// Read returns those of items that are still there, ready to send.
+func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
+	return o.home.read(o.Mailbox, items, o.Label)
+}
+
+// Acknowledge begins to remove letters as delivered.
+func (o *Outbox) Acknowledge(letters []Letter) *shard.Pending {
+	c := new(shard.Command)
+	for i := range letters {
+		c.Acknowledge(o.Mailbox, letters[i].Position)
+	}
+	return o.home.shard.Submit(c)
+}
+
+// Reject begins to move a letter to the dead letters.
+func (o *Outbox) Reject(letter Letter, reason string) *shard.Pending {
+	c := new(shard.Command)
+	c.Reject(o.Mailbox, letter.Position, reason)
+	return o.home.shard.Submit(c)
+}

@@ -1,0 +1,178 @@
+package home
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+)
+
+// pullPoint is the part of a PullPoint that stays in memory.
+type pullPoint struct {
+	id, owner string
+	mailbox   mailbox.ID
+	endsAt    atomic.Int64
+	// feeders holds the ids of the subscriptions that fill it, under Home.mu.
+	feeders map[string]bool
+	// news is raised when a waiting pull should look again.
+	news signal
+
+	// pulling is held from choosing messages until that is committed.
+	pulling sync.Mutex
+	leases  *leases // nil until the first pull
+	gone    bool
+}
+
+func (p *pullPoint) filled(*Home) { p.news.raise() }
+
+func (p *pullPoint) describe() slog.Attr { return slog.String("pullpoint", p.id) }
+
+// CreatePullPoint makes a PullPoint, or renews the one of the same name, and
+// returns its id.
+func (h *Home) CreatePullPoint(ctx context.Context, request *soap.CreatePullPoint) (string, error) {
+	now := h.Now()
+	endsAt, err := endOf(request.Termination, now, wsn.UnacceptableInitialTerminationTime)
+	if err != nil {
+		return "", err
+	}
+	id := h.newID(ctx, "pullpoint", request.Name)
+	defer h.takeTurn(id)()
+	if old := h.readPullPoint(id); old != nil && !h.ended(old.EndsAt) {
+		old.EndsAt = endsAt
+		return id, h.savePullPoint(old)
+	} else if old != nil {
+		if err := h.endPullPoint(id); err != nil {
+			return "", err
+		}
+	}
+	if limit := h.config.Settings().MaxPullPoints; !claim(&h.pullPointCount, limit) {
+		return "", full(wsn.UnableToCreatePullPoint, limit, "PullPoints")
+	}
+	return id, h.savePullPoint(&PullPoint{
+		Id: id, Owner: string(access.OwnerOf(ctx)), Name: request.Name,
+		Mailbox: h.shard.NewMailbox(), CreatedAt: now.UnixMilli(), EndsAt: endsAt,
+	})
+}
+
+// PullPoint returns one of the caller's PullPoints.
+func (h *Home) PullPoint(ctx context.Context, id string) (*PullPoint, error) {
+	record := h.readPullPoint(id)
+	if record == nil || h.ended(record.EndsAt) || !owns(ctx, record.Owner) {
+		return nil, unknown("PullPoint", id)
+	}
+	return record, nil
+}
+
+// RenewPullPoint is Renew for a PullPoint.
+func (h *Home) RenewPullPoint(ctx context.Context, id string, t soap.Termination) (time.Time, error) {
+	defer h.takeTurn(id)()
+	record, err := h.PullPoint(ctx, id)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if record.EndsAt, err = endOf(t, h.Now(), wsn.UnacceptableTerminationTime); err != nil {
+		return time.Time{}, err
+	}
+	return shard.Time(record.EndsAt), h.savePullPoint(record)
+}
+
+// DestroyPullPoint ends a PullPoint, and the subscriptions here that fill it.
+func (h *Home) DestroyPullPoint(ctx context.Context, id string) error {
+	defer h.takeTurn(id)()
+	if _, err := h.pullPoint(ctx, id); err != nil {
+		return err
+	}
+	return h.endPullPoint(id)
+}
+
+func (h *Home) readPullPoint(id string) *PullPoint {
+	if record := new(PullPoint); h.shard.Record(pullPointPrefix+id, record) {
+		return record
+	}
+	return nil
+}
+
+// pullPoint is PullPoint from memory.
+func (h *Home) pullPoint(ctx context.Context, id string) (*pullPoint, error) {
+	p := h.findPullPoint(id)
+	if p == nil || h.ended(p.endsAt.Load()) || !owns(ctx, p.owner) {
+		return nil, unknown("PullPoint", id)
+	}
+	return p, nil
+}
+
+func (h *Home) findPullPoint(id string) *pullPoint {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.pullPoints[id]
+}
+
+func (h *Home) addPullPoint(record *PullPoint) {
+	p := &pullPoint{id: record.Id, owner: record.Owner, mailbox: record.Mailbox, feeders: map[string]bool{}}
+	p.endsAt.Store(record.EndsAt)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.pullPoints[p.id], h.readers[p.mailbox] = p, p
+}
+
+// savePullPoint commits a new or changed record. The caller has its turn.
+func (h *Home) savePullPoint(record *PullPoint) error {
+	c := &shard.Command{Create: []*shard.Setup{{Mailbox: record.Mailbox}}}
+	c.Put(pullPointPrefix+record.Id, record)
+	c.SetTimer(pullPointPrefix+record.Id, shard.Time(record.EndsAt))
+	if err := h.shard.Do(c); err != nil {
+		return err
+	}
+	if p := h.findPullPoint(record.Id); p != nil {
+		p.endsAt.Store(record.EndsAt)
+	} else {
+		h.addPullPoint(record)
+	}
+	return nil
+}
+
+// endPullPoint leaves its feeders to their timers, as each needs its own turn.
+func (h *Home) endPullPoint(id string) error {
+	p := h.findPullPoint(id)
+	if p == nil { // an earlier try failed, and the term is ending
+		return cluster.ErrNotLeader
+	}
+	p.pulling.Lock()
+	defer p.pulling.Unlock()
+	defer p.news.raise()
+	p.gone = true
+	h.logDiscarded(p.mailbox)
+
+	c := &shard.Command{Drop: []mailbox.ID{p.mailbox}}
+	c.Delete(pullPointPrefix + id)
+	c.SetTimer(pullPointPrefix+id, time.Time{})
+	for receiver := range h.shard.Records(leaseKey(id, ""), "") {
+		c.Delete(leaseKey(id, receiver))
+	}
+	h.mu.Lock()
+	delete(h.pullPoints, id)
+	delete(h.readers, p.mailbox)
+	for feeder := range p.feeders {
+		c.SetTimer(subscriptionPrefix+feeder, h.Now())
+	}
+	h.mu.Unlock()
+	h.pullPointCount.Add(-1)
+	return h.shard.Do(c)
+}
+
+// reapPullPoint ends a PullPoint whose timer is due, unless it was just renewed.
+func (h *Home) reapPullPoint(id string) error {
+	defer h.takeTurn(id)()
+	if record := h.readPullPoint(id); record != nil && h.ended(record.EndsAt) {
+		return h.endPullPoint(id)
+	}
+	return nil
+}

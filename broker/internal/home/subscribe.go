@@ -1,0 +1,102 @@
+package home
+
+import (
+	"context"
+	"math"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/topics"
+)
+
+// maxSubscriptionBytes bounds a subscription's record, and so the reference
+// parameters that go with each of its deliveries.
+const maxSubscriptionBytes = 64 << 10
+
+// Subscribe makes a subscription, or renews the one of the same name. Its
+// address begins with base, and its deliveries are in that version of SOAP.
+func (h *Home) Subscribe(ctx context.Context, base string, version soap.Version, request *soap.Subscribe) (*Subscription, error) {
+	s, err := h.draft(ctx, base, version, request)
+	if err != nil {
+		return nil, err
+	}
+	defer h.takeTurn(s.Id)()
+	switch old := h.readSubscription(s.Id); {
+	case old == nil:
+	case !h.alive(old):
+		if err := h.endSubscription(old); err != nil {
+			return nil, err
+		}
+	case !proto.Equal(old.Terms, s.Terms):
+		return nil, wsn.SubscribeCreationFailed.Faultf(
+			"the subscription named %q exists with another consumer, filter or policy: end it first, or choose another name", s.Name)
+	default:
+		s.Mailbox, s.CreatedAt, s.Paused = old.Mailbox, old.CreatedAt, old.Paused
+		return s, h.saveSubscription(s)
+	}
+	if limit := h.config.Settings().MaxSubscriptions; !claim(&h.subscriptionCount, limit) {
+		return nil, full(wsn.SubscribeCreationFailed, limit, "subscriptions")
+	}
+	s.Mailbox = h.shard.NewMailbox()
+	return s, h.saveSubscription(s)
+}
+
+func full(kind wsn.FaultKind, limit int64, what string) error {
+	fault := kind.Faultf("the broker has reached its limit of %d %s", limit, what)
+	fault.Code = wsn.Receiver
+	return fault
+}
+
+// draft checks a request, and returns its record without a mailbox.
+func (h *Home) draft(ctx context.Context, base string, version soap.Version, request *soap.Subscribe) (*Subscription, error) {
+	now := h.Now()
+	endsAt, err := endOf(request.Termination, now, wsn.UnacceptableInitialTerminationTime)
+	if err != nil {
+		return nil, err
+	}
+	id := h.newID(ctx, "subscription", request.Name)
+	s := &Subscription{
+		Id: id, Owner: string(access.OwnerOf(ctx)), Name: request.Name, CreatedAt: now.UnixMilli(), EndsAt: endsAt,
+		SoapVersion: uint32(version), Consumer: storeEndpoint(&request.Consumer),
+		Label: &Label{Address: base + SubscriptionPath + id},
+		Terms: &Terms{
+			Topics: convert(request.Topics, topics.Expression.String),
+			Raw:    request.UseRaw, MaxBatch: uint32(min(request.MaxBatch, math.MaxInt32)),
+		},
+	}
+	if len(request.Topics) > 0 {
+		s.Label.Style = storeStyle(request.Style)
+	}
+	if proto.Size(s) > maxSubscriptionBytes {
+		return nil, wsn.SubscribeCreationFailed.Faultf(
+			"the consumer reference and the filter are larger than the limit of %d bytes", maxSubscriptionBytes)
+	}
+	return s, h.aim(ctx, s)
+}
+
+// aim decides whether a subscription pushes, or fills one of our PullPoints.
+func (h *Home) aim(ctx context.Context, s *Subscription) error {
+	id, ours := h.pullPointAt(s.Consumer.Address)
+	if !ours {
+		s.Terms.Target = &Terms_Address{s.Consumer.Address}
+		if err := outbound.Check(s.Consumer.Address); err != nil {
+			return wsn.SubscribeCreationFailed.Faultf("the consumer's address cannot be used: %.400v", err)
+		}
+		return nil
+	}
+	p, err := h.pullPoint(ctx, id)
+	if err != nil {
+		return wsn.SubscribeCreationFailed.Faultf("the consumer is the PullPoint %.100q, which has ended or never was", id)
+	}
+	if s.Terms.Raw {
+		fault := wsn.UnsupportedPolicyRequest.Faultf("a PullPoint cannot take raw messages")
+		fault.Names = []wsn.Name{soap.UseRaw}
+		return fault
+	}
+	s.Terms.Target, s.ForwardTo = &Terms_PullPoint{id}, p.mailbox
+	return nil
+}

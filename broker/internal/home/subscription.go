@@ -1,0 +1,116 @@
+package home
+
+import (
+	"context"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+)
+
+// Subscription returns one of the caller's subscriptions.
+func (h *Home) Subscription(ctx context.Context, id string) (*Subscription, error) {
+	s := h.readSubscription(id)
+	if s == nil || !h.alive(s) || !owns(ctx, s.Owner) {
+		return nil, unknown("subscription", id)
+	}
+	return s, nil
+}
+
+// Renew sets when a subscription ends, and returns that time: zero for never.
+func (h *Home) Renew(ctx context.Context, id string, t soap.Termination) (time.Time, error) {
+	defer h.takeTurn(id)()
+	s, err := h.Subscription(ctx, id)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if s.EndsAt, err = endOf(t, h.Now(), wsn.UnacceptableTerminationTime); err != nil {
+		return time.Time{}, err
+	}
+	return shard.Time(s.EndsAt), h.saveSubscription(s)
+}
+
+// SetPaused pauses or resumes a subscription. A paused one keeps its messages.
+func (h *Home) SetPaused(ctx context.Context, id string, paused bool) error {
+	defer h.takeTurn(id)()
+	s, err := h.Subscription(ctx, id)
+	if err != nil || s.Paused == paused {
+		return err
+	}
+	s.Paused = paused
+	return h.saveSubscription(s)
+}
+
+// Unsubscribe ends a subscription, and discards what it has not delivered.
+func (h *Home) Unsubscribe(ctx context.Context, id string) error {
+	defer h.takeTurn(id)()
+	s, err := h.Subscription(ctx, id)
+	if err != nil {
+		return err
+	}
+	return h.endSubscription(s)
+}
+
+func (h *Home) readSubscription(id string) *Subscription {
+	if s := new(Subscription); h.shard.Record(subscriptionPrefix+id, s) {
+		return s
+	}
+	return nil
+}
+
+// alive is false for a subscription that only waits to be reaped.
+func (h *Home) alive(s *Subscription) bool { return !h.ended(s.EndsAt) && !h.orphaned(s) }
+
+// saveSubscription commits a new or changed record. The caller has its turn.
+func (h *Home) saveSubscription(s *Subscription) error {
+	setup := []*shard.Setup{{Mailbox: s.Mailbox, Policy: new(mailbox.Policy)}}
+	if s.ForwardTo != 0 && !s.Paused {
+		setup[0].Policy = &mailbox.Policy{ForwardTo: s.ForwardTo, Label: store.Encode(s.Label)}
+	}
+	c := &shard.Command{Create: setup, Configure: setup}
+	c.Put(subscriptionPrefix+s.Id, s)
+	c.SetTimer(subscriptionPrefix+s.Id, shard.Time(s.EndsAt))
+	if err := h.shard.Do(c); err != nil {
+		return err
+	}
+	if r := h.route(s.Id); r == nil {
+		h.addRoute(s)
+	} else if r.follow(s); s.Paused {
+		h.pushers.Forget(s.Id)
+	} else {
+		r.filled(h)
+	}
+	if h.orphaned(s) { // its PullPoint went meanwhile
+		return h.endSubscription(s)
+	}
+	return nil
+}
+
+func (h *Home) endSubscription(s *Subscription) error {
+	c := &shard.Command{Drop: []mailbox.ID{s.Mailbox}}
+	c.Delete(subscriptionPrefix + s.Id)
+	c.SetTimer(subscriptionPrefix+s.Id, time.Time{})
+	h.logDiscarded(s.Mailbox)
+	if err := h.shard.Do(c); err != nil {
+		return err
+	}
+	h.removeRoute(s)
+	h.subscriptionCount.Add(-1)
+	h.pushers.Forget(s.Id)
+	return nil
+}
+
+// reapSubscription ends a subscription whose timer is due, or else corrects the timer.
+func (h *Home) reapSubscription(id string) error {
+	defer h.takeTurn(id)()
+	s := h.readSubscription(id)
+	if s != nil && !h.alive(s) {
+		return h.endSubscription(s)
+	}
+	c := new(shard.Command)
+	c.SetTimer(subscriptionPrefix+id, shard.Time(s.GetEndsAt()))
+	return h.shard.Do(c)
+}

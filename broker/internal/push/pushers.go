@@ -1,0 +1,156 @@
+// Package push drains the mailboxes of push subscriptions: it POSTs their
+// messages to their consumers, in order, until each is taken or rejected.
+package push
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/wsn/retry"
+)
+
+// Config is what pushing needs of its node.
+type Config struct {
+	Client *outbound.Client
+	// Timeout bounds one request, from dialling to the end of the reply.
+	Timeout time.Duration
+	Backoff retry.Backoff
+	// Jitter returns a random number in [0, 1).
+	Jitter   func() float64
+	Requests *prometheus.CounterVec // from NewCounter
+	Log      *slog.Logger
+}
+
+// NewCounter returns the metric that counts pushes.
+func NewCounter() *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "push_requests_total", Help: "Requests to consumers, by result: taken, rejected or failed.",
+	}, []string{"result"})
+}
+
+// Pushers has a pusher for each subscription with something to deliver. Only a
+// pusher that is sending has a goroutine.
+type Pushers struct {
+	config Config
+	home   *home.Home
+	// Consumers whose last request failed draw on a pool of their own, so that
+	// however many of them hang, they take nothing from the others.
+	healthy, failing *pool
+
+	// No request begins after stopping ends, and none goes on after aborting does.
+	stopping, aborting context.Context
+	stop, abort        context.CancelFunc
+	running            sync.WaitGroup
+
+	mu     sync.Mutex
+	active map[string]*pusher
+}
+
+// New returns the pushers of a home.
+func New(h *home.Home, config Config) *Pushers {
+	ps := &Pushers{
+		config: config, home: h, active: map[string]*pusher{},
+		healthy: newPool(4096, 256<<20), failing: newPool(1024, 64<<20),
+	}
+	ps.stopping, ps.stop = context.WithCancel(context.Background())
+	ps.aborting, ps.abort = context.WithCancel(context.Background())
+	return ps
+}
+
+// Wake implements home.Pushers.
+func (ps *Pushers) Wake(subscription string) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.active[subscription]; p != nil {
+		select {
+		case p.woken <- struct{}{}:
+		default:
+		}
+	} else if ps.stopping.Err() == nil {
+		p = &pusher{Pushers: ps, id: subscription, woken: make(chan struct{}, 1), pace: newPace()}
+		ps.active[subscription] = p
+		ps.running.Go(p.run)
+	}
+}
+
+// Forget implements home.Pushers. A pusher that is sending finds out by itself.
+func (ps *Pushers) Forget(subscription string) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.active[subscription]; p != nil && p.resting != nil && p.resting.Stop() {
+		delete(ps.active, subscription)
+	}
+}
+
+// Trouble is why a subscription is not delivering.
+type Trouble struct {
+	Failures int // in a row
+	Cause    string
+}
+
+// Trouble returns that of a subscription, which is zero if all is well.
+func (ps *Pushers) Trouble(subscription string) Trouble {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.active[subscription]; p != nil {
+		return p.trouble
+	}
+	return Trouble{}
+}
+
+// Stop gives the requests under way some grace, since each that is cut off
+// will be a repeat, and returns when all have ended.
+func (ps *Pushers) Stop(grace time.Duration) {
+	ps.mu.Lock()
+	ps.stop()
+	for _, p := range ps.active {
+		if p.resting != nil {
+			p.resting.Stop()
+		}
+	}
+	ps.mu.Unlock()
+	defer ps.abort()
+	defer time.AfterFunc(grace, ps.abort).Stop()
+	ps.running.Wait()
+}
+
+// retire ends a pusher, unless it was woken since it last looked.
+func (ps *Pushers) retire(p *pusher) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	select {
+	case <-p.woken:
+		return false
+	default:
+		delete(ps.active, p.id)
+		return true
+	}
+}
+
+// rest runs a pusher again after a delay.
+func (ps *Pushers) rest(p *pusher, delay time.Duration) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.stopping.Err() != nil {
+		return
+	}
+	p.resting = time.AfterFunc(delay, func() {
+		ps.mu.Lock()
+		defer ps.mu.Unlock()
+		if p.resting = nil; ps.stopping.Err() == nil {
+			ps.running.Go(p.run)
+		}
+	})
+}
+
+func (ps *Pushers) setTrouble(p *pusher, trouble Trouble) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	p.trouble = trouble
+}

@@ -1,0 +1,103 @@
+package push
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/soap"
+)
+
+// maxReplyBytes is as much of a consumer's reply as is read.
+const maxReplyBytes = 64 << 10
+
+// answer is how a request went.
+type answer struct {
+	verdict    verdict
+	cause      string
+	retryAfter time.Duration
+}
+
+func (ps *Pushers) send(s *home.Subscription, letters []home.Letter) answer {
+	ctx, cancel := context.WithTimeout(ps.aborting, ps.config.Timeout)
+	defer cancel()
+	request, err := envelope(s, letters).NewRequest(ctx, s.Consumer.Address)
+	if err != nil {
+		return answer{verdict: unavailable, cause: err.Error()}
+	}
+	response, err := ps.config.Client.Do(request)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+		return answer{verdict: strained, cause: fmt.Sprintf("no reply within %v", ps.config.Timeout)}
+	} else if err != nil {
+		return answer{verdict: unavailable, cause: err.Error()}
+	}
+	defer response.Body.Close()
+	// The status decides, even if the rest of the reply breaks off.
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return judge(response, reply, ps.home.Now())
+}
+
+func envelope(s *home.Subscription, letters []home.Letter) *soap.Envelope {
+	var body soap.Body = &soap.Raw{Notification: letters[0].Notification}
+	if !s.Terms.Raw {
+		notify := &soap.Notify{Messages: make([]soap.Notification, len(letters))}
+		for i := range letters {
+			notify.Messages[i] = letters[i].Notification
+		}
+		body = notify
+	}
+	return &soap.Envelope{Version: soap.Version(s.SoapVersion), Body: body, Header: soap.Header{
+		Action: soap.Action(body), MessageID: requestID(s, letters),
+		To: s.Consumer.Address, Parameters: s.Consumer.Endpoint().Parameters,
+	}}
+}
+
+// requestID is the same whenever the same messages go to the same subscription.
+func requestID(s *home.Subscription, letters []home.Letter) string {
+	text := append(make([]byte, 0, 64*(1+len(letters))), s.Id...)
+	for i := range letters {
+		text = append(text, letters[i].ID...)
+	}
+	sum := sha256.Sum256(text)
+	return soap.UUID([16]byte(sum[:]))
+}
+
+// judge blames the content only where the consumer clearly does. To mistake a
+// wrong password or a missing route for that would dead-letter the whole backlog.
+func judge(response *http.Response, reply []byte, now time.Time) answer {
+	status := response.StatusCode
+	if status/100 == 2 {
+		return answer{verdict: taken}
+	}
+	a := answer{verdict: unavailable, cause: fmt.Sprintf("HTTP %d %s", status, http.StatusText(status)), retryAfter: retry.After(response.Header, now)}
+	fault := soap.FaultIn(reply, response.Header.Get("Content-Type"))
+	if fault != nil {
+		a.cause += fmt.Sprintf(": %.400v", fault)
+	}
+	switch status {
+	case http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		a.verdict = rejected
+	case http.StatusBadRequest:
+		if fault == nil || blamesContent(fault) {
+			a.verdict = rejected
+		}
+	case http.StatusInternalServerError:
+		if a.verdict = strained; fault != nil && blamesContent(fault) {
+			a.verdict = rejected
+		}
+	case http.StatusGatewayTimeout:
+		a.verdict = strained
+	}
+	return a
+}
+
+func blamesContent(f *wsn.Fault) bool {
+	return f.Code == wsn.Sender && f.Kind != wsn.ResourceUnknown && !soap.AboutAddressing(f)
+}

@@ -1,0 +1,116 @@
+package broker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn/retry"
+)
+
+// term is what runs while the node leads its home.
+type term struct {
+	home    *home.Home
+	pushers *push.Pushers
+	// enforcing keeps older settings from being committed after newer ones.
+	enforcing sync.Mutex
+}
+
+// pushGrace is how long pushes may go on after a term has ended.
+const pushGrace = 2 * time.Second
+
+func (b *Broker) lead(ctx context.Context, leader *shard.Leader) {
+	h, err := home.Open(ctx, leader, home.Config{
+		Name: b.homeName, Settings: b.currentSettings, Room: b.disk.room, Random: b.random, Log: b.config.Log,
+	})
+	if err != nil {
+		b.config.Log.Warn("could not open the home", "error", err)
+		return
+	}
+	t := &term{home: h, pushers: push.New(h, push.Config{
+		Client: b.client, Timeout: b.config.Limits.PushTimeout,
+		Backoff:  retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax},
+		Jitter:   func() float64 { return float64(b.random(1)[0]) / 256 },
+		Requests: b.metrics.pushes, Log: b.config.Log,
+	})}
+	defer t.pushers.Stop(pushGrace)
+	// Before anything expires or is evicted under limits that no longer hold.
+	if b.enforce(t) != nil {
+		return
+	}
+	defer h.Start(t.pushers)()
+	defer b.term.Store(nil)
+	b.term.Store(t)
+	b.once.Do(func() { close(b.ready) })
+	b.followSettings(ctx, t)
+}
+
+// followSettings runs until the term ends.
+func (b *Broker) followSettings(ctx context.Context, t *term) {
+	for {
+		_, changed := b.manager.State()
+		if b.enforce(t) != nil {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// enforce gives the home's mailboxes the limits that the settings ask for.
+func (b *Broker) enforce(t *term) error {
+	t.enforcing.Lock()
+	defer t.enforcing.Unlock()
+	values := b.currentSettings()
+	_, total := b.disk.volume()
+	return t.home.SetLimits(&mailbox.Limits{
+		QuotaBytes: values.MailboxQuota, BudgetBytes: values.DiskBudget(total),
+		LifetimeMs: (values.MessageLifetime + time.Millisecond - 1).Milliseconds(),
+	})
+}
+
+func (b *Broker) currentTerm() (*term, error) {
+	if t := b.term.Load(); t != nil {
+		return t, nil
+	}
+	return nil, cluster.ErrNotLeader
+}
+
+func (b *Broker) currentHome() (*home.Home, error) {
+	t, err := b.currentTerm()
+	if err != nil {
+		return nil, err
+	}
+	return t.home, nil
+}
+
+// settingsCache holds the values of the manager's latest state.
+type settingsCache struct {
+	mu     sync.Mutex
+	state  *manager.State
+	values settings.Values
+}
+
+func (b *Broker) currentSettings() settings.Values {
+	c := &b.settings
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if state, _ := b.manager.State(); state != c.state {
+		var err error
+		if c.values, err = settings.Parse(state.Settings); err != nil {
+			b.config.Log.Warn("ignoring stored settings", "error", err)
+		}
+		c.state = state
+	}
+	return c.values
+}
