@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
-	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/store"
 )
 
@@ -52,7 +52,7 @@ func (d *disk) volume() (free, total int64) {
 
 func (d *disk) room() error {
 	if free, _ := d.volume(); free < d.keepFree {
-		return fmt.Errorf("the broker's disk has less than %s free: %w", settings.FormatSize(d.keepFree), home.ErrBusy)
+		return fmt.Errorf("the broker's disk has less than %s free: %w", size.Bytes(d.keepFree), home.ErrBusy)
 	}
 	return nil
 }

@@ -56,6 +56,16 @@ func (e *Envelope) NewRequest(ctx context.Context, url string) (*http.Request, e
 	return req, nil
 }
 
+// Write sends the envelope as a response. It ignores errors, since there is
+// nobody left to tell.
+func (e *Envelope) Write(w http.ResponseWriter, status int) {
+	doc := e.Bytes()
+	w.Header().Set("Content-Type", e.Version.ContentType())
+	w.Header().Set("Content-Length", strconv.Itoa(len(doc)))
+	w.WriteHeader(status)
+	_, _ = w.Write(doc)
+}
+
 // FaultIn returns the fault in the body of a reply, or nil if it holds none.
 func FaultIn(reply []byte, contentType string) *wsn.Fault {
 	env, _ := Read(reply, contentType, Limits{})

@@ -1,6 +1,9 @@
 package xml
 
-import "unicode/utf8"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // escapes holds what is written in place of each ASCII byte, or "" for itself.
 type escapes [utf8.RuneSelf]string
@@ -47,4 +50,9 @@ func (e *escapes) of(r rune) string {
 		return e[r]
 	}
 	return ""
+}
+
+// IsText reports whether XML can hold s unchanged.
+func IsText(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !isChar(r) })
 }

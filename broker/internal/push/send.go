@@ -32,6 +32,8 @@ func (ps *Pushers) send(s *home.Subscription, letters []home.Letter) answer {
 	if err != nil {
 		return answer{verdict: unavailable, cause: err.Error()}
 	}
+	// Never sent: it lets net/http try again if an idle connection has been closed.
+	request.Header["Idempotency-Key"] = nil
 	response, err := ps.config.Client.Do(request)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
 		return answer{verdict: strained, cause: fmt.Sprintf("no reply within %v", ps.config.Timeout)}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belfry-mq/belfry/broker/size"
 )
 
 // Values is the settings, parsed. 0 means no limit.
@@ -40,7 +42,7 @@ const unlimited = "unlimited"
 // All lists the settings.
 var All = []Setting{
 	{"mailbox-quota", "1GiB", "`size` at which a subscription or PullPoint evicts its oldest messages",
-		func(v *Values, text string) (err error) { v.MailboxQuota, err = ParseSize(text); return err }},
+		func(v *Values, text string) error { return (*size.Bytes)(&v.MailboxQuota).Set(text) }},
 	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict their oldest messages", parseBudget},
 	{"message-lifetime", "7d", "`duration` after which a waiting message expires",
 		func(v *Values, text string) (err error) { v.MessageLifetime, err = parseDuration(text); return err }},
@@ -84,12 +86,11 @@ func Parse(set map[string]string) (Values, error) {
 	return values, errors.Join(problems...)
 }
 
-func parseBudget(v *Values, text string) (err error) {
+func parseBudget(v *Values, text string) error {
 	if !strings.Contains(text, "%") {
-		v.budgetBytes, err = ParseSize(text)
-		return err
+		return (*size.Bytes)(&v.budgetBytes).Set(text)
 	}
-	percent, ok := parseAmount(text, []unit{{"%", 1}})
+	percent, ok := size.Amount(text, size.Unit{Name: "%", Size: 1})
 	if !ok || percent > 100 {
 		return fmt.Errorf("%q is not a share of up to 100%%", text)
 	}
@@ -103,4 +104,16 @@ func parseCount(text string) (int64, error) {
 		return 0, fmt.Errorf("%q is not a whole number", text)
 	}
 	return count, nil
+}
+
+// parseDuration is time.ParseDuration, and also reads whole or broken days.
+func parseDuration(text string) (time.Duration, error) {
+	if days, ok := size.Amount(text, size.Unit{Name: "d", Size: float64(24 * time.Hour)}); ok {
+		return time.Duration(days), nil
+	}
+	d, err := time.ParseDuration(strings.TrimSpace(text))
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration, such as 90s, 12h or 7d", text)
+	}
+	return d, nil
 }

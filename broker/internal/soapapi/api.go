@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/gorilla/mux"
@@ -131,12 +130,8 @@ func (a *API) refuse(w http.ResponseWriter, c *call, err error) (status int) {
 	return status
 }
 
-// write ignores errors: there is nobody left to tell.
 func (a *API) write(w http.ResponseWriter, reply *soap.Envelope, status int) {
-	doc := reply.Bytes()
-	w.Header().Set("Content-Type", reply.Version.ContentType())
-	w.Header().Set("Content-Length", strconv.Itoa(len(doc)))
+	// It fails only on a connection that is closed, and so will the write.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(a.config.BodyTimeout))
-	w.WriteHeader(status)
-	_, _ = w.Write(doc)
+	reply.Write(w, status)
 }

@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/wsn"
 )
 
@@ -55,7 +55,7 @@ func (a *API) readBody(r *http.Request, t *tab) ([]byte, error) {
 
 func (a *API) tooLarge() error {
 	return httpFault{
-		wsn.Faultf("the request is larger than the limit of %s", settings.FormatSize(a.config.MaxRequest)),
+		wsn.Faultf("the request is larger than the limit of %s", size.Bytes(a.config.MaxRequest)),
 		http.StatusRequestEntityTooLarge,
 	}
 }

@@ -1,0 +1,62 @@
+// Package size reads and writes amounts with units, for flags and settings. It
+// is the server's own, and no part of the offered API.
+package size
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Unit is a name, and how much one of it is.
+type Unit struct {
+	Name string
+	Size float64
+}
+
+// byteUnits has the largest binary unit first, and a suffix after every name
+// that ends in it.
+var byteUnits = []Unit{
+	{"TiB", 1 << 40}, {"GiB", 1 << 30}, {"MiB", 1 << 20}, {"KiB", 1 << 10},
+	{"TB", 1e12}, {"GB", 1e9}, {"MB", 1e6}, {"kB", 1e3}, {"B", 1}, {"", 1},
+}
+
+// Bytes is a number of bytes. A pointer to it is the value of a flag.
+type Bytes int64
+
+// Set reads a size such as 4096, 16MiB or 1.5 GB.
+func (b *Bytes) Set(text string) error {
+	size, ok := Amount(text, byteUnits...)
+	if !ok {
+		return fmt.Errorf("%q is not a size, such as 512KiB, 16MiB or 2GB", text)
+	}
+	*b = Bytes(size)
+	return nil
+}
+
+// String writes the size in the largest binary unit that divides it.
+func (b Bytes) String() string {
+	for _, u := range byteUnits[:4] {
+		if b != 0 && b%Bytes(u.Size) == 0 {
+			return strconv.FormatInt(int64(b)/int64(u.Size), 10) + u.Name
+		}
+	}
+	return strconv.FormatInt(int64(b), 10)
+}
+
+// Type names the value in a command's help.
+func (Bytes) Type() string { return "size" }
+
+// Amount reads a number that is not negative, and one of units after it.
+func Amount(text string, units ...Unit) (int64, bool) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	for _, u := range units {
+		if number, ok := strings.CutSuffix(text, strings.ToLower(u.Name)); ok {
+			n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+			n = math.Ceil(n * u.Size)
+			return int64(n), err == nil && n >= 0 && n < math.MaxInt64
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/belfry-mq/belfry/broker"
+	"github.com/belfry-mq/belfry/broker/size"
+)
+
+func serveCommand() *cobra.Command {
+	config := broker.Config{Limits: broker.DefaultLimits(), Settings: map[string]string{}}
+	var logLevel slog.Level
+	var logFormat string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a broker",
+		Long: `Run a broker until it gets SIGTERM or Ctrl-C. It needs no configuration.
+
+A flag marked "stored" is a setting: it stays in force after a restart, can be
+changed at /api/v1/settings, and takes "unlimited".`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Log, err = newLogger(cmd.ErrOrStderr(), logFormat, logLevel); err != nil {
+				return err
+			}
+			for _, s := range broker.Settings() {
+				if flag := cmd.Flags().Lookup(s.Name); flag.Changed {
+					config.Settings[s.Name] = flag.Value.String()
+				}
+			}
+			b, err := broker.Start(config, broker.Env{})
+			if err != nil {
+				return err
+			}
+			config.Log.Info("ready", "url", b.URL(), "data", config.DataDir, "version", broker.Version())
+			<-cmd.Context().Done()
+			config.Log.Info("stopping")
+			return b.Close()
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&config.Listen, "listen", "127.0.0.1:8470", "`HOST:PORT` for SOAP, the admin API and metrics")
+	flags.StringVar(&config.DataDir, "data", "belfry-data", "`folder` that holds the broker's state")
+	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` that is logged: debug, info, warn or error")
+	flags.StringVar(&logFormat, "log-format", "text", "`format` of the log: text or json")
+	for _, s := range broker.Settings() {
+		flags.String(s.Name, s.Default, s.Help+" (stored)")
+	}
+	addLimits(flags, &config.Limits)
+	return cmd
+}
+
+func addLimits(flags *pflag.FlagSet, l *broker.Limits) {
+	flags.Var((*size.Bytes)(&l.RequestBytes), "max-request", "largest request")
+	flags.IntVar(&l.Messages, "max-messages", l.Messages, "most messages in a request")
+	flags.IntVar(&l.Depth, "max-depth", l.Depth, "deepest nesting of XML")
+	flags.IntVar(&l.Attributes, "max-attributes", l.Attributes, "most attributes of an element")
+	flags.IntVar(&l.Namespaces, "max-namespaces", l.Namespaces, "most namespace declarations in scope")
+	flags.IntVar(&l.ExpressionBytes, "max-expression", l.ExpressionBytes, "most bytes in an expression")
+	flags.Var((*size.Bytes)(&l.BytesInFlight), "max-bytes-in-flight", "memory for publishers' requests, and as much for consumers'")
+	flags.IntVar(&l.Connections, "max-connections", l.Connections, "most connections from clients")
+	flags.Var((*size.Bytes)(&l.FreeDiskBytes), "min-free-disk", "free disk below which publishers get 503")
+	flags.DurationVar(&l.HeaderTimeout, "header-timeout", l.HeaderTimeout, "time for a request's headers to arrive")
+	flags.DurationVar(&l.BodyTimeout, "body-timeout", l.BodyTimeout, "time for a whole request to arrive, and for a reply to leave")
+	flags.DurationVar(&l.PushTimeout, "push-timeout", l.PushTimeout, "time for a consumer to answer")
+	flags.DurationVar(&l.RetryMax, "retry-max", l.RetryMax, "longest pause between tries of a consumer")
+}
+
+func newLogger(w io.Writer, format string, level slog.Level) (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: level}
+	switch format {
+	case "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format is %q, and neither text nor json", format)
+}

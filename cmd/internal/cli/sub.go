@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belfry-mq/belfry/sdk"
+	"github.com/belfry-mq/belfry/wsn"
+)
+
+// sub is one run of the command.
+type sub struct {
+	name         string
+	count        int
+	json, delete bool
+	timeout      time.Duration
+}
+
+func subCommand() *cobra.Command {
+	s := new(sub)
+	cmd := &cobra.Command{
+		Use:   "sub [TOPICS]",
+		Short: "Print the messages on some topics, or on all",
+		Long: `Print each message's topic and payload, until Ctrl-C.
+
+TOPICS is a topic, or a pattern: "a/*" is the children of a, "a//." is a and all
+below it, and "|" joins patterns. A namespace goes in braces.`,
+		Example: `  belfry sub greetings
+  belfry sub '{urn:shop}orders//.' --json
+  belfry sub orders --name billing
+  belfry sub --name billing --delete`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	connect := addURL(cmd)
+	cmd.Flags().StringVar(&s.name, "name", "", "keep the subscription under this `name`, collecting messages between runs")
+	cmd.Flags().BoolVar(&s.delete, "delete", false, "delete the subscription of that name, and its messages")
+	cmd.Flags().IntVarP(&s.count, "count", "n", 0, "stop after this many messages")
+	cmd.Flags().BoolVar(&s.json, "json", false, "print one JSON object a line")
+	cmd.Flags().DurationVar(&s.timeout, "timeout", 10*time.Second, "how long to wait for the broker at the start")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := connect()
+		if err != nil {
+			return err
+		}
+		return s.run(cmd, client, append(args, "")[0])
+	}
+	return cmd
+}
+
+func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
+	if s.delete && s.name == "" || s.count < 0 {
+		return errors.New("--delete needs --name, and --count cannot be negative")
+	}
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	impatience := time.AfterFunc(s.timeout, stop)
+	if s.delete {
+		return client.Unsubscribe(ctx, s.name)
+	}
+	var printErr error
+	printed := 0
+	subscription, err := client.Subscribe(ctx, topics, func(_ context.Context, m wsn.Message) error {
+		printErr = s.print(cmd.OutOrStdout(), m)
+		if printed++; printed == s.count || printErr != nil {
+			stop()
+		}
+		return printErr
+	}, sdk.WithName(s.name))
+	if impatience.Stop(); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Subscribed to %s. Waiting for messages.\n", cmp.Or(topics, "every topic"))
+	err = subscription.Wait()
+	return cmp.Or(printErr, err)
+}
+
+func (s *sub) print(w io.Writer, m wsn.Message) error {
+	text, isText := sdk.TextOf(m)
+	if !s.json {
+		if !isText {
+			text = string(m.Payload.Standalone())
+		}
+		_, err := fmt.Fprintf(w, "%s\t%s\n", m.Topic, text)
+		return err
+	}
+	line := struct {
+		ID      string    `json:"id"`
+		Topic   wsn.Topic `json:"topic"`
+		Payload string    `json:"payload"`
+		Text    string    `json:"text,omitempty"`
+	}{m.ID, m.Topic, string(m.Payload.Standalone()), text}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(line)
+}

@@ -1,0 +1,143 @@
+package sdk
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	mathrand "math/rand/v2"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+const (
+	// attemptTimeout bounds one request, a long poll included.
+	attemptTimeout = time.Minute
+	maxReplyBytes  = 256 << 20
+)
+
+var callBackoff = retry.Backoff{First: 50 * time.Millisecond, Max: 3 * time.Second}
+
+// readLimits are far above a broker's own, so that nothing it accepted is unreadable here.
+var readLimits = soap.Limits{XML: xml.Limits{Depth: 1 << 16, Attributes: 1 << 16, Namespaces: 1 << 16}, Expression: 1 << 20, Messages: 1 << 20}
+
+// ask sends a request, and returns its reply, which must be an R.
+func ask[R soap.Body](ctx context.Context, c *Client, to wsn.Endpoint, request soap.Body) (R, error) {
+	body, err := c.call(ctx, to, request, soap.Session{})
+	reply, ok := body.(R)
+	if err == nil && !ok {
+		err = fmt.Errorf("%s did not answer %s with a %[2]sResponse", to.Address, request.Operation())
+	}
+	return reply, err
+}
+
+// call sends a request until it is answered, or ctx ends.
+func (c *Client) call(ctx context.Context, to wsn.Endpoint, request soap.Body, session soap.Session) (soap.Body, error) {
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	envelope := &soap.Envelope{Version: c.version, Body: request, Header: soap.Header{
+		Action: soap.Action(request), MessageID: soap.UUID(id), To: to.Address, Parameters: to.Parameters, Session: session,
+	}}
+	maybeStored := false
+	var cause error
+	for failures := 1; ; failures++ {
+		a := c.attempt(ctx, envelope)
+		if a.err == nil {
+			return a.reply, nil
+		}
+		maybeStored = maybeStored || a.maybeStored
+		if !a.temporary {
+			return nil, markStored(a.err, maybeStored)
+		}
+		if ctx.Err() == nil || cause == nil {
+			cause = a.err
+		}
+		if failures == 2 && ctx.Err() == nil { // one failure is often just a stale connection
+			c.log.Warn("the broker is unavailable; still trying", "error", cause)
+		}
+		if err := retry.Wait(ctx, max(a.after, callBackoff.Delay(failures, mathrand.Float64()))); err != nil {
+			return nil, markStored(fmt.Errorf("%w: %w (gave up: %w)", ErrUnavailable, cause, err), maybeStored)
+		}
+	}
+}
+
+func markStored(err error, maybe bool) error {
+	if maybe {
+		return fmt.Errorf("%w; %w", err, ErrMaybeStored)
+	}
+	return err
+}
+
+// attempt is how one request went.
+type attempt struct {
+	reply                  soap.Body
+	err                    error
+	temporary, maybeStored bool
+	after                  time.Duration
+}
+
+func (c *Client) attempt(ctx context.Context, envelope *soap.Envelope) attempt {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	// A request that never got a connection was not sent. A transport other than
+	// net/http's may report neither event.
+	var dialling, connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { dialling.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	request, err := envelope.NewRequest(ctx, envelope.Header.To)
+	if err != nil {
+		return attempt{err: err}
+	}
+	if err := ctx.Err(); err != nil {
+		return attempt{err: err, temporary: true}
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		untrusted := errors.As(err, new(*tls.CertificateVerificationError))
+		return attempt{err: err, temporary: !untrusted, maybeStored: connected.Load() || !dialling.Load()}
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if err != nil {
+		return attempt{err: err, temporary: true, maybeStored: true}
+	}
+	return interpret(request.URL.Redacted(), response, body)
+}
+
+func interpret(url string, response *http.Response, body []byte) (a attempt) {
+	status := response.StatusCode
+	if status/100 == 2 && len(bytes.TrimSpace(body)) == 0 {
+		return a
+	}
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		a.temporary = true
+	case http.StatusBadGateway, http.StatusGatewayTimeout:
+		a.temporary, a.maybeStored = true, true
+	}
+	a.after = retry.After(response.Header, time.Now())
+	envelope, err := soap.Read(body, response.Header.Get("Content-Type"), readLimits)
+	switch fault, isFault := envelope.Body.(*soap.Fault); {
+	case isFault:
+		a.err, a.maybeStored = fault.Fault, a.maybeStored || fault.OutcomeUnknown
+	case err == nil && status/100 == 2:
+		a.reply = envelope.Body
+	case status == http.StatusAccepted: // whatever else it says
+	default:
+		a.err = &HTTPError{URL: url, Status: status, Body: fmt.Sprintf("%.200s", bytes.TrimSpace(body))}
+		a.maybeStored = a.maybeStored || status/100 == 2 || status == http.StatusInternalServerError
+	}
+	return a
+}

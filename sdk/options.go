@@ -1,0 +1,70 @@
+package sdk
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A SubscribeOption changes a subscription.
+type SubscribeOption func(*subscribeOptions)
+
+type subscribeOptions struct {
+	name, receiver     string
+	lifetime, lease    time.Duration
+	attempts, maxBatch int
+}
+
+// WithName makes a subscription outlive the process, and collect messages until
+// it is deleted. Processes that use the same name share it: each message
+// goes to one of them. They must all ask for the same topics.
+func WithName(name string) SubscribeOption { return func(o *subscribeOptions) { o.name = name } }
+
+// WithReceiver names this process among those that share a subscription. After
+// a crash, a process with the same receiver name gets the unfinished messages
+// first, so order is kept. Others get them only when their lease has run out.
+// No two running processes may use the same name.
+func WithReceiver(name string) SubscribeOption {
+	return func(o *subscribeOptions) { o.receiver = name }
+}
+
+// WithLease sets how long the messages of a process that has crashed are kept
+// from others. The default is 30 seconds. A handler may take longer: a running
+// process extends its lease.
+func WithLease(d time.Duration) SubscribeOption { return func(o *subscribeOptions) { o.lease = d } }
+
+// WithLifetime sets how long a subscription lasts without a process to renew it.
+// The default is 10 minutes, or for ever if it has a name.
+func WithLifetime(d time.Duration) SubscribeOption {
+	return func(o *subscribeOptions) { o.lifetime = d }
+}
+
+// WithAttempts sets how often the handler gets a message before that goes to the
+// dead letters. The default is 8, which takes about ten seconds.
+func WithAttempts(n int) SubscribeOption { return func(o *subscribeOptions) { o.attempts = n } }
+
+// WithMaxBatch sets the most messages that are fetched or pushed at a time. The default is 100.
+func WithMaxBatch(n int) SubscribeOption { return func(o *subscribeOptions) { o.maxBatch = n } }
+
+func readOptions(options []SubscribeOption) (subscribeOptions, error) {
+	o := subscribeOptions{lease: 30 * time.Second, attempts: 8}
+	for _, option := range options {
+		option(&o)
+	}
+	if o.name == "" && o.lifetime == 0 {
+		o.lifetime = 10 * time.Minute
+	}
+	if o.lifetime < 0 || o.lease <= 0 || o.attempts < 1 || o.maxBatch < 0 {
+		return o, fmt.Errorf("%w option: a lifetime, a lease, a batch and the attempts must be positive", ErrInvalid)
+	}
+	return o, errors.Join(checkName("name", o.name), checkName("receiver", o.receiver))
+}
+
+// checkName refuses padding too, which the broker would trim.
+func checkName(what, name string) error {
+	if strings.TrimSpace(name) != name {
+		return fmt.Errorf("%w %s %q: it begins or ends with white space", ErrInvalid, what, name)
+	}
+	return checkIdentifier(what, name)
+}

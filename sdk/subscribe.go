@@ -1,0 +1,179 @@
+package sdk
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
+// farewell bounds the requests that tidy up after a subscription's context has ended.
+const farewell = 5 * time.Second
+
+// Subscription is a subscription that this process is serving.
+type Subscription struct {
+	client  *Client
+	options subscribeOptions
+	request *soap.Subscribe
+	// manager is the subscription's own reference. pullPoint is nil for a push subscription.
+	manager   wsn.Endpoint
+	pullPoint *wsn.Endpoint
+
+	done chan struct{}
+	err  error
+}
+
+// Subscribe calls handler for each message on the topics that an expression
+// selects, one at a time and in order, until ctx ends. It needs no listening
+// port. It returns once the subscription exists, so nothing published later is missed.
+//
+// The expression has namespaces in braces, as in "{urn:shop}orders//.|alarms/*".
+// The empty expression selects every message.
+func (c *Client) Subscribe(ctx context.Context, expression string, handler Handler, options ...SubscribeOption) (*Subscription, error) {
+	s, err := c.newSubscription(expression, options)
+	if err != nil {
+		return nil, err
+	}
+	created, err := ask[*soap.CreatePullPointResponse](ctx, c, wsn.Endpoint{Address: c.pullPoints},
+		&soap.CreatePullPoint{Name: s.request.Name, Termination: s.request.Termination})
+	if err != nil {
+		return nil, fmt.Errorf("create a PullPoint: %w", err)
+	}
+	s.pullPoint, s.request.Consumer = &created.PullPoint, created.PullPoint
+	return s.start(ctx, newReceiver(s, handler).run)
+}
+
+// SubscribePush has the broker POST those messages to a URL, such as that of a
+// [NewConsumer]. It renews the subscription until ctx ends.
+func (c *Client) SubscribePush(ctx context.Context, expression, url string, options ...SubscribeOption) (*Subscription, error) {
+	s, err := c.newSubscription(expression, options)
+	if err != nil {
+		return nil, err
+	}
+	s.request.Consumer.Address, s.request.MaxBatch = url, s.options.maxBatch
+	return s.start(ctx, func(ctx context.Context) error { <-ctx.Done(); return nil })
+}
+
+// Address returns where the subscription is managed. Deliveries name it too.
+func (s *Subscription) Address() string { return s.manager.Address }
+
+// Wait returns once the subscription's context has ended and the last message
+// is settled. It returns early, with [wsn.ResourceUnknown], if the subscription
+// ends at the broker.
+func (s *Subscription) Wait() error {
+	<-s.done
+	return s.err
+}
+
+// Delete ends the subscription at the broker, for every process that shares it,
+// and discards the messages that wait. One without a name ends by itself.
+func (s *Subscription) Delete(ctx context.Context) error {
+	var err error
+	if s.manager.Address != "" {
+		err = s.client.end(ctx, s.manager, &soap.Unsubscribe{})
+	}
+	if s.pullPoint != nil {
+		err = cmp.Or(err, s.client.end(ctx, *s.pullPoint, &soap.DestroyPullPoint{}))
+	}
+	return err
+}
+
+// Unsubscribe is [Subscription.Delete] for what [Client.Subscribe] made under
+// a name. It is no error if there is nothing of that name.
+func (c *Client) Unsubscribe(ctx context.Context, name string) error {
+	if err := checkName("name", name); err != nil || name == "" {
+		return cmp.Or(err, fmt.Errorf("%w name: it is empty", ErrInvalid))
+	}
+	found, err := ask[*soap.CreatePullPointResponse](ctx, c, wsn.Endpoint{Address: c.pullPoints}, &soap.CreatePullPoint{Name: name})
+	if err != nil {
+		return err
+	}
+	return c.end(ctx, found.PullPoint, &soap.DestroyPullPoint{})
+}
+
+// end takes "unknown" for success, which it is after a lost reply.
+func (c *Client) end(ctx context.Context, resource wsn.Endpoint, request soap.Body) error {
+	if _, err := c.call(ctx, resource, request, soap.Session{}); !errors.Is(err, wsn.ResourceUnknown) {
+		return err
+	}
+	return nil
+}
+
+func (c *Client) newSubscription(expression string, options []SubscribeOption) (*Subscription, error) {
+	o, err := readOptions(options)
+	if err != nil {
+		return nil, err
+	}
+	// Even a passing subscription has a name, so that a retry cannot make a second.
+	request := &soap.Subscribe{Name: cmp.Or(o.name, "temporary-"+rand.Text())}
+	if o.lifetime > 0 {
+		request.Termination.After = new(xsd.DurationOf(o.lifetime))
+	}
+	if expression != "" {
+		parsed, err := topics.ParseText(expression)
+		if err != nil {
+			return nil, fmt.Errorf("%w %w", ErrInvalid, err)
+		}
+		request.Topics = []topics.Expression{parsed}
+	}
+	return &Subscription{client: c, options: o, request: request, done: make(chan struct{})}, nil
+}
+
+func (s *Subscription) start(ctx context.Context, serve func(context.Context) error) (*Subscription, error) {
+	response, err := ask[*soap.SubscribeResponse](ctx, s.client, wsn.Endpoint{Address: s.client.endpoint}, s.request)
+	if err != nil {
+		s.leave(ctx)
+		return nil, fmt.Errorf("subscribe: %w", err)
+	}
+	s.manager = response.Subscription
+	go func() {
+		defer close(s.done)
+		running, stop := context.WithCancel(ctx)
+		var renewing sync.WaitGroup
+		var ended error
+		renewing.Go(func() { ended = s.keepAlive(running); stop() })
+		err := serve(running)
+		stop()
+		renewing.Wait()
+		s.err = cmp.Or(ended, err)
+		s.leave(ctx)
+	}()
+	return s, nil
+}
+
+// leave deletes a subscription that has no name. Failing that, it will expire.
+func (s *Subscription) leave(ctx context.Context) {
+	if s.options.name == "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+		defer cancel()
+		_ = s.Delete(ctx)
+	}
+}
+
+// keepAlive renews until ctx ends. A subscription with no end is renewed too,
+// to learn if it has been deleted.
+func (s *Subscription) keepAlive(ctx context.Context) error {
+	renew := &soap.Renew{Termination: s.request.Termination}
+	for retry.Wait(ctx, min(cmp.Or(s.options.lifetime/3, time.Minute), time.Minute)) == nil {
+		if s.pullPoint != nil {
+			// Other brokers' PullPoints have no Renew, and a lost one is noticed by pulling.
+			_, _ = s.client.call(ctx, *s.pullPoint, renew, soap.Session{})
+		}
+		switch _, err := s.client.call(ctx, s.manager, renew, soap.Session{}); {
+		case errors.Is(err, wsn.ResourceUnknown):
+			return fmt.Errorf("the subscription has ended: %w", err)
+		case err != nil && ctx.Err() == nil:
+			s.client.log.Warn("could not renew a subscription", "subscription", s.manager.Address, "error", err)
+		}
+	}
+	return nil
+}
