@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 )
 
 // The two ways in which a proposal fails.
@@ -32,19 +33,22 @@ type Leader struct {
 type Proposed struct {
 	leader *Leader
 	future raft.ApplyFuture
+	data   *buffers.Buffer
 }
 
 // Propose appends a command and its parts to the log, after all proposed before.
 func (l *Leader) Propose(command []byte, parts [][]byte) Proposed {
 	proposal := store.Encode(&Proposal{Format: store.Format, Term: l.term, Command: command})
-	return Proposed{l, l.raft.Apply(store.Entry{Command: proposal, Parts: parts}.Encode(), 0)}
+	data := store.Entry{Command: proposal, Parts: parts}.Encode()
+	return Proposed{l, l.raft.Apply(data.B, 0), data}
 }
 
 // Wait returns the command's log index and the machine's result, once a quorum
-// has synced the command and this replica has applied it.
+// has synced the command and this replica has applied it. Call it once.
 func (p Proposed) Wait() (index uint64, result any, err error) {
 	switch err = p.future.Error(); {
 	case err == nil && p.future.Response() != (wrongTerm{}):
+		p.data.Free() // followers are served from the store
 		return p.future.Index(), p.future.Response(), nil
 	case err == nil, errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
 		err = ErrNotLeader

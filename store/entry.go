@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/belfry-mq/belfry/wsn/buffers"
 )
 
 // Entry is the data of a Raft command: the command itself, and the parts that
@@ -28,14 +30,15 @@ const (
 var errBadEntry = errors.New("a log entry is damaged")
 
 // Encode returns the entry as the data of a Raft log entry.
-func (e Entry) Encode() []byte {
+func (e Entry) Encode() *buffers.Buffer {
 	size := 1 + protowire.SizeBytes(len(e.Command))
 	for _, part := range e.Parts {
 		size += 1 + protowire.SizeBytes(len(part))
 	}
-	data := appendField(make([]byte, 0, size), fieldCommand, e.Command)
+	data := buffers.Get(size)
+	data.B = appendField(data.B, fieldCommand, e.Command)
 	for _, part := range e.Parts {
-		data = appendField(data, fieldPart, part)
+		data.B = appendField(data.B, fieldPart, part)
 	}
 	return data
 }

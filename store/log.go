@@ -118,7 +118,7 @@ func (r *Replica) GetLog(index uint64, log *raft.Log) error {
 			return errors.Join(fmt.Errorf("log entry %d lacks its part %d", index, i), err)
 		}
 	}
-	log.Data = entry.Encode()
+	log.Data = entry.Encode().B
 	return nil
 }
 

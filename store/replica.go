@@ -113,8 +113,11 @@ func scan(r pebble.Reader, from, to []byte, visit func(key, value []byte) bool) 
 }
 
 // Encode marshals a record for the store or the log.
-func Encode(m proto.Message) []byte {
-	data, err := proto.Marshal(m)
+func Encode(m proto.Message) []byte { return Append(nil, m) }
+
+// Append is Encode at the end of dst.
+func Append(dst []byte, m proto.Message) []byte {
+	data, err := proto.MarshalOptions{}.MarshalAppend(dst, m)
 	Must(err)
 	return data
 }

@@ -53,7 +53,9 @@ func pebbleOptions(fs vfs.FS, log *slog.Logger) *pebble.Options {
 		FS:                 fs,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{log},
-		CacheSize:          32 << 20,
+		// Memtables count against the cache. What is left must hold the tables'
+		// indexes and filters, or every read goes to disk.
+		CacheSize: 96 << 20,
 		// Larger memtables would flush less, but Pebble keeps a few write-ahead
 		// logs of this size for reuse, and they are the folder's floor.
 		MemTableSize:                16 << 20,

@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"google.golang.org/protobuf/proto"
@@ -47,9 +48,9 @@ func (v View) Prefixed(prefix []byte) iter.Seq2[[]byte, []byte] {
 	return v.Range(prefix, PrefixEnd(prefix))
 }
 
-// Body joins parts. It reports false if they have been freed.
-func (v View) Body(parts []*Part) ([]byte, bool) {
-	body := make([]byte, 0, SizeOf(parts))
+// AppendBody joins parts at the end of dst. It reports false if they have been freed.
+func (v View) AppendBody(dst []byte, parts []*Part) ([]byte, bool) {
+	body := slices.Grow(dst, int(SizeOf(parts)))
 	for _, part := range parts {
 		value, closer, err := v.from.Get(v.gen.part(part.Index, part.Ordinal))
 		if err == pebble.ErrNotFound { //nolint:errorlint // Pebble returns it bare, and this is a hot path.

@@ -80,11 +80,11 @@ func (s *Set) unread(id ID, cursor Cursor) (spans [][2]Position) {
 	return spans
 }
 
-// Body returns the body of an item that was listed. It reports false if the
+// AppendBody appends the body of an item that was listed. It reports false if the
 // item has left the mailbox since, and taken its body along.
-func (s *Set) Body(id ID, w Waiting) ([]byte, bool) {
+func (s *Set) AppendBody(dst []byte, id ID, w Waiting) ([]byte, bool) {
 	view := s.replica.View()
-	body, ok := view.Body(w.Parts)
+	body, ok := view.AppendBody(dst, w.Parts)
 	if !ok && view.Get(itemKey(id, w.Position)) != nil {
 		store.Must(fmt.Errorf("item %v of mailbox %d has no body", w.Position, id))
 	}
@@ -101,7 +101,7 @@ func (s *Set) Latest(id ID, key []byte) ([]byte, bool) {
 		}
 		w := Waiting{positionOf(at), new(Item)}
 		if view.Read(itemKey(id, w.Position), w.Item) {
-			if body, ok := s.Body(id, w); ok {
+			if body, ok := s.AppendBody(nil, id, w); ok {
 				return body, true
 			}
 		}

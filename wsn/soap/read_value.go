@@ -13,7 +13,12 @@ import (
 )
 
 // trim removes XML's white space, which is less than Unicode's.
-func trim(s string) string { return strings.Trim(s, " \t\r\n") }
+func trim(s string) string {
+	if s == "" || s[0] > ' ' && s[len(s)-1] > ' ' {
+		return s
+	}
+	return strings.Trim(s, " \t\r\n")
+}
 
 func (r *reader) flag(space, local string) bool {
 	value := trim(r.attr(space, local))

@@ -100,15 +100,18 @@ func Declarations(attrs string) iter.Seq[Declaration] {
 
 // firstAttr cuts one attribute from attrs. The size is 0 if there is none.
 func firstAttr(attrs string) (name, value string, size int) {
-	open := strings.IndexAny(attrs, `"'`)
-	if open < 0 {
+	name, rest, _ := strings.Cut(attrs, "=")
+	for rest != "" && classes[rest[0]]&classSpace != 0 {
+		rest = rest[1:]
+	}
+	if rest == "" {
 		return "", "", 0
 	}
-	value, _, closed := strings.Cut(attrs[open+1:], attrs[open:open+1])
+	value, rest, closed := strings.Cut(rest[1:], rest[:1])
 	if !closed {
 		return "", "", 0
 	}
-	return strings.Trim(attrs[:open], whiteSpace+"="), value, open + len(value) + 2
+	return strings.TrimSpace(name), value, len(attrs) - len(rest)
 }
 
 // AppendStandalone appends an element with the declarations that it inherits

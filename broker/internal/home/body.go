@@ -28,9 +28,10 @@ type Letter struct {
 // were listed. Each gets label, unless it came with one.
 func (h *Home) read(id mailbox.ID, items []mailbox.Waiting, label *Label) []Letter {
 	letters := make([]Letter, 0, len(items))
+	var data []byte // decoding copies out of it
 	for _, item := range items {
-		data, ok := h.shard.Mailboxes.Body(id, item)
-		if !ok {
+		var ok bool
+		if data, ok = h.shard.Mailboxes.AppendBody(data[:0], id, item); !ok {
 			continue
 		}
 		label := label

@@ -7,6 +7,7 @@ import (
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
@@ -21,7 +22,7 @@ const (
 // Publish stores messages for the subscriptions that want them: all or none.
 // It returns how many it dropped as repeats. It goes on if ctx ends.
 func (h *Home) Publish(ctx context.Context, session soap.Session, messages []soap.Notification) (repeats int, err error) {
-	c := new(shard.Command)
+	c := newPublication(messages)
 	copies, now := 0, h.shard.Now().UnixMilli()
 	for i := range messages {
 		n := &messages[i]
@@ -35,7 +36,7 @@ func (h *Home) Publish(ctx context.Context, session soap.Session, messages []soa
 		if n.Topic != "" {
 			mailboxes = append(mailboxes, h.deed.CurrentMessages)
 		}
-		c.Publish = append(c.Publish, newMessage(ctx, n, h.newBody(n), mailboxes))
+		c.add(ctx, n, h.newBody(n), mailboxes)
 	}
 	return h.store(ctx, session, c)
 }
@@ -46,39 +47,57 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 	if err != nil {
 		return 0, err
 	}
-	c := new(shard.Command)
+	c := newPublication(messages)
 	for i := range messages {
 		n := &messages[i]
 		body := h.newBody(n)
 		body.Subscription = storeEndpoint(n.Subscription)
-		message := newMessage(ctx, n, body, []mailbox.ID{p.mailbox})
+		message := c.add(ctx, n, body, []mailbox.ID{p.mailbox})
 		if message.Once != nil { // the same key may go to several PullPoints
 			message.Once.Key = append(message.Once.Key, "\x00"+id...)
 		}
-		c.Publish = append(c.Publish, message)
 	}
 	return h.store(ctx, session, c)
 }
 
-func newMessage(ctx context.Context, n *soap.Notification, body *Body, mailboxes []mailbox.ID) *shard.Message {
+// publication is a command in the making, and the memory of its bodies.
+type publication struct {
+	shard.Command
+	bodies *buffers.Buffer
+}
+
+func newPublication(messages []soap.Notification) *publication {
+	const aroundPayload = 256
+	size := 0
+	for i := range messages {
+		size += aroundPayload + len(messages[i].Payload.XML) + len(messages[i].Payload.Namespaces)
+	}
+	return &publication{bodies: buffers.Get(size)}
+}
+
+func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body, mailboxes []mailbox.ID) *shard.Message {
 	message := &shard.Message{Priority: mailbox.Normal, Mailboxes: mailboxes, Key: []byte(n.Topic)}
 	if len(mailboxes) > 0 {
-		message.Body = store.Encode(body)
+		start := len(p.bodies.B)
+		p.bodies.B = store.Append(p.bodies.B, body)
+		message.Body = p.bodies.B[start:]
 	}
 	if n.Key != "" {
 		message.Once = &shard.Once{Key: scoped(ctx, "key", n.Key), Number: 1}
 	}
+	p.Publish = append(p.Publish, message)
 	return message
 }
 
-func (h *Home) store(ctx context.Context, session soap.Session, c *shard.Command) (repeats int, err error) {
+func (h *Home) store(ctx context.Context, session soap.Session, c *publication) (repeats int, err error) {
+	defer c.bodies.Free()
 	if err := h.config.Room(); err != nil {
 		return 0, err
 	}
 	if session.ID != "" {
 		c.Once = &shard.Once{Key: scoped(ctx, "session", session.ID), Number: session.Number}
 	}
-	result, err := h.shard.Submit(c).Wait()
+	result, err := h.shard.Submit(&c.Command).Wait()
 	return result.Repeats, err
 }
 

@@ -37,7 +37,8 @@ func (l *Leader) Now() time.Time { return l.shard.config.Now() }
 // NewMailbox returns an ID for a mailbox that a command is to create.
 func (l *Leader) NewMailbox() mailbox.ID { return l.lastMailbox.Add(1) }
 
-// Submit proposes a command, which belongs to the shard from then on.
+// Submit proposes a command, which belongs to the shard from then on. Its bodies
+// are borrowed until Wait returns.
 func (l *Leader) Submit(c *Command) *Pending {
 	payloads, err := l.stage(c, detach(c))
 	if err != nil {

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"runtime"
 	"sync"
 	"time"
 
@@ -15,6 +16,8 @@ const (
 	// entriesInFlight lets one entry sync while the one before is applied.
 	// More would only make entries smaller.
 	entriesInFlight = 2
+	// gatherRounds is how often the proposer lets runnable goroutines go first.
+	gatherRounds = 4
 )
 
 // Pending is a command that was submitted.
@@ -142,6 +145,7 @@ func (p *proposer) take() []*Pending {
 	for len(p.queue) == 0 && !p.closed {
 		p.arrived.Wait()
 	}
+	p.gather()
 	n, weight, parts := 0, 0, 0
 	for _, pending := range p.queue {
 		weight, parts = weight+pending.weight(), parts+len(pending.payloads)
@@ -155,6 +159,18 @@ func (p *proposer) take() []*Pending {
 		p.queue = nil // or the array would keep the bodies alive
 	}
 	return taken
+}
+
+// gather lets requests that have already arrived join the entry. The scheduler
+// runs a woken goroutine next, so each would otherwise get a sync of its own.
+// On an idle node this costs nothing. The caller holds p.mu.
+func (p *proposer) gather() {
+	for round, seen := 0, 0; round < gatherRounds && len(p.queue) > seen; round++ {
+		seen = len(p.queue)
+		p.mu.Unlock()
+		runtime.Gosched()
+		p.mu.Lock()
+	}
 }
 
 func (p *proposer) pack(taken []*Pending) (command []byte, parts [][]byte) {

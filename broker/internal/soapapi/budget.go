@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 )
 
 var errOverloaded = fmt.Errorf("the broker has reached its limit of bytes in flight: %w", home.ErrBusy)
@@ -19,6 +20,7 @@ type budget struct {
 type tab struct {
 	budget *budget
 	bytes  int64
+	buffer *buffers.Buffer // in which the request begins
 }
 
 // charge draws bytes, or fails at once. A request that is alone always passes,
@@ -32,4 +34,9 @@ func (t *tab) charge(bytes int64) error {
 	return nil
 }
 
-func (t *tab) close() { t.budget.used.Add(-t.bytes) }
+func (t *tab) close() {
+	t.budget.used.Add(-t.bytes)
+	if t.buffer != nil {
+		t.buffer.Free()
+	}
+}

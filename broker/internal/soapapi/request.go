@@ -9,6 +9,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 )
 
 // httpFault is a fault that has a status of its own, since it arose below SOAP.
@@ -35,6 +36,10 @@ func (a *API) readBody(r *http.Request, t *tab) ([]byte, error) {
 			more := min(max(firstBuffer, int64(len(body))), limit+1-int64(len(body)))
 			if err := t.charge(more); err != nil {
 				return nil, err
+			}
+			if len(body) == 0 {
+				t.buffer = buffers.Get(int(more))
+				body = t.buffer.B
 			}
 			body = slices.Grow(body, int(more))[: len(body) : len(body)+int(more)]
 		}

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/soap"
-	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 const maxDeliveryBytes = 1 << 30
@@ -27,31 +27,23 @@ type stream struct {
 	next uint64 // above every number seen
 }
 
-// workbench is the memory for reading one delivery.
-type workbench struct {
-	body bytes.Buffer
-	checker
-}
-
-var workbenches = sync.Pool{New: func() any { return &workbench{checker: checker{scanner: xml.NewScanner(nil)}} }}
-
 func (c *consumer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	bench := workbenches.Get().(*workbench)
-	defer workbenches.Put(bench)
-	bench.body.Reset()
-	if _, err := bench.body.ReadFrom(http.MaxBytesReader(w, r.Body, maxDeliveryBytes)); err != nil {
+	buffer := buffers.Get(1 << 20)
+	defer buffer.Free()
+	body := bytes.NewBuffer(buffer.B)
+	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxDeliveryBytes)); err != nil {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
 	defer w.WriteHeader(http.StatusAccepted)
-	envelope, err := soap.Read(bench.body.Bytes(), r.Header.Get("Content-Type"), soap.Limits{Messages: maxDeliveryBytes})
+	envelope, err := soap.Read(body.Bytes(), r.Header.Get("Content-Type"), soap.Limits{Messages: maxDeliveryBytes})
 	notify, ok := envelope.Body.(*soap.Notify)
 	if !ok {
 		c.damaged(fmt.Errorf("a delivery is no Notify: %w", cmp.Or(err, errors.ErrUnsupported)))
 		return
 	}
 	for i := range notify.Messages {
-		if s, err := bench.check(notify.Messages[i].Payload); err != nil || s.publisher >= uint64(len(c.streams)) {
+		if s, err := checkPayload(notify.Messages[i].Payload.XML); err != nil || s.publisher >= uint64(len(c.streams)) {
 			c.damaged(cmp.Or(err, errCorrupt))
 		} else {
 			c.arrived(s)

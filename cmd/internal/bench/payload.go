@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -9,9 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/belfry-mq/belfry/wsn"
-	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 // A payload is a stamp, fields of random text, and a checksum of all that text:
@@ -25,7 +23,6 @@ const (
 	sumStart, payloadEnd = "<Sum>", "</Sum></Sample>"
 	sumDigits            = 8
 	leastSize            = 160
-	alphabet             = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 )
 
 // stamp says which message a payload is.
@@ -56,15 +53,16 @@ func appendPayload(dst []byte, s stamp, size int, random *rand.Rand) []byte {
 	return append(appendSum(append(dst, sumStart...), sum), payloadEnd...)
 }
 
+// appendRandom appends letters, eight at a time.
 func appendRandom(dst []byte, length int, random *rand.Rand) []byte {
-	var bits uint64
-	for i := range length {
-		if i%10 == 0 {
-			bits = random.Uint64()
-		}
-		dst, bits = append(dst, alphabet[bits%64]), bits/64
+	const each = 0x0101010101010101
+	end := len(dst) + length
+	for len(dst) < end {
+		bits := random.Uint64()
+		// A to P, moved along by up to 7, in either case.
+		dst = binary.LittleEndian.AppendUint64(dst, (bits&(0x2f*each))+(bits>>4&(1*each))+(bits>>5&(6*each))+'A'*each)
 	}
-	return dst
+	return dst[:end]
 }
 
 func appendSum(dst []byte, sum uint32) []byte {
@@ -73,28 +71,25 @@ func appendSum(dst []byte, sum uint32) []byte {
 
 var errCorrupt = errors.New("a payload does not match its checksum")
 
-// checker reads payloads, and keeps its buffers from one to the next.
-type checker struct {
-	scanner   *xml.Scanner
-	doc, text []byte
-}
-
-func (c *checker) check(payload wsn.Element) (s stamp, err error) {
-	c.doc, c.text = xml.AppendStandalone(c.doc[:0], payload.XML, payload.Namespaces), c.text[:0]
-	c.scanner.Reset(c.doc, xml.Limits{})
-	stampEnd := 0
-	for kind := c.scanner.Next(); kind != xml.Done; kind = c.scanner.Next() {
-		if kind == xml.Text && c.scanner.Depth() == 2 {
-			c.text = c.scanner.AppendValue(c.text)
-		} else if kind == xml.End && stampEnd == 0 {
-			stampEnd = len(c.text)
+// checkPayload takes a payload that is known to be well-formed. Its text has
+// nothing that a broker would escape, so it is what lies between the tags.
+func checkPayload(payload []byte) (s stamp, err error) {
+	var first, last []byte
+	var sum uint32
+	for len(payload) > 0 {
+		_, payload, _ = bytes.Cut(payload, []byte(">"))
+		text, _, _ := bytes.Cut(payload, []byte("<"))
+		if payload, text = payload[len(text):], bytes.TrimSpace(text); len(text) > 0 {
+			sum, last = crc32.Update(sum, crc32.IEEETable, last), text
+			if first == nil {
+				first = text
+			}
 		}
 	}
-	end := len(c.text) - sumDigits
-	if end < stampEnd || string(c.text[end:]) != string(appendSum(make([]byte, 0, sumDigits), crc32.ChecksumIEEE(c.text[:end]))) {
+	if !bytes.Equal(last, appendSum(make([]byte, 0, sumDigits), sum)) {
 		return s, errCorrupt
 	}
-	publisher, rest, _ := strings.Cut(string(c.text[:stampEnd]), " ")
+	publisher, rest, _ := strings.Cut(string(first), " ")
 	number, sent, _ := strings.Cut(rest, " ")
 	var errs [3]error
 	var nanoseconds int64

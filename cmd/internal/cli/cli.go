@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,6 +23,10 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal kills
+
+	// The live heap is tiny beside what passes through it, and would be collected
+	// sixty times a second. The ballast is never touched, so it takes no memory itself.
+	defer runtime.KeepAlive(make([]byte, 12<<20))
 
 	root := &cobra.Command{
 		Use:   "belfry",
