@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/belfry-mq/belfry/store"
-	"github.com/belfry-mq/belfry/wsn/buffers"
 )
 
 // The two ways in which a proposal fails.
@@ -29,33 +28,23 @@ type Leader struct {
 	resign context.CancelFunc
 }
 
-// Proposed is a command on its way.
-type Proposed struct {
-	leader *Leader
-	future raft.ApplyFuture
-	data   *buffers.Buffer
-}
-
-// Propose appends a command and its parts to the log, after all proposed before.
-func (l *Leader) Propose(command []byte, parts [][]byte) Proposed {
+// Propose appends a command and its parts to the log. It returns the log index
+// and the machine's result, once a quorum has synced the command and this
+// replica has applied it.
+func (l *Leader) Propose(command []byte, parts [][]byte) (index uint64, result any, err error) {
 	proposal := store.Encode(&Proposal{Format: store.Format, Term: l.term, Command: command})
 	data := store.Entry{Command: proposal, Parts: parts}.Encode()
-	return Proposed{l, l.raft.Apply(data.B, 0), data}
-}
-
-// Wait returns the command's log index and the machine's result, once a quorum
-// has synced the command and this replica has applied it. Call it once.
-func (p Proposed) Wait() (index uint64, result any, err error) {
-	switch err = p.future.Error(); {
-	case err == nil && p.future.Response() != (wrongTerm{}):
-		p.data.Free() // followers are served from the store
-		return p.future.Index(), p.future.Response(), nil
+	future := l.raft.Apply(data.B, 0)
+	switch err = future.Error(); {
+	case err == nil && future.Response() != (wrongTerm{}):
+		data.Free() // followers are served from the store
+		return future.Index(), future.Response(), nil
 	case err == nil, errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
 		err = ErrNotLeader
 	default:
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
-	p.leader.resign()
+	l.resign()
 	return 0, nil, err
 }
 

@@ -58,7 +58,7 @@ func (m *Manager) Do(ctx context.Context, command *Command) error {
 		}
 		m.mu.Unlock()
 		if leader != nil {
-			_, _, err := leader.Propose(store.Encode(command), nil).Wait()
+			_, _, err := leader.Propose(store.Encode(command), nil)
 			m.proposing.Done()
 			return err
 		}

@@ -46,6 +46,9 @@ func After(h http.Header, now time.Time) time.Duration {
 
 // Wait returns nil after d, or the context's error as soon as it is done.
 func Wait(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return ctx.Err()
+	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {

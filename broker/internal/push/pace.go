@@ -1,6 +1,8 @@
 package push
 
 import (
+	"time"
+
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -86,4 +88,15 @@ func (p *pace) step(v verdict, first mailbox.Position, count int) move {
 	}
 	p.rejections = 0
 	return giveUp
+}
+
+// linger is the pause after a request with count of at most limit messages. A
+// consumer that keeps up with a flood would get many small batches, and a moment's
+// wait halves their number. A trickle and a backlog get none.
+func linger(count, limit int, size int64) time.Duration {
+	const flood = 8
+	if flood <= count && count < limit/2 && size < maxBatchBytes/2 {
+		return 2 * time.Millisecond
+	}
+	return 0
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
 // pusher delivers for one subscription, one request at a time.
@@ -45,7 +46,8 @@ func (p *pusher) drain() time.Duration {
 	outbox := p.home.Outbox(p.id)
 	p.cursor = mailbox.Cursor{}
 	for outbox != nil && outbox.Open() && p.stopping.Err() == nil {
-		items, size := outbox.List(mailbox.Query{From: p.cursor, MaxCount: p.pace.count(outbox.Terms), MaxBytes: maxBatchBytes})
+		count := p.pace.count(outbox.Terms)
+		items, size := outbox.List(mailbox.Query{From: p.cursor, MaxCount: count, MaxBytes: maxBatchBytes})
 		if len(items) == 0 {
 			if !p.wokenWhileRemoving() {
 				break
@@ -55,6 +57,7 @@ func (p *pusher) drain() time.Duration {
 		if delay, ok := p.deliver(outbox, items, size); delay > 0 || !ok {
 			return delay
 		}
+		_ = retry.Wait(p.stopping, linger(len(items), count, size))
 	}
 	return 0
 }

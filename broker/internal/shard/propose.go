@@ -13,9 +13,6 @@ const (
 	// An entry takes waiting commands up to these bounds, and one in any case.
 	entryBytes = 512 << 10
 	entryParts = 1024
-	// entriesInFlight lets one entry sync while the one before is applied.
-	// More would only make entries smaller.
-	entriesInFlight = 2
 	// gatherRounds is how often the proposer lets runnable goroutines go first.
 	gatherRounds = 4
 )
@@ -64,15 +61,14 @@ func (p *Pending) weight() int {
 }
 
 // proposer packs whatever waits into one log entry, so that the slower the
-// disk is, the more each sync carries. Its queue is bounded by its callers:
-// each has at most one command in it.
+// disk is, the more each sync carries. It has one entry under way: a second
+// would halve their size. Its queue is bounded by its callers, since each has at
+// most one command in it.
 type proposer struct {
 	leader *cluster.Leader
 	now    func() time.Time
 
-	// turn is held from taking commands to proposing them, to keep their order.
-	turn    sync.Mutex
-	workers sync.WaitGroup
+	worker sync.WaitGroup
 
 	mu      sync.Mutex
 	arrived sync.Cond
@@ -83,12 +79,11 @@ type proposer struct {
 func newProposer(leader *cluster.Leader, now func() time.Time) *proposer {
 	p := &proposer{leader: leader, now: now}
 	p.arrived.L = &p.mu
-	for range entriesInFlight {
-		p.workers.Go(func() {
-			for p.proposeNext() {
-			}
-		})
-	}
+	p.worker.Go(func() {
+		for taken := p.take(); len(taken) > 0; taken = p.take() {
+			p.propose(taken)
+		}
+	})
 	return p
 }
 
@@ -98,7 +93,7 @@ func (p *proposer) close() {
 	p.closed = true
 	p.mu.Unlock()
 	p.arrived.Broadcast()
-	p.workers.Wait()
+	p.worker.Wait()
 }
 
 func (p *proposer) submit(command *Command, payloads []payload) *Pending {
@@ -113,18 +108,9 @@ func (p *proposer) submit(command *Command, payloads []payload) *Pending {
 	return pending
 }
 
-// proposeNext sees one entry through. It reports false when there will be no more.
-func (p *proposer) proposeNext() bool {
-	p.turn.Lock()
-	taken := p.take()
-	if len(taken) == 0 {
-		p.turn.Unlock()
-		return false
-	}
-	proposed := p.leader.Propose(p.pack(taken))
-	p.turn.Unlock()
-
-	index, results, err := proposed.Wait()
+// propose sees one entry through.
+func (p *proposer) propose(taken []*Pending) {
+	index, results, err := p.leader.Propose(p.pack(taken))
 	for i, pending := range taken {
 		if err != nil {
 			pending.finish(Result{}, err)
@@ -135,10 +121,9 @@ func (p *proposer) proposeNext() bool {
 		}
 		pending.finish(results.([]Result)[i], nil)
 	}
-	return true
 }
 
-// take waits for commands, and returns as many as fit one entry.
+// take waits for commands, and returns as many as fit one entry: none at the end.
 func (p *proposer) take() []*Pending {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -26,7 +26,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 	// The live heap is tiny beside what passes through it, and would be collected
 	// sixty times a second. The ballast is never touched, so it takes no memory itself.
-	defer runtime.KeepAlive(make([]byte, 12<<20))
+	defer runtime.KeepAlive(make([]byte, 48<<20))
 
 	root := &cobra.Command{
 		Use:   "belfry",

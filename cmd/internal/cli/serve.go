@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -32,6 +34,10 @@ changed at /api/v1/settings, and takes "unlimited".`,
 				if flag := cmd.Flags().Lookup(s.Name); flag.Changed {
 					config.Settings[s.Name] = flag.Value.String()
 				}
+			}
+			if os.Getenv("GOMAXPROCS") == "" {
+				// One thread is nearly always inside a sync, and keeps its processor there.
+				runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 			}
 			b, err := broker.Start(config, broker.Env{})
 			if err != nil {

@@ -1,18 +1,21 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 // sub is one run of the command.
@@ -85,7 +88,7 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 	text, isText := sdk.TextOf(m)
 	if !s.json {
 		if !isText {
-			text = string(m.Payload.Standalone())
+			text = shown(m.Payload)
 		}
 		_, err := fmt.Fprintf(w, "%s\t%s\n", m.Topic, text)
 		return err
@@ -95,8 +98,20 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 		Topic   wsn.Topic `json:"topic"`
 		Payload string    `json:"payload"`
 		Text    string    `json:"text,omitempty"`
-	}{m.ID, m.Topic, string(m.Payload.Standalone()), text}
+	}{m.ID, m.Topic, shown(m.Payload), text}
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(line)
+}
+
+// shown returns a payload as a document, without the envelope's prefixes that it never mentions.
+func shown(payload wsn.Element) string {
+	var mentioned strings.Builder
+	for d := range xml.Declarations(payload.Namespaces) {
+		if d.Prefix == "" || bytes.Contains(payload.XML, []byte(d.Prefix+":")) {
+			mentioned.WriteString(d.Text)
+		}
+	}
+	payload.Namespaces = mentioned.String()
+	return string(payload.Standalone())
 }
