@@ -7,6 +7,7 @@ package schematest
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"os"
 	"os/exec"
@@ -45,7 +46,7 @@ func Validate(t testing.TB, envelopes map[string][]byte) {
 		t.Fatal("no envelopes to validate")
 	}
 	for _, name := range slices.Sorted(maps.Keys(envelopes)) {
-		cmd := exec.CommandContext(t.Context(), validate, "-")
+		cmd := exec.CommandContext(context.WithoutCancel(t.Context()), validate, "-") // it may run in a Cleanup
 		cmd.Stdin = bytes.NewReader(envelopes[name])
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("validating %q: %v\n%s\n%.4000s", name, err, out, envelopes[name])

@@ -1,0 +1,86 @@
+package home
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"testing"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/shard/shardtest"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+)
+
+type noPushers struct{}
+
+func (noPushers) Wake(string)   {}
+func (noPushers) Forget(string) {}
+
+func open(t *testing.T) *Home {
+	t.Helper()
+	h, err := Open(t.Context(), shardtest.Start(t, nil).Leader, Config{
+		Name: "h", Log: slog.New(slog.DiscardHandler), Room: func() error { return nil },
+		Settings: func() settings.Values { return settings.Values{} },
+		Random:   func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(h.Start(noPushers{}))
+	return h
+}
+
+func TestResourcesNamesAndKeysBelongToTheirOwner(t *testing.T) {
+	h := open(t)
+	mine, theirs := access.WithOwner(t.Context(), "me"), access.WithOwner(t.Context(), "them")
+	create := func(ctx context.Context) string {
+		id, err := h.CreatePullPoint(ctx, &soap.CreatePullPoint{Name: "q"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return id
+	}
+	pullPoint := create(mine)
+	if create(mine) != pullPoint || create(theirs) == pullPoint {
+		t.Error("a name is not its owner's alone")
+	}
+	request := &soap.Subscribe{Consumer: wsn.Endpoint{Address: "http://any" + PullPointPath + pullPoint}}
+	s, err := h.Subscribe(mine, "", soap.V11, request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := h.Subscribe(theirs, "", soap.V11, request); !errors.Is(err, wsn.SubscribeCreationFailed) {
+		t.Errorf("subscribing another's PullPoint: %v", err)
+	}
+	_, pullErr := h.Pull(theirs, pullPoint, &soap.GetMessages{Maximum: 1}, nil)
+	_, renewErr := h.Renew(theirs, s.Id, soap.Termination{})
+	for i, err := range []error{pullErr, renewErr, h.Unsubscribe(theirs, s.Id), h.SetPaused(theirs, s.Id, true), h.DestroyPullPoint(theirs, pullPoint)} {
+		if !errors.Is(err, wsn.ResourceUnknown) {
+			t.Errorf("operation %d on another's resource: %v", i, err)
+		}
+	}
+	for range h.Subscriptions(theirs, "") {
+		t.Error("another's subscription is listed")
+	}
+	message := []soap.Notification{{Message: wsn.Message{Key: "k", Payload: wsn.Element{XML: []byte("<a/>")}}}}
+	for i, ctx := range []context.Context{mine, theirs, mine} {
+		if repeats, err := h.Publish(ctx, soap.Session{ID: "s", Number: 1}, message); err != nil || repeats != i/2 {
+			t.Errorf("publication %d: %d repeats, %v", i, repeats, err)
+		}
+	}
+}
+
+func FuzzReceipt(f *testing.F) {
+	f.Add("7.2.41")
+	f.Add("1.256.1")
+	f.Fuzz(func(t *testing.T, text string) {
+		if id, at, ok := parseReceipt(text); ok {
+			if id2, at2, ok := parseReceipt(receipt(id, at)); !ok || id2 != id || at2 != at || at.Number+1 == 0 {
+				t.Errorf("%q is read as %d %v", text, id, at)
+			}
+		}
+	})
+}

@@ -1,0 +1,90 @@
+package push
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+)
+
+func TestOnlyAClearRejectionBlamesTheContent(t *testing.T) {
+	sender, receiver := &wsn.Fault{Code: wsn.Sender}, &wsn.Fault{Code: wsn.Receiver}
+	for _, c := range []struct {
+		status int
+		fault  *wsn.Fault
+		want   verdict
+	}{
+		{200, nil, taken}, {204, nil, taken},
+		{400, nil, rejected}, {400, sender, rejected}, {500, sender, rejected}, {413, nil, rejected}, {422, nil, rejected},
+		{500, nil, strained}, {500, receiver, strained}, {504, nil, strained},
+		{500, &wsn.Fault{Code: wsn.MustUnderstand}, strained},
+		{302, nil, unavailable}, {401, sender, unavailable}, {404, nil, unavailable}, {415, nil, unavailable},
+		{429, nil, unavailable}, {503, sender, unavailable}, {400, receiver, unavailable},
+		{400, wsn.ResourceUnknown.Faultf("gone"), unavailable}, {400, wsn.ActionNotSupported.Faultf("what"), unavailable},
+	} {
+		for _, version := range []soap.Version{soap.V11, soap.V12} {
+			reply := []byte("<html>")
+			if c.fault != nil {
+				reply = (&soap.Envelope{Version: version, Body: &soap.Fault{Fault: c.fault}}).Bytes()
+			}
+			if got := judge(&http.Response{StatusCode: c.status}, reply, time.Now()); got.verdict != c.want {
+				t.Errorf("%d with %+v: got %d, want %d", c.status, c.fault, got.verdict, c.want)
+			}
+		}
+	}
+}
+
+func TestPace(t *testing.T) {
+	p := newPace()
+	for i, s := range []struct {
+		verdict       verdict
+		first, count  int
+		want          move
+		wantNextCount int
+	}{
+		{taken, 1, 5, advance, 100},
+		{unavailable, 6, 40, wait, 40}, // a retry does not grow
+		{strained, 6, 40, wait, 40},
+		{strained, 6, 40, wait, 20},
+		{rejected, 6, 20, split, 10},
+		{taken, 6, 10, advance, 20},
+		{rejected, 16, 2, split, 1},
+		{rejected, 16, 1, wait, 1},
+		{rejected, 16, 1, wait, 1},
+		{rejected, 17, 1, wait, 1}, // 16 was evicted, and its tries are not this one's
+		{unavailable, 17, 1, wait, 1},
+		{rejected, 17, 1, wait, 1},
+		{rejected, 17, 1, giveUp, 1},
+		{taken, 18, 1, advance, 2},
+	} {
+		got := p.step(s.verdict, mailbox.Position{Number: uint64(s.first)}, s.count)
+		if next := p.count(new(home.Terms)); got != s.want || next != s.wantNextCount {
+			t.Fatalf("step %d: got move %d and then %d messages, want %+v", i, got, next, s)
+		}
+	}
+}
+
+func TestAPoolThatIsShortOfMemoryStillSendsSmallRequests(t *testing.T) {
+	items := make([]mailbox.Waiting, 100)
+	for i := range items {
+		items[i].Item = &mailbox.Item{Parts: []*store.Part{{Size: 4000}}}
+	}
+	p, size := newPool(10, 500<<10), 100*items[0].Size()
+	acquire := func(want int) func() {
+		t.Helper()
+		got, release, err := p.acquire(t.Context(), items, size)
+		if err != nil || len(got) != want {
+			t.Fatalf("got %d items and %v, want %d", len(got), err, want)
+		}
+		return release
+	}
+	hanging := acquire(100)
+	acquire(4)()
+	hanging()
+	acquire(100)()
+}

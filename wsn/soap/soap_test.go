@@ -1,0 +1,170 @@
+package soap_test
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/schematest"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/soaptest"
+	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/xml"
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
+// bodies has one of each kind, with text that must be escaped.
+func bodies() []soap.Body {
+	const nasty = `<"a" & 'b'>`
+	now, endpoint := time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC), wsn.Endpoint{Address: "http://h/?a&b"}
+	hour := soap.Termination{After: new(xsd.DurationOf(time.Hour))}
+	expression, _ := topics.ParseText("{urn:a}a//.|{urn:b}b/*")
+	messages := []soap.Notification{{Receipt: nasty, Style: topics.Style{Dialect: topics.Full, Prefix: "p", Space: "urn:a"}, Message: wsn.Message{
+		ID: "urn:1", Key: nasty, Topic: "{urn:a}a/{urn:b}b", Producer: &endpoint, Subscription: &endpoint,
+		Payload: wsn.Element{XML: []byte("<p:a/>"), Namespaces: ` xmlns:p="urn:p"`},
+	}}}
+	return []soap.Body{
+		&soap.Notify{Messages: messages},
+		&soap.Subscribe{
+			Consumer: endpoint, Topics: []topics.Expression{expression}, Style: topics.Style{Dialect: topics.Full, Prefix: "tns", Space: "urn:a"},
+			Termination: hour, UseRaw: true, MaxBatch: 1, Name: nasty,
+		},
+		&soap.SubscribeResponse{Subscription: endpoint, CurrentTime: now},
+		&soap.Renew{}, &soap.Renew{Termination: soap.Termination{At: now}}, &soap.RenewResponse{CurrentTime: now, TerminationTime: now},
+		&soap.GetCurrentMessage{Topic: "a"}, &soap.GetCurrentMessageResponse{Payload: messages[0].Payload},
+		&soap.CreatePullPoint{Name: nasty, Termination: hour}, &soap.CreatePullPointResponse{PullPoint: endpoint},
+		&soap.GetMessages{Maximum: soap.All},
+		&soap.GetMessages{Wait: time.Second, Lease: time.Minute, Receiver: nasty, Settled: []soap.Settlement{{Receipt: "1"}, {"2", true, nasty}}},
+		&soap.GetMessagesResponse{Messages: messages},
+		&soap.Unsubscribe{}, &soap.PauseSubscription{}, &soap.ResumeSubscriptionResponse{}, &soap.DestroyPullPoint{},
+		&soap.Fault{Fault: &wsn.Fault{Code: wsn.Receiver, Reason: nasty, Time: now, OutcomeUnknown: true}},
+		&soap.Fault{Fault: &wsn.Fault{Code: wsn.Sender, Kind: wsn.InvalidFilter, Reason: "r", Time: now, Names: []wsn.Name{{Space: "urn:a", Local: "b"}}}},
+		&soap.Fault{Fault: &wsn.Fault{Code: wsn.Sender, Kind: wsn.UnacceptableTerminationTime, Reason: "r", Time: now, MinimumTime: now}},
+		&soap.Fault{Fault: &wsn.Fault{Code: wsn.Sender, Kind: wsn.ActionNotSupported, Reason: "r"}},
+	}
+}
+
+func envelopes() (list []*soap.Envelope) {
+	for _, version := range []soap.Version{soap.V11, soap.V12} {
+		for _, body := range bodies() {
+			list = append(list, &soap.Envelope{Version: version, Body: body, Header: soap.Header{
+				Addressed: true, Action: soap.Action(body), MessageID: "urn:m", To: "urn:to", Session: soap.Session{ID: "s", Number: 1},
+			}})
+		}
+	}
+	return list
+}
+
+// dropEnvelopePrefixes undoes what every payload inherits by being sent.
+func dropEnvelopePrefixes(body soap.Body) {
+	drop := func(e *wsn.Element) { e.Namespaces = e.Namespaces[strings.LastIndex(e.Namespaces, " "):] }
+	switch body := body.(type) {
+	case *soap.Notify:
+		drop(&body.Messages[0].Payload)
+	case *soap.GetMessagesResponse:
+		drop(&body.Messages[0].Payload)
+	case *soap.GetCurrentMessageResponse:
+		drop(&body.Payload)
+	}
+}
+
+func TestWhatIsWrittenIsReadBack(t *testing.T) {
+	for _, want := range envelopes() {
+		got, err := soap.Read(want.Bytes(), "", soap.Limits{})
+		if dropEnvelopePrefixes(got.Body); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s\nis read as %+v, %v", want.Bytes(), got.Body, err)
+		}
+	}
+}
+
+func TestWhatIsWrittenIsValid(t *testing.T) {
+	docs := map[string][]byte{}
+	for i, e := range envelopes() {
+		docs[fmt.Sprint(i, e.Body.Operation())] = e.Bytes()
+	}
+	schematest.Validate(t, docs)
+}
+
+// lookUp returns what a prefix means inside an element.
+func lookUp(e wsn.Element, prefix string) string {
+	s := xml.NewScanner(nil)
+	s.Reset(e.Standalone(), xml.Limits{})
+	s.Child(0)
+	return string(s.Lookup(prefix))
+}
+
+func TestAPayloadKeepsPrefixesThatTheEnvelopeUsesToo(t *testing.T) {
+	payload := wsn.Element{XML: []byte("<a/>"), Namespaces: ` xmlns:s="urn:1" xmlns:wsnt="urn:2" xmlns:wsnt_="urn:3" xmlns="urn:4"`}
+	n := soap.Notification{Message: wsn.Message{Topic: "bare", Payload: payload}}
+	for _, body := range []soap.Body{&soap.Notify{Messages: []soap.Notification{n}}, &soap.Raw{Notification: n}} {
+		e, err := soap.Read((&soap.Envelope{Body: body}).Bytes(), "", soap.Limits{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := n
+		if notify, ok := e.Body.(*soap.Notify); ok {
+			got = notify.Messages[0]
+		} else {
+			got.Payload = e.Body.(*soap.Raw).Payload
+		}
+		p := got.Payload
+		if meanings := lookUp(p, "s") + lookUp(p, "wsnt") + lookUp(p, "wsnt_") + lookUp(p, ""); meanings != "urn:1urn:2urn:3urn:4" || got.Topic != "bare" {
+			t.Errorf("%T: got %s on %s", body, p.Standalone(), got.Topic)
+		}
+	}
+}
+
+func TestInheritedNamespacesCannotInflateARequest(t *testing.T) {
+	doc := soaptest.Client{}.Envelope(strings.Replace(soaptest.Notify("", soaptest.Numbers(0, 1000)...),
+		"<wsnt:Notify", `<wsnt:Notify xmlns:huge="`+strings.Repeat("x", 100<<10)+`"`, 1))
+	if _, err := soap.Read([]byte(doc), "", soap.Limits{}); err == nil || !strings.Contains(err.Error(), "inherit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// FuzzRead checks that whatever arrives can be answered, and passed on if it is accepted.
+func FuzzRead(f *testing.F) {
+	for _, e := range envelopes() {
+		f.Add(e.Bytes())
+	}
+	f.Fuzz(func(t *testing.T, doc []byte) {
+		e, err := soap.Read(doc, "", soap.Limits{})
+		var fault *wsn.Fault
+		if errors.As(err, &fault) {
+			e = e.Reply(&soap.Fault{Fault: fault})
+		} else if err != nil {
+			t.Fatalf("%v is no fault", err)
+		}
+		if _, err := xml.Root(e.Bytes()); err != nil {
+			t.Fatalf("%v in %s", err, e.Bytes())
+		}
+		notify, ok := e.Body.(*soap.Notify)
+		if !ok {
+			return
+		}
+		again, err := soap.Read((&soap.Envelope{Body: notify}).Bytes(), "", soap.Limits{})
+		if err != nil {
+			t.Fatalf("%v in %s", err, e.Bytes())
+		}
+		for i, m := range again.Body.(*soap.Notify).Messages {
+			if was := notify.Messages[i]; m.Topic != was.Topic || string(m.Payload.XML) != string(was.Payload.XML) {
+				t.Errorf("%+v became %+v", was, m)
+			}
+		}
+	})
+}
+
+func BenchmarkReadNotify(b *testing.B) {
+	doc := []byte(soaptest.Client{}.Envelope(soaptest.Notify("t:orders/created", strings.Repeat(`<t:item n="1">some text</t:item>`, 14))))
+	b.SetBytes(int64(len(doc)))
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := soap.Read(doc, "text/xml", soap.Limits{}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
