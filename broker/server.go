@@ -80,17 +80,16 @@ func (b *Broker) router() http.Handler {
 	admin.Route(router, admin.Config{
 		Version: Version(), Home: b.currentHome, Manager: b.manager,
 		Trouble: func(subscription string) (trouble push.Trouble) {
-			if t, err := b.currentTerm(); err == nil {
+			if t := b.term.Load(); t != nil {
 				trouble = t.pushers.Trouble(subscription)
 			}
 			return trouble
 		},
 		Enforce: func() error {
-			t, err := b.currentTerm()
-			if err != nil {
-				return nil // the next term begins with it
+			if t := b.term.Load(); t != nil {
+				return b.enforce(t)
 			}
-			return b.enforce(t)
+			return nil // the next term begins with it
 		},
 	})
 	router.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -103,7 +102,7 @@ func (b *Broker) router() http.Handler {
 }
 
 func (b *Broker) readiness(w http.ResponseWriter, _ *http.Request) {
-	if _, err := b.currentTerm(); err != nil {
+	if _, err := b.currentHome(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

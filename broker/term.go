@@ -79,19 +79,11 @@ func (b *Broker) enforce(t *term) error {
 	})
 }
 
-func (b *Broker) currentTerm() (*term, error) {
+func (b *Broker) currentHome() (*home.Home, error) {
 	if t := b.term.Load(); t != nil {
-		return t, nil
+		return t.home, nil
 	}
 	return nil, cluster.ErrNotLeader
-}
-
-func (b *Broker) currentHome() (*home.Home, error) {
-	t, err := b.currentTerm()
-	if err != nil {
-		return nil, err
-	}
-	return t.home, nil
 }
 
 // settingsCache holds the values of the manager's latest state.

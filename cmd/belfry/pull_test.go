@@ -21,11 +21,11 @@ func acknowledge(m soap.Notification) string {
 }
 
 // poll sends a long poll, and returns when the broker is working on it.
-func (n *node) poll(pullPoint string, content ...string) <-chan Reply {
+func (n *node) poll(pullPoint string) <-chan Reply {
 	n.T.Helper()
 	replies := make(chan Reply, 1)
 	go func() {
-		reply, _ := n.Try(pullPoint, n.Envelope(Element("wsnt:GetMessages", append(content, waitLong)...)))
+		reply, _ := n.Try(pullPoint, n.Envelope(Element("wsnt:GetMessages", waitLong)))
 		replies <- reply
 	}()
 	waittest.For(n.T, "the poll to arrive", func() bool { return n.metric("bytes_in_flight") > 0 || len(replies) > 0 })

@@ -129,7 +129,7 @@ type GetMessagesResponse struct {
 	Messages []Notification
 }
 
-// The requests and responses that have no content.
+// Unsubscribe and the rest of these have no content.
 type (
 	Unsubscribe                struct{}
 	UnsubscribeResponse        struct{}

@@ -125,14 +125,14 @@ func Ask[R soap.Body](c Client, url, body string) R {
 }
 
 // Refused is Post for a request that must get a fault of that kind, whose reason holds some text.
-func (c Client) Refused(url, body string, kind wsn.FaultKind, reason string) *wsn.Fault {
+func (c Client) Refused(url, body string, kind wsn.FaultKind, reason string) wsn.Fault {
 	c.T.Helper()
 	reply := c.Post(url, body)
 	fault := reply.Fault()
 	if fault == nil || !errors.Is(fault, kind) || !strings.Contains(fault.Reason, reason) || reply.Status < 400 {
 		c.T.Fatalf("%.300s got %d %.2000s, want the fault %q with %q", body, reply.Status, reply.Doc, kind, reason)
 	}
-	return fault
+	return *fault
 }
 
 // Accepted is Post for a one-way request that must succeed.

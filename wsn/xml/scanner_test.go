@@ -183,6 +183,7 @@ const notify = `<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope" xm
 <wsnt:Topic Dialect="http://docs.oasis-open.org/wsn/t-1/TopicExpression/Concrete">tns1:RuleEngine/CellMotionDetector/Motion</wsnt:Topic>
 <wsnt:Message><tt:Message UtcTime="2030-01-01T00:00:00Z" PropertyOperation="Changed">
 <tt:Source><tt:SimpleItem Name="VideoSourceConfigurationToken" Value="VideoSourceToken"/>
+<tt:SimpleItem Name="VideoAnalyticsConfigurationToken" Value="Analytics"/>
 <tt:SimpleItem Name="Rule" Value="MotionDetectorRule"/></tt:Source>
 <tt:Data><tt:SimpleItem Name="IsMotion" Value="true"/></tt:Data></tt:Message></wsnt:Message>
 </wsnt:NotificationMessage></wsnt:Notify></s:Body></s:Envelope>`

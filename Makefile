@@ -1,0 +1,37 @@
+export CGO_ENABLED ?= 0
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+LINT_VERSION := 2.12.2
+FUZZ_TIME ?= 30s
+
+.PHONY: build test lint bench fuzz generate
+
+build:
+	go build ./cmd/belfry
+
+# RACE=1 adds the race detector, which needs a C compiler.
+test:
+	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -timeout 15m ./...
+
+lint:
+	@command -v golangci-lint >/dev/null || \
+		GOBIN=$(CURDIR)/.tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	go vet ./...
+	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
+	golangci-lint run
+
+bench:
+	go test -run '^$$' -bench . -p 1 ./...
+
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) $$package; \
+		done; \
+	done
+
+# After a change to a .proto file. It needs protoc.
+generate:
+	GOBIN=$(CURDIR)/.tools/bin go install google.golang.org/protobuf/cmd/protoc-gen-go
+	protoc --go_out=. --go_opt=paths=source_relative $$(git ls-files --cached --others --exclude-standard '*.proto')
