@@ -43,6 +43,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - linters: [revive]
+        text: comment on exported type
+        source: ^// These # one comment for a group of types
 
 issues:
   max-issues-per-linter: 0

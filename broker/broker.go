@@ -55,7 +55,7 @@ func Start(config Config, env Env) (*Broker, error) {
 		return nil, err
 	}
 	env.complete()
-	b := &Broker{config: config, env: env, ready: make(chan struct{}), client: outbound.New(env.Dial)}
+	b := &Broker{config: config, env: env, ready: make(chan struct{}), client: outbound.New(env.Dial, config.Limits.PushTimeout)}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
 	for _, start := range []func() error{b.openStore, b.startManager, b.startHome, b.serve, b.awaitHome} {
 		if err := start(); err != nil {

@@ -188,3 +188,20 @@ func TestEveryOutboundCallUsesTheDialler(t *testing.T) {
 	c.Publish("t:a", "1")
 	consumer.Expect("1")
 }
+
+func TestALeaseOutlastsAnOutage(t *testing.T) {
+	var clock clock
+	env := broker.Env{Now: clock.now, Disk: vfs.NewMem()}
+	b, c := start(t, env, nil)
+	pullPoint := strings.TrimPrefix(c.PullPoint("t:a"), c.URL)
+	c.Publish("t:a", "1")
+	c.Pull(c.URL+pullPoint, `<belfry:Lease receiver="a">PT1S</belfry:Lease>`)
+	if err := b.Close(); err != nil {
+		t.Fatal(err)
+	}
+	clock.pass(time.Hour)
+	_, c = start(t, env, nil)
+	Equal(t, "before its receiver could return", c.Drain(c.URL+pullPoint))
+	clock.pass(30 * time.Second)
+	Equal(t, "after it did not", c.Drain(c.URL+pullPoint), "1")
+}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -21,6 +22,7 @@ type disk struct {
 	store    *store.Store
 	keepFree int64
 	log      *slog.Logger
+	promised atomic.Int64
 
 	mu          sync.Mutex
 	measured    time.Time
@@ -50,9 +52,13 @@ func (d *disk) volume() (free, total int64) {
 	return d.free, d.total
 }
 
-func (d *disk) room() error {
-	if free, _ := d.volume(); free < d.keepFree {
-		return fmt.Errorf("the broker's disk has less than %s free: %w", size.Bytes(d.keepFree), home.ErrBusy)
+// room sets aside disk for messages until done is called. They are written
+// twice: to the write-ahead log, and then to a table.
+func (d *disk) room(bytes int64) (done func(), err error) {
+	done = func() { d.promised.Add(-2 * bytes) }
+	if free, _ := d.volume(); free-d.promised.Add(2*bytes) < d.keepFree {
+		done()
+		return nil, fmt.Errorf("the broker's disk has less than %s free: %w", size.Bytes(d.keepFree), home.ErrBusy)
 	}
-	return nil
+	return done, nil
 }

@@ -35,7 +35,7 @@ func (b *Broker) lead(ctx context.Context, leader *shard.Leader) {
 		return
 	}
 	t := &term{home: h, pushers: push.New(h, push.Config{
-		Client: b.client, Timeout: b.config.Limits.PushTimeout,
+		Client:   b.client,
 		Backoff:  retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax},
 		Jitter:   func() float64 { return float64(b.random(1)[0]) / 256 },
 		Requests: b.metrics.pushes, Log: b.config.Log,

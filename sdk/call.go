@@ -29,7 +29,7 @@ const (
 var callBackoff = retry.Backoff{First: 50 * time.Millisecond, Max: 3 * time.Second}
 
 // readLimits are far above a broker's own, so that nothing it accepted is unreadable here.
-var readLimits = soap.Limits{XML: xml.Limits{Depth: 1 << 16, Attributes: 1 << 16, Namespaces: 1 << 16}, Expression: 1 << 20, Messages: 1 << 20}
+var readLimits = soap.Limits{XML: xml.NoLimits, Expression: 1 << 20, Messages: 1 << 20}
 
 // ask sends a request, and returns its reply, which must be an R.
 func ask[R soap.Body](ctx context.Context, c *Client, to wsn.Endpoint, request soap.Body) (R, error) {

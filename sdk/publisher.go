@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/belfry-mq/belfry/wsn"
@@ -35,7 +36,7 @@ type Publisher struct {
 	queued  uint64 // ever
 	sending bool
 	closed  bool
-	failed  *PublishError // since the last Flush
+	failed  *PublishError
 	// progress is closed and replaced whenever the queue gets shorter.
 	progress chan struct{}
 }
@@ -71,7 +72,8 @@ func (p *Publisher) Publish(ctx context.Context, m wsn.Message) error {
 }
 
 // Flush waits until the broker has answered for every message queued so far.
-// If it has refused any since the last Flush, the error is a [*PublishError].
+// If it has ever refused one, the error is a [*PublishError] that lists them all,
+// so that no goroutine can miss its own.
 // If ctx ends first, the messages stay queued.
 func (p *Publisher) Flush(ctx context.Context) error {
 	p.mu.Lock()
@@ -80,11 +82,10 @@ func (p *Publisher) Flush(ctx context.Context) error {
 	if err := p.await(ctx, func() bool { return p.queued-uint64(len(p.queue)) >= through }); err != nil {
 		return err
 	}
-	failed := p.failed
-	if p.failed = nil; failed == nil {
+	if p.failed == nil {
 		return nil
 	}
-	return failed
+	return &PublishError{Count: p.failed.Count, Failures: slices.Clip(p.failed.Failures)}
 }
 
 // Close is a last Flush. If ctx ends first, it stops trying, and returns the

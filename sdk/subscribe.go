@@ -88,12 +88,12 @@ func (s *Subscription) Delete(ctx context.Context) error {
 }
 
 // Unsubscribe is [Subscription.Delete] for what [Client.Subscribe] made under
-// a name. It is no error if there is nothing of that name.
+// a name. The error is [wsn.ResourceUnknown] if it made nothing of that name.
 func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 	if err := checkName("name", name); err != nil || name == "" {
 		return cmp.Or(err, fmt.Errorf("%w name: it is empty", ErrInvalid))
 	}
-	found, err := ask[*soap.CreatePullPointResponse](ctx, c, wsn.Endpoint{Address: c.pullPoints}, &soap.CreatePullPoint{Name: name})
+	found, err := ask[*soap.CreatePullPointResponse](ctx, c, wsn.Endpoint{Address: c.pullPoints}, &soap.CreatePullPoint{Name: name, Existing: true})
 	if err != nil {
 		return err
 	}

@@ -12,19 +12,21 @@ const (
 	reclaimEvery = time.Second
 	quietBytes   = 1 << 20 // appended to the log in that time, at most
 	leastGarbage = 4 << 20
-	// rewriteFactor bounds the bytes rewritten for each byte given back.
-	rewriteFactor = 4
+	// For each byte given back, so many may be rewritten: more with each round
+	// that the garbage has waited.
+	leastRewrite, mostRewrite = 4, 50
 )
 
 // garbage sums up the parts freed since the last compaction.
 type garbage struct {
 	first, last uint64 // log indexes
 	bytes       int64
+	rounds      int64
 }
 
 func (g *garbage) add(first, last uint64, bytes int64) {
 	if g.bytes == 0 {
-		g.first, g.last = first, last
+		*g = garbage{first: first, last: last}
 	}
 	g.first, g.last, g.bytes = min(g.first, first), max(g.last, last), g.bytes+bytes
 }
@@ -59,17 +61,20 @@ func (r *Replica) reclaim(ctx context.Context) {
 func (r *Replica) compactGarbage(ctx context.Context) error {
 	r.state.Lock()
 	found := r.state.garbage
+	if found.bytes >= leastGarbage {
+		r.state.garbage.rounds++
+	}
 	r.state.Unlock()
 	if found.bytes < leastGarbage {
 		return nil
 	}
 	from, to := r.keys().part(found.first, 0), r.keys().part(found.last+1, 0)
 	size, err := r.db.EstimateDiskUsage(from, to)
-	if err != nil || int64(size) > found.bytes*rewriteFactor {
+	if err != nil || int64(size) > found.bytes*min(leastRewrite+found.rounds, mostRewrite) {
 		return err
 	}
 	r.state.Lock()
-	r.state.garbage.bytes -= found.bytes
+	r.state.garbage.bytes, r.state.garbage.rounds = r.state.garbage.bytes-found.bytes, 0
 	r.state.Unlock()
 	return r.db.Compact(ctx, from, to, true)
 }

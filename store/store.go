@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -127,6 +128,9 @@ func (l pebbleLogger) Fatalf(format string, args ...any) {
 // that carried on would differ from its log, and spread the damage.
 func Must(err error) {
 	if err != nil {
-		panic(fmt.Errorf("belfry: the data folder has failed: %w", err))
+		// In a goroutine of its own, where no HTTP server can recover from it.
+		failure := fmt.Sprintf("belfry: the data folder has failed: %v\n\n%s", err, debug.Stack())
+		go func() { panic(failure) }()
+		select {}
 	}
 }

@@ -69,5 +69,9 @@ func TestListsComeInPages(t *testing.T) {
 			sizes, after = append(sizes, len(got.Items)), got.Next
 		}
 		Equal(t, path, append(sizes, len(ids)), 2, 2, 1, 5)
+		for id := range ids {
+			n.request(http.MethodDelete, "/api/v1"+path+"/"+id, "")
+		}
+		Equal(t, "after deleting", api[page[resource]](n, path).Items)
 	}
 }

@@ -62,6 +62,7 @@ func TestANamedSubCollectsBetweenRuns(t *testing.T) {
 	n.run("", "sub", "b", "--name", "mine").fails(`"mine" exists`)
 	n.run("", "sub", "--name", "mine", "--delete").succeeds()
 	n.awaitMetric("backlog_messages", 0)
+	n.run("", "sub", "--name", "mine", "--delete").fails(`named "mine"`)
 }
 
 func TestCommandsSayWhatIsWrong(t *testing.T) {
@@ -124,6 +125,9 @@ func TestBenchAccountsForEveryMessageAcrossACrash(t *testing.T) {
 func BenchmarkEndToEnd(b *testing.B) {
 	for b.Loop() {
 		r := benchReport(b, serve(b).run("", "bench", "--json"))
+		if r.DeliveredPerSecond < 10_000 {
+			b.Errorf("below the target:\n%s", &r)
+		}
 		b.ReportMetric(r.DeliveredPerSecond, "notifications/s")
 		b.ReportMetric(r.DeliveryLatency.P99, "p99-ms")
 	}

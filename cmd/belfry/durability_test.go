@@ -72,12 +72,10 @@ func TestDiskUseFallsAfterADrainWhileAnotherMailboxIsStalled(t *testing.T) {
 	n := serve(t)
 	drained, stalled := n.PullPoint("t:bulk"), n.PullPoint("t:rare")
 	const rounds, size = 240, 512 << 10
-	noise := make([]byte, size/4*3)
 	for _, number := range Numbers(0, rounds) {
-		_, _ = rand.Read(noise)
 		// The two share every request, and so every log entry.
 		n.Accepted(n.Broker(), Element("wsnt:Notify",
-			Message("t:bulk", Element("t:m", base64.StdEncoding.EncodeToString(noise))), Message("t:rare", Element("t:m", number))))
+			Message("t:bulk", Element("t:m", noise(size))), Message("t:rare", Element("t:m", number))))
 	}
 	waittest.For(t, "the backlog to be on disk", func() bool { return tableBytes(n.data) > rounds*size*3/4 })
 	full := n.metric("data_bytes")
@@ -86,6 +84,28 @@ func TestDiskUseFallsAfterADrainWhileAnotherMailboxIsStalled(t *testing.T) {
 	}
 	waittest.For(t, "disk use to fall", func() bool { return tableBytes(n.data) < rounds*size/10 && n.metric("data_bytes") < full-rounds*size/2 })
 	Equal(t, "the stalled mailbox", n.Drain(stalled), Numbers(0, rounds)...)
+}
+
+func TestDiskUseFallsEvenBetweenTheMessagesOfALargerBacklog(t *testing.T) {
+	t.Parallel()
+	n := serve(t)
+	drained := n.PullPoint("t:few")
+	n.PullPoint("t:many")
+	const rounds, size = 50, 256 << 10
+	for range rounds {
+		n.Publish("t:few", noise(size))
+		n.Publish("t:many", noise(6*size))
+	}
+	n.crash() // so that it is all in tables
+	full := tableBytes(n.data)
+	n.Drain(drained)
+	waittest.For(t, "disk use to fall", func() bool { return tableBytes(n.data) < min(full, 7*rounds*size)-rounds*size/2 })
+}
+
+func noise(size int) string {
+	random := make([]byte, size/4*3)
+	_, _ = rand.Read(random)
+	return base64.StdEncoding.EncodeToString(random)
 }
 
 func TestADataFolderThatCannotBeUsedIsRefusedClearly(t *testing.T) {

@@ -28,7 +28,7 @@ func (n *node) poll(pullPoint string) <-chan Reply {
 		reply, _ := n.Try(pullPoint, n.Envelope(Element("wsnt:GetMessages", waitLong)))
 		replies <- reply
 	}()
-	waittest.For(n.T, "the poll to arrive", func() bool { return n.metric("bytes_in_flight") > 0 || len(replies) > 0 })
+	waittest.For(n.T, "the poll to arrive", func() bool { return n.metric("soap_requests_in_flight") > 0 || len(replies) > 0 })
 	return replies
 }
 
@@ -150,6 +150,8 @@ func TestAReceiptOfAnEarlierPullPointOfTheSameNameSettlesNothing(t *testing.T) {
 	}
 	pullPoint := create()
 	n.Accepted(pullPoint, Notify("t:a", "old"))
+	n.Post(n.Broker(), Element("wsnt:CreatePullPoint", "<belfry:Name>q</belfry:Name>", Element("belfry:InitialTerminationTime", "PT0.001S")))
+	n.Pull(pullPoint, AtMost(0), waitLong) // asking again has not shortened its life
 	old := n.Pull(create(), lease("a", "PT1H"))
 	Ask[*soap.DestroyPullPointResponse](n.Client, pullPoint, "<wsnt:DestroyPullPoint/>")
 	n.Accepted(create(), Notify("t:a", "new"))

@@ -181,6 +181,15 @@ func TestAFullMailboxEvictsItsOldestUntilTheQuotaIsLifted(t *testing.T) {
 	consumer.Expect(Numbers(evicted, 300)...)
 }
 
+func TestLoweringTheDiskBudgetEvictsAtOnce(t *testing.T) {
+	t.Parallel()
+	n := serve(t)
+	n.PullPoint("t:a")
+	n.Publish("t:a", Numbers(0, 10_000)...)
+	n.set(`{"disk-budget": "100KiB"}`)
+	waittest.For(t, "eviction", func() bool { return n.metric("backlog_messages") < 500 })
+}
+
 func TestAMessageExpiresAndIsCounted(t *testing.T) {
 	t.Parallel()
 	n := serve(t, "--message-lifetime", "100ms")

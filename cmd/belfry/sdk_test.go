@@ -158,6 +158,9 @@ func TestAPublisherBatchesAndReportsOnlyWhatWasRefused(t *testing.T) {
 		}
 	}
 	n.start("--max-depth", "8")
+	if publisher.Flush(t.Context()) == nil {
+		t.Error("Flush is content")
+	}
 	var failed *sdk.PublishError
 	if err := publisher.Close(t.Context()); !errors.As(err, &failed) || failed.Count != 1 || !errors.As(err, new(*wsn.Fault)) ||
 		string(failed.Failures[0].Message.Payload.XML) != nested(9) {

@@ -141,6 +141,7 @@ func TestTerminationTimes(t *testing.T) {
 	if r := subscribe(Until("2999-01-01T01:00:00+01:00")); !r.TerminationTime.Equal(time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)) {
 		t.Errorf("absolute: %+v", r)
 	}
+	n.describe(n.Subscribe(pullPoint, "t:b", Until("9999-12-31T23:59:59.9999999Z")))
 	r := subscribe(Until("PT1H"))
 	if r.TerminationTime.Sub(r.CurrentTime).Round(time.Minute) != time.Hour {
 		t.Errorf("relative: %+v", r)
@@ -154,7 +155,7 @@ func TestTerminationTimes(t *testing.T) {
 	}
 	Ask[*soap.RenewResponse](n.Client, s, Renew("PT0.3S"))
 	n.crash() // the timer is stored
-	n.awaitMetric("subscriptions", 3)
+	n.awaitMetric("subscriptions", 4)
 	n.Refused(s, Renew("PT1H"), wsn.ResourceUnknown, "has ended")
 	n.Publish("t:a", "1")
 	Equal(t, "one copy for each that is left", n.Drain(pullPoint), "1", "1", "1")

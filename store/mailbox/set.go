@@ -19,6 +19,8 @@ type Set struct {
 	summary *Summary
 	boxes   map[ID]*State
 	filled  map[ID]*State // the boxes that hold items
+	// overBudget says that the last entry could not evict enough.
+	overBudget bool
 }
 
 // NewSet returns the mailboxes of replica. Call Load before anything else.
@@ -65,7 +67,7 @@ func (s *Set) Filled() []ID {
 // Untidy returns at most limit mailboxes in which Change.Tidy has work to do.
 func (s *Set) Untidy(now int64, limit int) []ID {
 	return s.filter(limit, func(state *State) bool {
-		return state.Dropped || s.target(state) != nil || s.overQuota(state) || state.OldestAt() <= s.expiredUpTo(state, now)
+		return s.overBudget || state.Dropped || s.target(state) != nil || s.overQuota(state) || state.OldestAt() <= s.expiredUpTo(state, now)
 	})
 }
 

@@ -63,6 +63,7 @@ func (c *Change) evict(b *box, over func() bool) {
 // frees nothing until every mailbox has let go of it.
 func (c *Change) keepBudget() {
 	budget := c.set.summary.Limits.GetBudgetBytes()
+	defer func() { c.set.overBudget = budget > 0 && c.used() > budget }()
 	if budget == 0 || c.used() <= budget {
 		return
 	}

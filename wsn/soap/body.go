@@ -88,7 +88,9 @@ type GetCurrentMessageResponse struct {
 // CreatePullPoint asks for a PullPoint.
 type CreatePullPoint struct {
 	// Name makes the request return the PullPoint of that name, if there is one.
-	Name        string
+	Name string
+	// Existing makes it a fault if there is none.
+	Existing    bool
 	Termination Termination
 }
 
@@ -129,7 +131,7 @@ type GetMessagesResponse struct {
 	Messages []Notification
 }
 
-// Unsubscribe and the rest of these have no content.
+// These have no content.
 type (
 	Unsubscribe                struct{}
 	UnsubscribeResponse        struct{}

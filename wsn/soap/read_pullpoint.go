@@ -7,6 +7,7 @@ func (r *reader) createPullPoint() *CreatePullPoint {
 	for range r.children {
 		switch {
 		case r.is(nsBelfry, "Name"):
+			create.Existing = r.flag("", "existing")
 			create.Name = r.resourceName(wsn.UnableToCreatePullPoint)
 		case r.is(nsBelfry, "InitialTerminationTime"):
 			create.Termination = r.termination(wsn.UnacceptableInitialTerminationTime)

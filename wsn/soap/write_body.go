@@ -85,7 +85,11 @@ func (w *writer) terminationTime(t Termination) {
 }
 
 func (w *writer) createPullPoint(create *CreatePullPoint) {
-	w.optional("belfry:Name", bindBelfry, create.Name)
+	attrs := bindBelfry
+	if create.Existing {
+		attrs += ` existing="true"`
+	}
+	w.optional("belfry:Name", attrs, create.Name)
 	if !create.Termination.never() {
 		w.leaf("belfry:InitialTerminationTime", bindBelfry, create.Termination.text())
 	}

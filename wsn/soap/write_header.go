@@ -1,7 +1,6 @@
 package soap
 
 import (
-	"math"
 	"slices"
 	"strconv"
 
@@ -102,8 +101,7 @@ func findMarker(element []byte) (attrs string, marker span) {
 	defer scanners.Put(s)
 	defer s.Reset(nil, xml.Limits{})
 
-	// The element has passed whatever limits its reader had.
-	s.Reset(element, xml.Limits{Attributes: math.MaxInt, Namespaces: math.MaxInt})
+	s.Reset(element, xml.NoLimits)
 	if !s.Child(0) {
 		return "", span{}
 	}

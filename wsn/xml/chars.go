@@ -1,6 +1,9 @@
 package xml
 
-import "unicode/utf8"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // The classes of an ASCII byte. Other bytes have none, so a loop over a class
 // stops at them and decodes the character.
@@ -34,14 +37,7 @@ var classes = func() (table [256]uint8) {
 }()
 
 // IsNCName reports whether s is an XML name without a colon.
-func IsNCName(s string) bool {
-	for i, r := range s {
-		if !isNameChar(r) || i == 0 && !isNameStart(r) {
-			return false
-		}
-	}
-	return s != "" && utf8.ValidString(s)
-}
+func IsNCName(s string) bool { return s != "" && len(LeadingName(s)) == len(s) }
 
 // isChar reports whether an XML document can hold r.
 func isChar(r rune) bool {
@@ -67,4 +63,14 @@ func isNameStart(r rune) bool {
 func isNameChar(r rune) bool {
 	return isNameStart(r) || '0' <= r && r <= '9' || r == '-' || r == '.' || r == 0xB7 ||
 		0x300 <= r && r <= 0x36F || r == 0x203F || r == 0x2040
+}
+
+// LeadingName returns the longest NCName that s begins with, which may be empty.
+func LeadingName(s string) string {
+	for i, r := range s {
+		if !isNameChar(r) || i == 0 && !isNameStart(r) || r == utf8.RuneError && !strings.HasPrefix(s[i:], "\uFFFD") {
+			return s[:i]
+		}
+	}
+	return s
 }

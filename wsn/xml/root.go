@@ -4,8 +4,8 @@ import "sync"
 
 var rootScanners = sync.Pool{New: func() any { return NewScanner(nil) }}
 
-// Root checks a whole document, in any encoding and under the default Limits,
-// and returns its root element in UTF-8. Its error is an *Error.
+// Root checks a whole document, in any encoding, and returns
+// its root element in UTF-8. Its error is an *Error.
 func Root(doc []byte) ([]byte, error) {
 	doc, err := ToUTF8(doc, "")
 	if err != nil {
@@ -15,7 +15,7 @@ func Root(doc []byte) ([]byte, error) {
 	defer rootScanners.Put(s)
 	defer s.Reset(nil, Limits{})
 
-	s.Reset(doc, Limits{})
+	s.Reset(doc, NoLimits)
 	var root []byte
 	if s.Child(0) {
 		root = s.Skip()

@@ -3,6 +3,7 @@ package xml
 import (
 	"bytes"
 	"cmp"
+	"math"
 )
 
 // Limits bounds what a document may ask of a Scanner. A zero field means its default.
@@ -16,6 +17,9 @@ type Limits struct {
 	// ones included. The default is 1024.
 	Namespaces int
 }
+
+// NoLimits is for documents that have passed somebody else's limits, or are yet to.
+var NoLimits = Limits{math.MaxInt, math.MaxInt, math.MaxInt}
 
 func (l Limits) withDefaults() Limits {
 	return Limits{cmp.Or(l.Depth, 256), cmp.Or(l.Attributes, 256), cmp.Or(l.Namespaces, 1024)}

@@ -131,3 +131,13 @@ func (s *Scanner) declare(prefix, space []byte, offset int) {
 		sc.push(prefix, space, offset)
 	}
 }
+
+// Declared yields the prefixes that the current element itself declares, with
+// their namespaces. The default namespace has the empty prefix.
+func (s *Scanner) Declared(yield func(prefix, space []byte) bool) {
+	for _, b := range s.scope.bindings[s.current().inherited:] {
+		if !yield(b.prefix, b.space) {
+			return
+		}
+	}
+}

@@ -2,6 +2,7 @@
 package admin
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,10 +38,10 @@ func Route(router *mux.Router, config Config) {
 	router.Handle(root+"/", methods{http.MethodGet: a.index})
 	router.Handle(root+"/settings", methods{http.MethodGet: a.settings, http.MethodPatch: a.changeSettings})
 	router.Handle(root+"/subscriptions", methods{http.MethodGet: a.withHome(a.subscriptions)})
-	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.withHome(a.subscription)})
+	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.withHome(a.subscription), http.MethodDelete: a.withHome(unsubscribe)})
 	router.Handle(root+"/subscriptions/{id}/dead-letters", methods{http.MethodGet: a.withHome(subscriptionDeadLetters)})
 	router.Handle(root+"/pullpoints", methods{http.MethodGet: a.withHome(pullPoints)})
-	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.withHome(pullPoint)})
+	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.withHome(pullPoint), http.MethodDelete: a.withHome(destroyPullPoint)})
 	router.Handle(root+"/pullpoints/{id}/dead-letters", methods{http.MethodGet: a.withHome(pullPointDeadLetters)})
 	router.PathPrefix(root + "/").HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply(w, nil, problemf(http.StatusNotFound, "there is nothing at %.200q: see %s", r.URL.Path, root))
@@ -106,11 +107,16 @@ func reply(w http.ResponseWriter, result any, err error) {
 	if err != nil {
 		result = map[string]string{"error": err.Error()}
 	}
+	var doc bytes.Buffer
+	encoder := json.NewEncoder(&doc)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(result); err != nil {
+		reply(w, nil, problem{err, http.StatusInternalServerError})
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(result) // it fails only if the client has gone
+	_, _ = doc.WriteTo(w) // it fails only if the client has gone
 }

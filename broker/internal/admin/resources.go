@@ -89,6 +89,14 @@ func pullPoint(h *home.Home, r *http.Request) (any, error) {
 	return describe(h, p), nil
 }
 
+func unsubscribe(h *home.Home, r *http.Request) (any, error) {
+	return struct{}{}, h.Unsubscribe(r.Context(), mux.Vars(r)["id"])
+}
+
+func destroyPullPoint(h *home.Home, r *http.Request) (any, error) {
+	return struct{}{}, h.DestroyPullPoint(r.Context(), mux.Vars(r)["id"])
+}
+
 // page is part of a list. Next, if set, is the "after" of the part that follows.
 type page struct {
 	Items []any  `json:"items"`

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -29,8 +30,8 @@ type Config struct {
 	// Name is the shard's, and begins the id of each of its resources.
 	Name     string
 	Settings func() settings.Values
-	// Room says why no message can be stored at the moment, if that is so.
-	Room func() error
+	// Room sets disk aside until done is called, or says why it cannot.
+	Room func(bytes int64) (done func(), err error)
 	// Random returns so many random bytes.
 	Random func(n int) []byte
 	Log    *slog.Logger
@@ -46,6 +47,7 @@ type Home struct {
 	deed   *Deed
 	// term ends when this home stops serving.
 	term    context.Context
+	began   time.Time
 	pushers Pushers
 	losses  losses
 
@@ -93,7 +95,7 @@ const currentMessagesQuota = 256 << 20
 // Open loads a home for the term that ends with ctx. Call Start next.
 func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, error) {
 	h := &Home{
-		config: config, shard: leader, deed: new(Deed), term: ctx,
+		config: config, shard: leader, deed: new(Deed), term: ctx, began: leader.Now(),
 		routes: map[string]*route{}, pullPoints: map[string]*pullPoint{}, readers: map[mailbox.ID]reader{},
 	}
 	if !leader.Record(deedKey, h.deed) {

@@ -22,7 +22,7 @@ func (noPushers) Forget(string) {}
 func open(t *testing.T) *Home {
 	t.Helper()
 	h, err := Open(t.Context(), shardtest.Start(t, nil).Leader, Config{
-		Name: "h", Log: slog.New(slog.DiscardHandler), Room: func() error { return nil },
+		Name: "h", Log: slog.New(slog.DiscardHandler), Room: func(int64) (func(), error) { return func() {}, nil },
 		Settings: func() settings.Values { return settings.Values{} },
 		Random:   func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
 	})

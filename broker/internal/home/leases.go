@@ -2,6 +2,7 @@ package home
 
 import (
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -28,6 +29,10 @@ type lease struct {
 	positions []mailbox.Position // some may have been settled since
 }
 
+// leaseGrace is how long leases last into a new term, since nobody could extend
+// them while the broker was away.
+const leaseGrace = 30 * time.Second
+
 func leaseKey(pullPoint, receiver string) string { return leasePrefix + pullPoint + "/" + receiver }
 
 func (h *Home) loadLeases(pullPoint string) *leases {
@@ -42,7 +47,7 @@ func (h *Home) loadLeases(pullPoint string) *leases {
 		for i := range positions {
 			positions[i] = mailbox.Position{Priority: record.Priorities[i], Number: record.Numbers[i]}
 		}
-		l.grant(receiver, positions, record.Until)
+		l.grant(receiver, positions, max(record.Until, h.began.Add(leaseGrace).UnixMilli()))
 	}
 	clear(l.changed)
 	return l

@@ -75,8 +75,11 @@ func endOf(t soap.Termination, now time.Time, kind wsn.FaultKind) (int64, error)
 		fault.Time, fault.MinimumTime = now, now.Add(time.Second)
 		return 0, fault
 	}
-	return shard.Millis(at.Add(time.Millisecond - 1)), nil
+	return min(shard.Millis(at.Add(time.Millisecond-1)), lastMillisecond), nil
 }
+
+// lastMillisecond is that of the year 9999, after which few can read a time.
+const lastMillisecond = 253402300799999
 
 // Now returns the home's time, as precisely as it stores times.
 func (h *Home) Now() time.Time { return h.shard.Now().Truncate(time.Millisecond) }

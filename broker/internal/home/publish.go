@@ -91,9 +91,11 @@ func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body,
 
 func (h *Home) store(ctx context.Context, session soap.Session, c *publication) (repeats int, err error) {
 	defer c.bodies.Free()
-	if err := h.config.Room(); err != nil {
+	done, err := h.config.Room(int64(len(c.bodies.B)))
+	if err != nil {
 		return 0, err
 	}
+	defer done()
 	if session.ID != "" {
 		c.Once = &shard.Once{Key: scoped(ctx, "session", session.ID), Number: session.Number}
 	}

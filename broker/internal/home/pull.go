@@ -138,8 +138,10 @@ func (p *pull) take(until int64) ([]soap.Notification, error) {
 	if len(items) == 0 {
 		return nil, nil
 	}
-	if err := p.reserve(sizeOf(items)); err != nil {
-		return nil, err
+	for err := p.reserve(sizeOf(items)); err != nil; err = p.reserve(sizeOf(items)) {
+		if items = items[:len(items)/2]; len(items) == 0 {
+			return nil, err
+		}
 	}
 	leases, id := p.from.leases, p.from.mailbox
 	leases.frontier.Pass(items)

@@ -46,8 +46,14 @@ func (h *Home) CreatePullPoint(ctx context.Context, request *soap.CreatePullPoin
 	id := h.newID(ctx, "pullpoint", request.Name)
 	defer h.takeTurn(id)()
 	if old := h.readPullPoint(id); old != nil && !h.ended(old.EndsAt) {
+		// Never sooner: whoever asks may turn out to have mistaken the name.
+		if request.Existing || old.EndsAt == 0 || endsAt != 0 && endsAt < old.EndsAt {
+			return id, nil
+		}
 		old.EndsAt = endsAt
 		return id, h.savePullPoint(old)
+	} else if request.Existing {
+		return "", unknown("PullPoint named", request.Name)
 	} else if old != nil {
 		if err := h.endPullPoint(id); err != nil {
 			return "", err

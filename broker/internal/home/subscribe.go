@@ -1,8 +1,10 @@
 package home
 
 import (
+	"bytes"
 	"context"
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -31,9 +33,10 @@ func (h *Home) Subscribe(ctx context.Context, base string, version soap.Version,
 		if err := h.endSubscription(old); err != nil {
 			return nil, err
 		}
-	case !proto.Equal(old.Terms, s.Terms):
+	case !proto.Equal(old.Terms, s.Terms) || !slices.EqualFunc(old.Consumer.Parameters, s.Consumer.Parameters, sameXML):
 		return nil, wsn.SubscribeCreationFailed.Faultf(
-			"the subscription named %q exists with another consumer, filter or policy: end it first, or choose another name", s.Name)
+			"the subscription named %q exists with another consumer, filter or policy (its topics are %.200q): "+
+				"ask for the same, end it first, or choose another name", s.Name, old.Terms.Topics)
 	default:
 		s.Mailbox, s.CreatedAt, s.Paused = old.Mailbox, old.CreatedAt, old.Paused
 		return s, h.saveSubscription(s)
@@ -44,6 +47,8 @@ func (h *Home) Subscribe(ctx context.Context, base string, version soap.Version,
 	s.Mailbox = h.shard.NewMailbox()
 	return s, h.saveSubscription(s)
 }
+
+func sameXML(a, b *Element) bool { return bytes.Equal(a.Xml, b.Xml) }
 
 func full(kind wsn.FaultKind, limit int64, what string) error {
 	fault := kind.Faultf("the broker has reached its limit of %d %s", limit, what)

@@ -3,12 +3,17 @@
 package outbound
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
 // Dial opens a connection, as net.Dialer's DialContext does.
@@ -16,14 +21,16 @@ type Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Client sends HTTP requests. It follows no redirect and uses no proxy.
 type Client struct {
+	// Timeout bounds one request, from dialling to the end of the reply.
+	Timeout   time.Duration
 	transport *http.Transport
 }
 
 const dialTimeout = 10 * time.Second
 
 // New returns a client whose connections all come from dial.
-func New(dial Dial) *Client {
-	return &Client{&http.Transport{
+func New(dial Dial, timeout time.Duration) *Client {
+	return &Client{timeout, &http.Transport{
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 			defer cancel()
@@ -40,10 +47,34 @@ func New(dial Dial) *Client {
 	}}
 }
 
-// Do sends one request, which its context must bound.
-func (c *Client) Do(request *http.Request) (*http.Response, error) {
+// ErrNoReply is the error of a request that has timed out.
+var ErrNoReply = errors.New("no reply")
+
+// maxReplyBytes is as much of a reply as is read.
+const maxReplyBytes = 64 << 10
+
+// Post sends an envelope to the address in its To header, and returns the
+// response with its body, which may have broken off.
+func (c *Client) Post(ctx context.Context, envelope *soap.Envelope) (*http.Response, []byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, ErrNoReply)
+	defer cancel()
+	request, err := envelope.NewRequest(ctx, envelope.Header.To)
+	if err != nil {
+		return nil, nil, err
+	}
 	request.Header.Set("User-Agent", "Belfry")
-	return c.transport.RoundTrip(request)
+	// Never sent: it lets net/http try again if an idle connection has been closed.
+	request.Header["Idempotency-Key"] = nil
+	response, err := c.transport.RoundTrip(request)
+	if err != nil {
+		if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, ErrNoReply) {
+			err = fmt.Errorf("%w within %v", err, c.Timeout)
+		}
+		return nil, nil, err
+	}
+	defer response.Body.Close()
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return response, reply, nil
 }
 
 // Close closes the connections that are idle.

@@ -1,6 +1,8 @@
 package push
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -69,22 +71,28 @@ func TestPace(t *testing.T) {
 	}
 }
 
-func TestAPoolThatIsShortOfMemoryStillSendsSmallRequests(t *testing.T) {
+func TestAPoolThatIsShortOfMemorySendsLessAndThenCutsOffWhatHangs(t *testing.T) {
 	items := make([]mailbox.Waiting, 100)
 	for i := range items {
 		items[i].Item = &mailbox.Item{Parts: []*store.Part{{Size: 4000}}}
 	}
-	p, size := newPool(10, 500<<10), 100*items[0].Size()
-	acquire := func(want int) func() {
+	p := newPool(10, 500<<10, 10*time.Millisecond)
+	acquire := func(items []mailbox.Waiting, want int) *claim {
 		t.Helper()
-		got, release, err := p.acquire(t.Context(), items, size)
+		c := p.newClaim(t.Context())
+		got, err := c.acquire(t.Context(), items, int64(len(items))*items[0].Size())
 		if err != nil || len(got) != want {
 			t.Fatalf("got %d items and %v, want %d", len(got), err, want)
 		}
-		return release
+		return c
 	}
-	hanging := acquire(100)
-	acquire(4)()
-	hanging()
-	acquire(100)()
+	hanging := acquire(items, 100)
+	if acquire(items, 4).release(); hanging.ctx.Err() != nil {
+		t.Error("a request was cut off though nobody waited")
+	}
+	context.AfterFunc(hanging.ctx, hanging.release)
+	acquire([]mailbox.Waiting{{Item: &mailbox.Item{Parts: []*store.Part{{Size: 1 << 20}}}}}, 1)
+	if cause := context.Cause(hanging.ctx); !errors.Is(cause, errInTheWay) {
+		t.Errorf("the hanging request ended with %v", cause)
+	}
 }

@@ -68,16 +68,17 @@ func (p *pusher) deliver(outbox *home.Outbox, items []mailbox.Waiting, size int6
 	if p.pace.failures > 0 {
 		from = p.failing
 	}
-	items, release, err := from.acquire(p.stopping, items, size)
+	claim := from.newClaim(p.aborting)
+	defer claim.release()
+	items, err := claim.acquire(p.stopping, items, size)
 	if err != nil {
 		return 0, false
 	}
-	defer release()
 	letters := outbox.Read(items)
 	if len(letters) == 0 || !outbox.Open() {
 		return 0, true
 	}
-	answer := p.send(outbox.Subscription, letters)
+	answer := p.send(claim.ctx, outbox.Subscription, letters)
 	if answer.verdict != taken && p.aborting.Err() != nil {
 		return 0, false
 	}

@@ -17,9 +17,7 @@ import (
 
 // Config is what pushing needs of its node.
 type Config struct {
-	Client *outbound.Client
-	// Timeout bounds one request, from dialling to the end of the reply.
-	Timeout time.Duration
+	Client  *outbound.Client
 	Backoff retry.Backoff
 	// Jitter returns a random number in [0, 1).
 	Jitter   func() float64
@@ -56,7 +54,7 @@ type Pushers struct {
 func New(h *home.Home, config Config) *Pushers {
 	ps := &Pushers{
 		config: config, home: h, active: map[string]*pusher{},
-		healthy: newPool(4096, 256<<20), failing: newPool(1024, 64<<20),
+		healthy: newPool(4096, 256<<20, time.Second), failing: newPool(1024, 64<<20, 2*config.Client.Timeout),
 	}
 	ps.stopping, ps.stop = context.WithCancel(context.Background())
 	ps.aborting, ps.abort = context.WithCancel(context.Background())

@@ -5,18 +5,15 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
-
-// maxReplyBytes is as much of a consumer's reply as is read.
-const maxReplyBytes = 64 << 10
 
 // answer is how a request went.
 type answer struct {
@@ -25,24 +22,14 @@ type answer struct {
 	retryAfter time.Duration
 }
 
-func (ps *Pushers) send(s *home.Subscription, letters []home.Letter) answer {
-	ctx, cancel := context.WithTimeout(ps.aborting, ps.config.Timeout)
-	defer cancel()
-	request, err := envelope(s, letters).NewRequest(ctx, s.Consumer.Address)
-	if err != nil {
+func (ps *Pushers) send(ctx context.Context, s *home.Subscription, letters []home.Letter) answer {
+	response, reply, err := ps.config.Client.Post(ctx, envelope(s, letters))
+	switch {
+	case errors.Is(err, outbound.ErrNoReply):
+		return answer{verdict: strained, cause: err.Error()}
+	case err != nil:
 		return answer{verdict: unavailable, cause: err.Error()}
 	}
-	// Never sent: it lets net/http try again if an idle connection has been closed.
-	request.Header["Idempotency-Key"] = nil
-	response, err := ps.config.Client.Do(request)
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
-		return answer{verdict: strained, cause: fmt.Sprintf("no reply within %v", ps.config.Timeout)}
-	} else if err != nil {
-		return answer{verdict: unavailable, cause: err.Error()}
-	}
-	defer response.Body.Close()
-	// The status decides, even if the rest of the reply breaks off.
-	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	return judge(response, reply, ps.home.Now())
 }
 

@@ -32,8 +32,8 @@ type Config struct {
 // API serves the SOAP endpoints.
 type API struct {
 	config Config
-	// Requests to subscriptions and PullPoints have a budget of their own, so
-	// that a flood of publishers cannot keep consumers from draining.
+	// Replies have a budget of their own, so that a flood of publishers cannot
+	// keep consumers from draining.
 	filling, draining budget
 	metrics           *metrics
 }
@@ -43,11 +43,14 @@ func Route(router *mux.Router, config Config) {
 	a := &API{config: config}
 	a.filling.limit, a.draining.limit = config.MaxBytesInFlight, config.MaxBytesInFlight
 	a.metrics = newMetrics(config.Metrics, func() int64 { return a.filling.used.Load() + a.draining.used.Load() })
-	router.Handle("/wsn/NotificationBroker", a.endpoint((*call).broker, &a.filling))
-	router.Handle(home.PullPointPath+"{id}", a.endpoint((*call).pullPoint, &a.draining))
-	router.Handle(home.SubscriptionPath+"{id}", a.endpoint((*call).subscription, &a.draining))
-	router.Handle("/wsn/CreatePullPoint", a.endpoint((*call).factory, &a.draining))
+	router.Handle("/wsn/NotificationBroker", a.endpoint((*call).broker, 0))
+	router.Handle(home.PullPointPath+"{id}", a.endpoint((*call).pullPoint, smallRequest))
+	router.Handle(home.SubscriptionPath+"{id}", a.endpoint((*call).subscription, smallRequest))
+	router.Handle("/wsn/CreatePullPoint", a.endpoint((*call).factory, smallRequest))
 }
+
+// smallRequest is free of charge where consumers send theirs.
+const smallRequest = 64 << 10
 
 // call is one request that was read.
 type call struct {
@@ -55,18 +58,21 @@ type call struct {
 	ctx     context.Context
 	request *http.Request
 	home    *home.Home
-	tab     *tab
+	in, out tab // for the request, and for the reply
 	metrics *metrics
 }
 
 // operations carries out a call. A one-way operation returns no body.
 type operations func(*call) (soap.Body, error)
 
-func (a *API) endpoint(serve operations, from *budget) http.HandlerFunc {
+func (a *API) endpoint(serve operations, free int64) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
-		c := &call{ctx: r.Context(), request: r, tab: &tab{budget: from}, metrics: a.metrics}
-		defer c.tab.close()
+		c := &call{ctx: r.Context(), request: r, in: tab{budget: &a.filling, free: free}, out: tab{budget: &a.draining}, metrics: a.metrics}
+		a.metrics.underWay.Inc()
+		defer a.metrics.underWay.Dec()
+		defer c.in.close()
+		defer c.out.close()
 		body, err := a.carryOut(c, serve)
 		status := http.StatusAccepted
 		switch {
@@ -87,7 +93,7 @@ func (a *API) carryOut(c *call, serve operations) (soap.Body, error) {
 	if c.request.Method != http.MethodPost {
 		return nil, httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it"), http.StatusMethodNotAllowed}
 	}
-	doc, err := a.readBody(c.request, c.tab)
+	doc, err := a.readBody(c.request, &c.in)
 	if err != nil {
 		return nil, err
 	}

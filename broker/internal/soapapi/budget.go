@@ -18,14 +18,18 @@ type budget struct {
 
 // tab is what one request has drawn from a budget.
 type tab struct {
-	budget *budget
-	bytes  int64
-	buffer *buffers.Buffer // in which the request begins
+	budget      *budget
+	free, bytes int64
+	buffer      *buffers.Buffer // in which the request begins
 }
 
 // charge draws bytes, or fails at once. A request that is alone always passes,
 // so that no message is too large ever to be pulled.
 func (t *tab) charge(bytes int64) error {
+	if bytes <= t.free {
+		t.free -= bytes
+		return nil
+	}
 	if used := t.budget.used.Add(bytes); used > t.budget.limit && used > t.bytes+bytes {
 		t.budget.used.Add(-bytes)
 		return errOverloaded

@@ -14,6 +14,7 @@ type metrics struct {
 	requests           *prometheus.CounterVec
 	seconds            *prometheus.HistogramVec
 	published, repeats prometheus.Counter
+	underWay           prometheus.Gauge
 }
 
 func newMetrics(registry prometheus.Registerer, bytesInFlight func() int64) *metrics {
@@ -21,6 +22,7 @@ func newMetrics(registry prometheus.Registerer, bytesInFlight func() int64) *met
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "bytes_in_flight", Help: "Memory held by SOAP requests and replies."},
 		func() float64 { return float64(bytesInFlight()) })
 	return &metrics{
+		underWay: add.NewGauge(prometheus.GaugeOpts{Name: "soap_requests_in_flight", Help: "SOAP requests under way, long polls included."}),
 		requests: add.NewCounterVec(prometheus.CounterOpts{
 			Name: "soap_requests_total", Help: "SOAP requests, by operation and HTTP status.",
 		}, []string{"operation", "status"}),

@@ -57,7 +57,7 @@ func (c *call) pullPoint() (soap.Body, error) {
 	id := mux.Vars(c.request)["id"]
 	switch request := c.Body.(type) {
 	case *soap.GetMessages:
-		messages, err := c.home.Pull(c.ctx, id, request, c.tab.charge)
+		messages, err := c.home.Pull(c.ctx, id, request, c.out.charge)
 		return &soap.GetMessagesResponse{Messages: messages}, err
 	case *soap.Notify:
 		repeats, err := c.home.PublishTo(c.ctx, id, c.Header.Session, request.Messages)
@@ -96,7 +96,7 @@ func (c *call) renewed(endsAt time.Time, err error) (soap.Body, error) {
 func (c *call) currentMessage(request *soap.GetCurrentMessage) (soap.Body, error) {
 	payload, err := c.home.CurrentMessage(request.Topic)
 	if err == nil {
-		err = c.tab.charge(int64(len(payload.XML)))
+		err = c.out.charge(int64(len(payload.XML)))
 	}
 	return &soap.GetCurrentMessageResponse{Payload: payload}, err
 }

@@ -47,7 +47,7 @@ A message that begins with "<" is XML. Any other is sent as text.`,
   belfry pub orders --file order.xml
   tail -f app.log | belfry pub logs --text`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
+			if len(args) == 0 || args[0] == "" {
 				return errors.New(`name a topic, as in: belfry pub greetings "Hello, world"`)
 			}
 			return nil
@@ -80,6 +80,9 @@ func (p *pub) run(cmd *cobra.Command, messages []string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), p.timeout)
 	defer cancel()
 	if closeErr := p.publisher.Close(ctx); closeErr != nil {
+		if ctx.Err() != nil {
+			closeErr = fmt.Errorf("no answer within the --timeout of %v: %w", p.timeout, closeErr)
+		}
 		return errors.Join(err, closeErr)
 	}
 	if err != nil && p.queued > 0 {

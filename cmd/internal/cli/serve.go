@@ -69,7 +69,7 @@ func addLimits(flags *pflag.FlagSet, l *broker.Limits) {
 	flags.IntVar(&l.Attributes, "max-attributes", l.Attributes, "most attributes of an element")
 	flags.IntVar(&l.Namespaces, "max-namespaces", l.Namespaces, "most namespace declarations in scope")
 	flags.IntVar(&l.ExpressionBytes, "max-expression", l.ExpressionBytes, "most bytes in an expression")
-	flags.Var((*size.Bytes)(&l.BytesInFlight), "max-bytes-in-flight", "memory for publishers' requests, and as much for consumers'")
+	flags.Var((*size.Bytes)(&l.BytesInFlight), "max-bytes-in-flight", "memory for requests, and as much for replies")
 	flags.IntVar(&l.Connections, "max-connections", l.Connections, "most connections from clients")
 	flags.Var((*size.Bytes)(&l.FreeDiskBytes), "min-free-disk", "free disk below which publishers get 503")
 	flags.DurationVar(&l.HeaderTimeout, "header-timeout", l.HeaderTimeout, "time for a request's headers to arrive")
