@@ -1,0 +1,170 @@
+package xpath
+
+import "slices"
+
+// step is one step of a location path.
+type step struct {
+	axis       axis
+	test       func(Node) bool
+	predicates []term
+}
+
+var nodeTypes = map[string]func(Node) bool{
+	"node":                   func(Node) bool { return true },
+	"text":                   func(n Node) bool { return n.Kind() == TextNode },
+	"comment":                func(n Node) bool { return n.Kind() == CommentNode },
+	"processing-instruction": func(n Node) bool { return n.Kind() == InstructionNode },
+}
+
+func anyNode(axis string) step { return step{axis: axes[axis], test: nodeTypes["node"]} }
+
+var (
+	contextNode = term{nodeSetKind, func(c context) Value { return NodeSet{c.node} }}
+	rootNode    = term{nodeSetKind, func(c context) Value { return NodeSet{c.node.doc.Root()} }}
+)
+
+func (p *parser) atStep() bool {
+	return p.kind == nameTest || p.kind == axisName || p.is("@") || p.is(".") || p.is("..") ||
+		p.kind == caller && p.prefix == "" && nodeTypes[p.value] != nil
+}
+
+func (p *parser) path() term {
+	switch start := p.start; {
+	case p.atStep():
+		return p.steps(contextNode, p.step())
+	case p.is("//"):
+		return p.steps(rootNode)
+	case p.accept("/"):
+		if !p.atStep() {
+			return rootNode
+		}
+		return p.steps(rootNode, p.step())
+	case p.kind == end || p.kind == symbol && !p.is("("):
+		p.unexpected()
+		return term{}
+	default:
+		t := p.primary()
+		if p.is("[") {
+			t = filtered(p.needNodes(start, t), p.predicates())
+		}
+		if p.is("/") || p.is("//") {
+			t = p.steps(p.needNodes(start, t))
+		}
+		return t
+	}
+}
+
+// steps reads the rest of a path that begins at from, and whose first steps are given.
+func (p *parser) steps(from term, steps ...step) term {
+	for p.is("/") || p.is("//") {
+		if p.is("//") {
+			steps = append(steps, anyNode("descendant-or-self"))
+		}
+		p.advance()
+		steps = append(steps, p.step())
+	}
+	return term{nodeSetKind, func(c context) Value {
+		set := nodes(from.eval(c))
+		for _, s := range steps {
+			set = s.apply(c.run, set)
+		}
+		return set
+	}}
+}
+
+func (p *parser) step() step {
+	s := step{axis: axes["child"]}
+	switch {
+	case p.accept("."):
+		return anyNode("self")
+	case p.accept(".."):
+		return anyNode("parent")
+	case p.accept("@"):
+		s.axis = axes["attribute"]
+	case p.kind == axisName:
+		if s.axis = axes[p.value]; s.axis.walk == nil {
+			p.failf("there is no axis %.40q", p.value)
+		}
+		p.kind = symbol // so that "::" and the name after it are read as such
+		p.advance()
+		p.expect("::")
+	}
+	s.test = p.nodeTest(s.axis.principal)
+	s.predicates = p.predicates()
+	return s
+}
+
+func (p *parser) nodeTest(principal Kind) func(Node) bool {
+	if test := nodeTypes[p.value]; p.kind == caller && p.prefix == "" && test != nil {
+		instruction := p.value == "processing-instruction"
+		p.advance()
+		if p.expect("("); instruction && p.kind == literal {
+			target := p.value
+			test = func(n Node) bool { return n.Kind() == InstructionNode && n.name().local == target }
+			p.advance()
+		}
+		p.expect(")")
+		return test
+	}
+	if p.kind != nameTest {
+		p.failf("expected a name or a node test, but %s", p.found())
+	}
+	want, anyLocal := p.expandedName(), p.value == "*"
+	anySpace := anyLocal && p.prefix == ""
+	if p.prefix == "" && principal == ElementNode {
+		want.Space = p.scope.ElementSpace
+	}
+	p.advance()
+	return func(n Node) bool {
+		name := n.name()
+		return n.Kind() == principal && (anyLocal || name.local == want.Local) && (anySpace || name.space == want.Space)
+	}
+}
+
+func (p *parser) predicates() (list []term) {
+	for p.accept("[") {
+		list = append(list, p.expression())
+		p.expect("]")
+	}
+	return list
+}
+
+func (s *step) apply(r *run, from NodeSet) NodeSet {
+	var found []Node
+	collect := func(n Node) bool {
+		if r.spend(1); n.doc != nil && s.test(n) {
+			found = append(found, n)
+		}
+		return true
+	}
+	r.spend(1 + len(from))
+	for _, n := range from {
+		before := len(found)
+		s.axis.walk(n, collect)
+		found = found[:before+len(r.keep(found[before:], s.predicates))]
+		if s.axis.reverse {
+			slices.Reverse(found[before:])
+		}
+	}
+	return r.ordered(found)
+}
+
+func filtered(set term, predicates []term) term {
+	return term{nodeSetKind, func(c context) Value { return NodeSet(c.keep(slices.Clone(nodes(set.eval(c))), predicates)) }}
+}
+
+// keep removes the nodes that fail the predicates, in place.
+func (r *run) keep(list []Node, predicates []term) []Node {
+	for _, predicate := range predicates {
+		r.spend(1 + len(list))
+		kept := list[:0]
+		for i, n := range list {
+			v := predicate.eval(context{r, n, i + 1, len(list)})
+			if position, ok := v.(float64); ok && position == float64(i+1) || !ok && Boolean(v) {
+				kept = append(kept, n)
+			}
+		}
+		list = kept
+	}
+	return list
+}
