@@ -15,6 +15,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/soapapi"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store"
@@ -22,9 +23,10 @@ import (
 
 // Broker is a running node.
 type Broker struct {
-	config  Config
-	env     Env
-	address net.Addr
+	config    Config
+	env       Env
+	address   net.Addr
+	addresses soapapi.Addresses
 
 	store    *store.Store
 	identity string // of the data folder, and so of its replicas
@@ -34,7 +36,7 @@ type Broker struct {
 	shard    *shard.Shard
 	client   *outbound.Client
 	metrics  *metrics
-	settings settingsCache
+	rules    rulesCache
 
 	// term is set while the node leads its home, and ready is closed the first time.
 	term  atomic.Pointer[term]
@@ -54,8 +56,12 @@ func Start(config Config, env Env) (*Broker, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
+	addresses := soapapi.Addresses{Advertised: config.AdvertiseURL, BrokerPaths: config.BrokerPaths, PullPointPaths: config.PullPointPaths}
+	if err := addresses.Complete(); err != nil {
+		return nil, err
+	}
 	env.complete()
-	b := &Broker{config: config, env: env, ready: make(chan struct{}), client: outbound.New(env.Dial, config.Limits.PushTimeout)}
+	b := &Broker{config: config, env: env, addresses: addresses, ready: make(chan struct{}), client: outbound.New(env.Dial, config.Limits.PushTimeout)}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
 	for _, start := range []func() error{b.openStore, b.startManager, b.startHome, b.serve, b.awaitHome} {
 		if err := start(); err != nil {
@@ -108,12 +114,12 @@ func (b *Broker) startManager() error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	homes := map[string]string{b.identity: "h" + hex.EncodeToString(b.random(4))}
-	if err := b.manager.Do(ctx, &manager.Command{Settings: b.config.Settings, Homes: homes}); err != nil {
+	if err := b.manager.Do(ctx, &manager.Command{Homes: homes}); err != nil {
 		return fmt.Errorf("register with the manager: %w", err)
 	}
 	state, _ := b.manager.State()
 	b.homeName = state.Homes[b.identity]
-	return nil
+	return b.storeConfig(ctx)
 }
 
 func (b *Broker) startHome() error {

@@ -26,7 +26,21 @@ type Config struct {
 	// Settings are stored with the manager when the node starts, by name. Those
 	// that are left out keep their stored values. See [Settings].
 	Settings map[string]string
-	Limits   Limits
+	// TopicFiles names topic namespace documents, or folders of them. Aggregates
+	// has a topic expression under each name. Both are stored as Settings are.
+	TopicFiles []string
+	Aggregates map[string]string
+
+	// AdvertiseURL begins every address that is handed out, and may have a path.
+	// The default is the scheme and host that the client used.
+	AdvertiseURL string
+	// BrokerPaths and PullPointPaths are further paths of the NotificationBroker
+	// and CreatePullPoint endpoints.
+	BrokerPaths, PullPointPaths []string
+	// Strict refuses the departures from the standards that are otherwise tolerated.
+	Strict bool
+
+	Limits Limits
 	// Log defaults to slog's own default.
 	Log *slog.Logger
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -31,14 +32,15 @@ func newMetrics(b *Broker) *metrics {
 	tally("evicted", "Copies removed to keep mailbox-quota or disk-budget.", (*mailbox.Tally).GetEvicted)
 	tally("discarded", "Copies that were waiting when their subscription or PullPoint ended.", (*mailbox.Tally).GetDiscarded)
 
-	counts := func() (subscriptions, pullPoints int64) {
-		if h, err := b.currentHome(); err == nil {
-			return h.Counts()
+	counts := func() (counts home.Counts) {
+		if t := b.term.Load(); t != nil {
+			counts = t.home.Counts()
 		}
-		return 0, 0
+		return counts
 	}
-	m.gauge("subscriptions", "Subscriptions.", func() int64 { n, _ := counts(); return n })
-	m.gauge("pullpoints", "PullPoints.", func() int64 { _, n := counts(); return n })
+	m.gauge("subscriptions", "Subscriptions.", func() int64 { return counts().Subscriptions })
+	m.gauge("pullpoints", "PullPoints.", func() int64 { return counts().PullPoints })
+	m.gauge("registrations", "Registrations of publishers.", func() int64 { return counts().Registrations })
 	m.gauge("backlog_messages", "Copies that wait in mailboxes, dead letters included.", func() int64 { return b.shard.Summary().Count })
 	m.gauge("backlog_bytes", "What those copies count against their quotas.", func() int64 { return b.shard.Summary().Bytes })
 	m.gauge("data_bytes", "Size of the data folder.", func() int64 { return b.store.Size() })

@@ -18,6 +18,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
+	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -36,7 +37,7 @@ func (b *Broker) serve() error {
 	b.metrics.watchDoor(door)
 	running, endLongPolls := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler:           door.guard(access.Identify(b.router())),
+		Handler:           door.guard(access.Identify(b.router(running))),
 		ReadHeaderTimeout: limits.HeaderTimeout,
 		ReadTimeout:       limits.BodyTimeout,
 		WriteTimeout:      home.MaxWait + 2*limits.BodyTimeout,
@@ -67,18 +68,25 @@ func (b *Broker) serve() error {
 	return nil
 }
 
-func (b *Broker) router() http.Handler {
-	router, limits := mux.NewRouter(), b.config.Limits
+func (b *Broker) router(running context.Context) http.Handler {
+	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
 	soapapi.Route(router, soapapi.Config{
 		Home: b.currentHome, Now: b.env.Now, Metrics: b.metrics.registerer,
+		Addresses: b.addresses, Client: b.client, Running: running, Random: b.random, Log: b.config.Log,
 		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
 		Limits: soap.Limits{
 			XML:        xml.Limits{Depth: limits.Depth, Attributes: limits.Attributes, Namespaces: limits.Namespaces},
-			Expression: limits.ExpressionBytes, Messages: limits.Messages,
+			Expression: limits.ExpressionBytes, Messages: limits.Messages, Strict: b.config.Strict,
 		},
 	})
 	admin.Route(router, admin.Config{
-		Version: Version(), Home: b.currentHome, Manager: b.manager,
+		Version: Version(), Home: b.currentHome, Manager: b.manager, Rules: b.currentRules,
+		Upstreams: func(r *home.Registration) []source.Status {
+			if t := b.term.Load(); t != nil {
+				return t.sources.Status(r)
+			}
+			return nil
+		},
 		Trouble: func(subscription string) (trouble push.Trouble) {
 			if t := b.term.Load(); t != nil {
 				trouble = t.pushers.Trouble(subscription)
@@ -98,7 +106,7 @@ func (b *Broker) router() http.Handler {
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "Nothing is here. Belfry has SOAP at /wsn/NotificationBroker, and its admin API at /api/v1.", http.StatusNotFound)
 	})
-	return router
+	return b.addresses.Normalize(router)
 }
 
 func (b *Broker) readiness(w http.ResponseWriter, _ *http.Request) {

@@ -7,10 +7,9 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
-	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/cluster"
-	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
@@ -19,6 +18,7 @@ import (
 type term struct {
 	home    *home.Home
 	pushers *push.Pushers
+	sources *source.Sources
 	// enforcing keeps older settings from being committed after newer ones.
 	enforcing sync.Mutex
 }
@@ -28,24 +28,27 @@ const pushGrace = 2 * time.Second
 
 func (b *Broker) lead(ctx context.Context, leader *shard.Leader) {
 	h, err := home.Open(ctx, leader, home.Config{
-		Name: b.homeName, Settings: b.currentSettings, Room: b.disk.room, Random: b.random, Log: b.config.Log,
+		Name: b.homeName, Rules: b.currentRules, Room: b.disk.room, Random: b.random, Log: b.config.Log,
 	})
 	if err != nil {
 		b.config.Log.Warn("could not open the home", "error", err)
 		return
 	}
-	t := &term{home: h, pushers: push.New(h, push.Config{
-		Client:   b.client,
-		Backoff:  retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax},
-		Jitter:   func() float64 { return float64(b.random(1)[0]) / 256 },
-		Requests: b.metrics.pushes, Log: b.config.Log,
-	})}
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax}
+	jitter := func() float64 { return float64(b.random(1)[0]) / 256 }
+	t := &term{
+		home:    h,
+		pushers: push.New(h, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Requests: b.metrics.pushes, Log: b.config.Log}),
+		sources: source.New(h, leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: b.config.Log}),
+	}
 	defer t.pushers.Stop(pushGrace)
+	defer t.sources.Stop()
 	// Before anything expires or is evicted under limits that no longer hold.
 	if b.enforce(t) != nil {
 		return
 	}
-	defer h.Start(t.pushers)()
+	defer h.Start(t.pushers, t.sources)()
+	t.sources.Sweep()
 	defer b.term.Store(nil)
 	b.term.Store(t)
 	b.once.Do(func() { close(b.ready) })
@@ -67,11 +70,12 @@ func (b *Broker) followSettings(ctx context.Context, t *term) {
 	}
 }
 
-// enforce gives the home's mailboxes the limits that the settings ask for.
+// enforce has the home's routes and mailboxes follow the rules.
 func (b *Broker) enforce(t *term) error {
 	t.enforcing.Lock()
 	defer t.enforcing.Unlock()
-	values := b.currentSettings()
+	values := b.currentRules()
+	t.home.Reroute(values.Catalog)
 	_, total := b.disk.volume()
 	return t.home.SetLimits(&mailbox.Limits{
 		QuotaBytes: values.MailboxQuota, BudgetBytes: values.DiskBudget(total),
@@ -84,25 +88,4 @@ func (b *Broker) currentHome() (*home.Home, error) {
 		return t.home, nil
 	}
 	return nil, cluster.ErrNotLeader
-}
-
-// settingsCache holds the values of the manager's latest state.
-type settingsCache struct {
-	mu     sync.Mutex
-	state  *manager.State
-	values settings.Values
-}
-
-func (b *Broker) currentSettings() settings.Values {
-	c := &b.settings
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if state, _ := b.manager.State(); state != c.state {
-		var err error
-		if c.values, err = settings.Parse(state.Settings); err != nil {
-			b.config.Log.Warn("ignoring stored settings", "error", err)
-		}
-		c.state = state
-	}
-	return c.values
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 // A SubscribeOption changes a subscription.
@@ -14,6 +17,8 @@ type subscribeOptions struct {
 	name, receiver     string
 	lifetime, lease    time.Duration
 	attempts, maxBatch int
+	queries            []soap.Query
+	subtopics          *bool
 }
 
 // WithName makes a subscription outlive the process, and collect messages until
@@ -47,6 +52,19 @@ func WithAttempts(n int) SubscribeOption { return func(o *subscribeOptions) { o.
 // WithMaxBatch sets the most messages that are fetched or pushed at a time. The default is 100.
 func WithMaxBatch(n int) SubscribeOption { return func(o *subscribeOptions) { o.maxBatch = n } }
 
+// WithFilter delivers only the messages for whose payload an XPath 1.0 expression
+// is true. Its prefixes are those of namespaces, which may be nil.
+func WithFilter(expression string, namespaces map[string]string) SubscribeOption {
+	return func(o *subscribeOptions) {
+		o.queries = append(o.queries, soap.Query{Text: expression, Namespaces: namespaces})
+	}
+}
+
+// WithSubtopics says whether a topic includes those below it. The default is the broker's.
+func WithSubtopics(include bool) SubscribeOption {
+	return func(o *subscribeOptions) { o.subtopics = &include }
+}
+
 func readOptions(options []SubscribeOption) (subscribeOptions, error) {
 	o := subscribeOptions{lease: 30 * time.Second, attempts: 8}
 	for _, option := range options {
@@ -57,6 +75,16 @@ func readOptions(options []SubscribeOption) (subscribeOptions, error) {
 	}
 	if o.lifetime < 0 || o.lease <= 0 || o.attempts < 1 || o.maxBatch < 0 {
 		return o, fmt.Errorf("%w option: a lifetime, a lease, a batch and the attempts must be positive", ErrInvalid)
+	}
+	for _, q := range o.queries {
+		if _, err := q.Compile(); err != nil {
+			return o, fmt.Errorf("%w filter: %w", ErrInvalid, err)
+		}
+		for prefix, space := range q.Namespaces {
+			if !xml.IsNCName(prefix) || space == "" {
+				return o, fmt.Errorf("%w filter: the prefix %q cannot stand for %q", ErrInvalid, prefix, space)
+			}
+		}
 	}
 	return o, errors.Join(checkName("name", o.name), checkName("receiver", o.receiver))
 }

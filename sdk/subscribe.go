@@ -114,7 +114,7 @@ func (c *Client) newSubscription(expression string, options []SubscribeOption) (
 		return nil, err
 	}
 	// Even a passing subscription has a name, so that a retry cannot make a second.
-	request := &soap.Subscribe{Name: cmp.Or(o.name, "temporary-"+rand.Text())}
+	request := &soap.Subscribe{Name: cmp.Or(o.name, "temporary-"+rand.Text()), Queries: o.queries, Subtopics: o.subtopics}
 	if o.lifetime > 0 {
 		request.Termination.After = new(xsd.DurationOf(o.lifetime))
 	}

@@ -41,29 +41,44 @@ type FaultKind string
 
 // The faults of WS-BaseNotification.
 const (
-	InvalidFilter                      FaultKind = "InvalidFilterFault"
-	InvalidTopicExpression             FaultKind = "InvalidTopicExpressionFault"
-	TopicExpressionDialectUnknown      FaultKind = "TopicExpressionDialectUnknownFault"
-	MultipleTopicsSpecified            FaultKind = "MultipleTopicsSpecifiedFault"
-	NoCurrentMessageOnTopic            FaultKind = "NoCurrentMessageOnTopicFault"
-	SubscribeCreationFailed            FaultKind = "SubscribeCreationFailedFault"
-	UnacceptableInitialTerminationTime FaultKind = "UnacceptableInitialTerminationTimeFault"
-	UnacceptableTerminationTime        FaultKind = "UnacceptableTerminationTimeFault"
-	UnrecognizedPolicyRequest          FaultKind = "UnrecognizedPolicyRequestFault"
-	UnsupportedPolicyRequest           FaultKind = "UnsupportedPolicyRequestFault"
-	UnableToDestroySubscription        FaultKind = "UnableToDestroySubscriptionFault"
-	PauseFailed                        FaultKind = "PauseFailedFault"
-	ResumeFailed                       FaultKind = "ResumeFailedFault"
-	UnableToCreatePullPoint            FaultKind = "UnableToCreatePullPointFault"
-	UnableToGetMessages                FaultKind = "UnableToGetMessagesFault"
-	UnableToDestroyPullPoint           FaultKind = "UnableToDestroyPullPointFault"
+	InvalidFilter                       FaultKind = "InvalidFilterFault"
+	InvalidTopicExpression              FaultKind = "InvalidTopicExpressionFault"
+	TopicExpressionDialectUnknown       FaultKind = "TopicExpressionDialectUnknownFault"
+	TopicNotSupported                   FaultKind = "TopicNotSupportedFault"
+	InvalidMessageContentExpression     FaultKind = "InvalidMessageContentExpressionFault"
+	InvalidProducerPropertiesExpression FaultKind = "InvalidProducerPropertiesExpressionFault"
+	MultipleTopicsSpecified             FaultKind = "MultipleTopicsSpecifiedFault"
+	NoCurrentMessageOnTopic             FaultKind = "NoCurrentMessageOnTopicFault"
+	SubscribeCreationFailed             FaultKind = "SubscribeCreationFailedFault"
+	UnacceptableInitialTerminationTime  FaultKind = "UnacceptableInitialTerminationTimeFault"
+	UnacceptableTerminationTime         FaultKind = "UnacceptableTerminationTimeFault"
+	UnrecognizedPolicyRequest           FaultKind = "UnrecognizedPolicyRequestFault"
+	UnsupportedPolicyRequest            FaultKind = "UnsupportedPolicyRequestFault"
+	UnableToDestroySubscription         FaultKind = "UnableToDestroySubscriptionFault"
+	PauseFailed                         FaultKind = "PauseFailedFault"
+	ResumeFailed                        FaultKind = "ResumeFailedFault"
+	UnableToCreatePullPoint             FaultKind = "UnableToCreatePullPointFault"
+	UnableToGetMessages                 FaultKind = "UnableToGetMessagesFault"
+	UnableToDestroyPullPoint            FaultKind = "UnableToDestroyPullPointFault"
+)
+
+// The faults of WS-BrokeredNotification.
+const (
+	PublisherRegistrationRejected FaultKind = "PublisherRegistrationRejectedFault"
+	PublisherRegistrationFailed   FaultKind = "PublisherRegistrationFailedFault"
 )
 
 // The faults of WSRF and WS-Addressing.
 const (
-	ResourceUnknown         FaultKind = "ResourceUnknownFault"
-	ActionNotSupported      FaultKind = "ActionNotSupported"
-	InvalidAddressingHeader FaultKind = "InvalidAddressingHeader"
+	ResourceUnknown                 FaultKind = "ResourceUnknownFault"
+	InvalidResourcePropertyQName    FaultKind = "InvalidResourcePropertyQNameFault"
+	UnknownQueryExpressionDialect   FaultKind = "UnknownQueryExpressionDialectFault"
+	InvalidQueryExpression          FaultKind = "InvalidQueryExpressionFault"
+	QueryEvaluationError            FaultKind = "QueryEvaluationErrorFault"
+	UnableToSetTerminationTime      FaultKind = "UnableToSetTerminationTimeFault"
+	MessageAddressingHeaderRequired FaultKind = "MessageAddressingHeaderRequired"
+	ActionNotSupported              FaultKind = "ActionNotSupported"
+	InvalidAddressingHeader         FaultKind = "InvalidAddressingHeader"
 )
 
 // Error makes a kind a target for errors.Is.

@@ -13,7 +13,8 @@ import (
 // prefix: "orders/created" or "{urn:shop}orders/created". A step stays in its
 // parent's namespace unless it names another: "{urn:a}Device/{urn:b}IO/Port".
 //
-// A topic has at most 64 steps, and each is an XML name without a colon.
+// A topic has at most 64 steps, and each is an XML name without a colon. A URL
+// or a URN is a topic too: one root, with nothing below it.
 type Topic string
 
 // TopicOf returns the topic that has these steps, root first. It writes a
@@ -45,6 +46,9 @@ func (t Topic) Steps() ([]Name, error) {
 		return nil, nil
 	}
 	rest := string(t)
+	if clark.URL(rest) == rest {
+		return []Name{{Local: rest}}, nil
+	}
 	steps := make([]Name, 0, min(strings.Count(rest, "/")+1, clark.MaxSteps))
 	var step Name
 	for more := true; more; {

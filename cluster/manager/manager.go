@@ -91,13 +91,19 @@ func (m machine) Apply(txn *store.Txn, data []byte) any {
 	command := new(Command)
 	store.Must(proto.Unmarshal(data, command))
 	old, _ := m.State()
-	state := &State{Version: old.Version, Settings: merge(old.Settings, command.Settings), Homes: merge(command.Homes, old.Homes)}
-	if !maps.Equal(state.Settings, old.Settings) {
-		state.Version++
-	}
+	state := old.After(command)
 	txn.Write(stateKey, state)
 	txn.After(func() { m.update(func() { m.state = state }) })
 	return nil
+}
+
+// After returns the state that a command would leave.
+func (x *State) After(c *Command) *State {
+	state := &State{Version: x.Version, Settings: merge(x.Settings, c.Settings), Definitions: merge(x.Definitions, c.Definitions), Homes: merge(c.Homes, x.Homes)}
+	if !maps.Equal(state.Settings, x.Settings) || !maps.Equal(state.Definitions, x.Definitions) {
+		state.Version++
+	}
+	return state
 }
 
 // merge lays over on top of under, and leaves out empty values.

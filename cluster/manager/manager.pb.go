@@ -24,12 +24,14 @@ const (
 // State is all that the manager holds.
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Rises with every change of the settings.
+	// Rises with every change of the settings or the definitions.
 	Version uint64 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// What operators have set, by name. The manager does not read the values.
 	Settings map[string]string `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The name of each node's home shard, by the node's identity.
-	Homes         map[string]string `protobuf:"bytes,3,rep,name=homes,proto3" json:"homes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Homes map[string]string `protobuf:"bytes,3,rep,name=homes,proto3" json:"homes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Topic namespaces and aggregates, which the manager does not read either.
+	Definitions   map[string]string `protobuf:"bytes,4,rep,name=definitions,proto3" json:"definitions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -85,13 +87,22 @@ func (x *State) GetHomes() map[string]string {
 	return nil
 }
 
+func (x *State) GetDefinitions() map[string]string {
+	if x != nil {
+		return x.Definitions
+	}
+	return nil
+}
+
 // Command changes the State.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An empty value removes the setting.
 	Settings map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A node that has a home keeps it.
-	Homes         map[string]string `protobuf:"bytes,2,rep,name=homes,proto3" json:"homes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Homes map[string]string `protobuf:"bytes,2,rep,name=homes,proto3" json:"homes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As for settings.
+	Definitions   map[string]string `protobuf:"bytes,3,rep,name=definitions,proto3" json:"definitions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,30 +151,45 @@ func (x *Command) GetHomes() map[string]string {
 	return nil
 }
 
+func (x *Command) GetDefinitions() map[string]string {
+	if x != nil {
+		return x.Definitions
+	}
+	return nil
+}
+
 var File_cluster_manager_manager_proto protoreflect.FileDescriptor
 
 const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcluster/manager/manager.proto\x12\x0ebelfry.manager\"\x91\x02\n" +
+	"\x1dcluster/manager/manager.proto\x12\x0ebelfry.manager\"\x9b\x03\n" +
 	"\x05State\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12?\n" +
 	"\bsettings\x18\x02 \x03(\v2#.belfry.manager.State.SettingsEntryR\bsettings\x126\n" +
-	"\x05homes\x18\x03 \x03(\v2 .belfry.manager.State.HomesEntryR\x05homes\x1a;\n" +
+	"\x05homes\x18\x03 \x03(\v2 .belfry.manager.State.HomesEntryR\x05homes\x12H\n" +
+	"\vdefinitions\x18\x04 \x03(\v2&.belfry.manager.State.DefinitionsEntryR\vdefinitions\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"HomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfd\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10DefinitionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x03\n" +
 	"\aCommand\x12A\n" +
 	"\bsettings\x18\x01 \x03(\v2%.belfry.manager.Command.SettingsEntryR\bsettings\x128\n" +
-	"\x05homes\x18\x02 \x03(\v2\".belfry.manager.Command.HomesEntryR\x05homes\x1a;\n" +
+	"\x05homes\x18\x02 \x03(\v2\".belfry.manager.Command.HomesEntryR\x05homes\x12J\n" +
+	"\vdefinitions\x18\x03 \x03(\v2(.belfry.manager.Command.DefinitionsEntryR\vdefinitions\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"HomesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B-Z+github.com/belfry-mq/belfry/cluster/managerb\x06proto3"
 
@@ -179,25 +205,29 @@ func file_cluster_manager_manager_proto_rawDescGZIP() []byte {
 	return file_cluster_manager_manager_proto_rawDescData
 }
 
-var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_cluster_manager_manager_proto_goTypes = []any{
 	(*State)(nil),   // 0: belfry.manager.State
 	(*Command)(nil), // 1: belfry.manager.Command
 	nil,             // 2: belfry.manager.State.SettingsEntry
 	nil,             // 3: belfry.manager.State.HomesEntry
-	nil,             // 4: belfry.manager.Command.SettingsEntry
-	nil,             // 5: belfry.manager.Command.HomesEntry
+	nil,             // 4: belfry.manager.State.DefinitionsEntry
+	nil,             // 5: belfry.manager.Command.SettingsEntry
+	nil,             // 6: belfry.manager.Command.HomesEntry
+	nil,             // 7: belfry.manager.Command.DefinitionsEntry
 }
 var file_cluster_manager_manager_proto_depIdxs = []int32{
 	2, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
 	3, // 1: belfry.manager.State.homes:type_name -> belfry.manager.State.HomesEntry
-	4, // 2: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
-	5, // 3: belfry.manager.Command.homes:type_name -> belfry.manager.Command.HomesEntry
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	4, // 2: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
+	5, // 3: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
+	6, // 4: belfry.manager.Command.homes:type_name -> belfry.manager.Command.HomesEntry
+	7, // 5: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_cluster_manager_manager_proto_init() }
@@ -211,7 +241,7 @@ func file_cluster_manager_manager_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_manager_manager_proto_rawDesc), len(file_cluster_manager_manager_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -185,12 +185,24 @@ func (c *Change) Reject(id ID, first Position, count uint64, reason string) {
 		return
 	}
 	for _, item := range c.takeSpan(b, first, count) {
-		b.DeadLetters = id | deadLetterBit
-		c.Create(b.DeadLetters, nil)
-		item.StoredAt, item.Reason = c.now, reason
-		c.push(c.touch(b.DeadLetters), first.Priority, item)
-		c.tally(b, 1, func(t *Tally) *int64 { return &t.DeadLettered })
+		c.bury(b, first.Priority, item, reason)
 	}
+}
+
+// AppendDead adds a message straight to a mailbox's dead letters.
+func (c *Change) AppendDead(id ID, priority Priority, parts []*store.Part, reason string) {
+	if b := c.open(id); b != nil {
+		c.bury(b, priority, &Item{Parts: parts}, reason)
+		c.effort++
+	}
+}
+
+func (c *Change) bury(b *box, priority Priority, item *Item, reason string) {
+	b.DeadLetters = b.id | deadLetterBit
+	c.Create(b.DeadLetters, nil)
+	item.StoredAt, item.Reason = c.now, reason
+	c.push(c.touch(b.DeadLetters), priority, item)
+	c.tally(b, 1, func(t *Tally) *int64 { return &t.DeadLettered })
 }
 
 // tally adds n to one field of both the mailbox's tally and the total.

@@ -3,54 +3,7 @@ package soap
 import (
 	"encoding/hex"
 	"strings"
-
-	"github.com/belfry-mq/belfry/wsn"
 )
-
-const (
-	actionBase   = oasis + "/wsn/bw-2/"
-	notifyAction = actionBase + "NotificationConsumer/Notify"
-)
-
-var portTypes = map[string]string{
-	"Subscribe":          "NotificationProducer",
-	"GetCurrentMessage":  "NotificationProducer",
-	"Renew":              "SubscriptionManager",
-	"Unsubscribe":        "SubscriptionManager",
-	"PauseSubscription":  "SubscriptionManager",
-	"ResumeSubscription": "SubscriptionManager",
-	"CreatePullPoint":    "PullPoint",
-	"GetMessages":        "PullPoint",
-	"DestroyPullPoint":   "PullPoint",
-}
-
-// Action returns the WS-Addressing action of a body. A Raw has that of Notify.
-func Action(body Body) string {
-	switch body := body.(type) {
-	case *Notify, *Raw:
-		return notifyAction
-	case *Fault:
-		return faultAction(body.Kind)
-	}
-	operation, isResponse := strings.CutSuffix(body.Operation(), "Response")
-	stem := actionBase + portTypes[operation] + "/" + operation
-	if isResponse {
-		return stem + "Response"
-	}
-	return stem + "Request"
-}
-
-func faultAction(kind wsn.FaultKind) string {
-	switch spaceOfKind(kind) {
-	case nsWSNT:
-		return oasis + "/wsn/fault"
-	case nsResource:
-		return oasis + "/wsrf/fault"
-	case nsWSA:
-		return nsWSA + "/fault"
-	}
-	return nsWSA + "/soap/fault"
-}
 
 // UUID writes random bytes as a message id.
 func UUID(b [16]byte) string {
@@ -62,20 +15,34 @@ func UUID(b [16]byte) string {
 	return string(hex.AppendEncode(id, b[10:]))
 }
 
+// ParseUUID is the inverse of UUID, and reports whether id is one that it writes.
+func ParseUUID(id string) (b [16]byte, ok bool) {
+	if id == "" {
+		return b, false
+	}
+	decoded, _ := hex.DecodeString(strings.ReplaceAll(strings.TrimPrefix(id, "urn:uuid:"), "-", ""))
+	copy(b[:], decoded)
+	return b, UUID(b) == id
+}
+
 // Reply returns the envelope that answers e with body, in the same version of
-// SOAP. It has WS-Addressing headers only if e had some.
+// SOAP. It has WS-Addressing headers only if e had some, and a To header only if
+// it is not meant for the HTTP response.
 func (e *Envelope) Reply(body Body) *Envelope {
 	reply := &Envelope{Version: e.Version, Body: body}
 	if !e.Header.Addressed {
 		return reply
 	}
-	reply.Header = Header{Action: replyAction(e.Header.Action, body), RelatesTo: e.Header.MessageID}
+	reply.Header = Header{Action: replyAction(e.Header.Action, body), RelatesTo: e.Header.MessageID, Of2004: e.Header.Of2004}
 	to := e.Header.ReplyTo
 	if _, isFault := body.(*Fault); isFault && e.Header.FaultTo != nil {
 		to = e.Header.FaultTo
 	}
 	if to != nil {
 		reply.Header.Parameters = to.Parameters
+		if to.Address != Anonymous {
+			reply.Header.To = to.Address
+		}
 	}
 	return reply
 }

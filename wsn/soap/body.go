@@ -26,6 +26,8 @@ type Notification struct {
 	Style topics.Style
 	// Receipt names a leased message when it is settled.
 	Receipt string
+	// Via names the brokers that it has passed, with spaces between.
+	Via string
 }
 
 // Raw is a body that is no operation known here, such as a payload delivered
@@ -42,8 +44,12 @@ type Subscribe struct {
 	Consumer wsn.Endpoint
 	// Topics must all select a message's topic. None means every message.
 	Topics []topics.Expression
-	// Style is how the first of Topics was spelled. It is read, and not written.
-	Style       topics.Style
+	// Queries must all hold too.
+	Queries []Query
+	// Style is how the first topic expression was spelled, or is to be.
+	Style topics.Style
+	// Subtopics says whether a topic includes those below it. Nil leaves that to the broker.
+	Subtopics   *bool
 	Termination Termination
 	UseRaw      bool
 	// MaxBatch is the most messages that one delivery may carry; 0 leaves it open.

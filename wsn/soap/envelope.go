@@ -21,6 +21,8 @@ type Envelope struct {
 	Version Version
 	Header  Header
 	Body    Body
+	// Operation is that of the Body, in an envelope that was read that far, even if it has a fault.
+	Operation string
 }
 
 // Header holds the SOAP headers that Belfry understands. An empty field is
@@ -28,6 +30,8 @@ type Envelope struct {
 type Header struct {
 	// Addressed says that a message which was read had a WS-Addressing header.
 	Addressed bool
+	// Of2004 says that those headers are in the namespace of the 2004 draft.
+	Of2004 bool
 
 	Action, MessageID, RelatesTo, To string
 	ReplyTo, FaultTo                 *wsn.Endpoint

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
 )
@@ -73,25 +72,4 @@ func FaultIn(reply []byte, contentType string) *wsn.Fault {
 		return fault.Fault
 	}
 	return nil
-}
-
-// VersionOf guesses the version of SOAP for a request that could not be read.
-func VersionOf(contentType string) Version {
-	version, _ := parseContentType(contentType)
-	return version
-}
-
-// parseContentType is more lenient than package mime, which gives up on the
-// unquoted action that many clients send.
-func parseContentType(contentType string) (version Version, charset string) {
-	mediaType, parameters, _ := strings.Cut(contentType, ";")
-	for parameter := range strings.SplitSeq(parameters, ";") {
-		if name, value, _ := strings.Cut(parameter, "="); strings.EqualFold(trim(name), "charset") {
-			charset = strings.Trim(trim(value), `"'`)
-		}
-	}
-	if strings.EqualFold(trim(mediaType), "application/soap+xml") {
-		return V12, charset
-	}
-	return V11, charset
 }

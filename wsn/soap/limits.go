@@ -14,14 +14,18 @@ type Limits struct {
 	// Messages is the most messages in one envelope, and the most settlements.
 	// The default is 10,000.
 	Messages int
+	// Strict refuses the departures from the standards that are otherwise tolerated.
+	Strict bool
 }
 
 func (l Limits) withDefaults() Limits {
-	return Limits{l.XML, cmp.Or(l.Expression, 4096), cmp.Or(l.Messages, 10_000)}
+	return Limits{l.XML, cmp.Or(l.Expression, 4096), cmp.Or(l.Messages, 10_000), l.Strict}
 }
 
 const (
-	maxTopicExpressions = 16  // in one filter
+	maxFilters          = 16 // expressions in one Filter
+	maxRegisteredTopics = 256
+	maxPropertyNames    = 32
 	maxEndpointElements = 64  // reference parameters, and as many of metadata
 	maxIdentifierBytes  = 256 // names, ids, keys, receivers and receipts
 	maxFaultNames       = 16  // any more are left out

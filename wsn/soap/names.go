@@ -9,15 +9,38 @@ import (
 const (
 	oasis = "http://docs.oasis-open.org"
 
-	nsSOAP11    = "http://schemas.xmlsoap.org/soap/envelope/"
-	nsSOAP12    = "http://www.w3.org/2003/05/soap-envelope"
-	nsWSA       = "http://www.w3.org/2005/08/addressing"
-	nsWSA2004   = "http://schemas.xmlsoap.org/ws/2004/08/addressing"
-	nsWSNT      = oasis + "/wsn/b-2"
-	nsBaseFault = oasis + "/wsrf/bf-2"
-	nsResource  = oasis + "/wsrf/r-2"
-	nsXSI       = "http://www.w3.org/2001/XMLSchema-instance"
-	nsBelfry    = "urn:belfry:1"
+	nsSOAP11      = "http://schemas.xmlsoap.org/soap/envelope/"
+	nsSOAP12      = "http://www.w3.org/2003/05/soap-envelope"
+	nsWSA         = "http://www.w3.org/2005/08/addressing"
+	nsWSA2004     = "http://schemas.xmlsoap.org/ws/2004/08/addressing"
+	nsWSNT        = oasis + "/wsn/b-2"
+	nsBaseFault   = oasis + "/wsrf/bf-2"
+	nsResource    = oasis + "/wsrf/r-2"
+	nsXSI         = "http://www.w3.org/2001/XMLSchema-instance"
+	nsXSD         = "http://www.w3.org/2001/XMLSchema"
+	nsBrokered    = oasis + "/wsn/br-2"
+	nsLifetime    = oasis + "/wsrf/rl-2"
+	nsProperties  = oasis + "/wsrf/rp-2"
+	nsSecurity    = oasis + "/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
+	nsONVIFSchema = "http://www.onvif.org/ver10/schema"
+	nsBelfry      = "urn:belfry:1"
+)
+
+// Prefixes has the usual prefix of each of the standards' namespaces.
+var Prefixes = map[string]string{
+	"wsa": nsWSA, "wsnt": nsWSNT, "wsn-br": nsBrokered, "wstop": oasis + "/wsn/t-1",
+	"wsrf-bf": nsBaseFault, "wsrf-r": nsResource, "wsrf-rl": nsLifetime, "wsrf-rp": nsProperties,
+}
+
+// bind returns the declaration of one of Prefixes.
+func bind(prefix string) string { return " xmlns:" + prefix + `="` + Prefixes[prefix] + `"` }
+
+// The addresses of WS-Addressing that are no place: the HTTP response, and nowhere.
+const (
+	Anonymous = nsWSA + "/anonymous"
+	None      = nsWSA + "/none"
+
+	anonymous2004 = nsWSA2004 + "/role/anonymous"
 )
 
 // UseRaw is the name of that policy.
@@ -41,23 +64,30 @@ func isOASIS(space string) bool {
 	return strings.HasPrefix(space, oasis+"/wsn/") || strings.HasPrefix(space, oasis+"/wsrf/")
 }
 
-// spaceOfKind returns the namespace that defines a kind of fault.
-func spaceOfKind(kind wsn.FaultKind) string {
-	switch {
-	case kind == "":
+// PrefixOfFault returns the prefix, among Prefixes, of a kind of fault, or "" for no kind.
+func PrefixOfFault(kind wsn.FaultKind) string {
+	switch kind {
+	case "":
 		return ""
-	case !strings.HasSuffix(string(kind), "Fault"):
-		return nsWSA
-	case strings.HasPrefix(string(kind), "Resource"):
-		return nsResource
+	case wsn.PublisherRegistrationFailed, wsn.PublisherRegistrationRejected:
+		return "wsn-br"
+	case wsn.ResourceUnknown:
+		return "wsrf-r"
+	case wsn.UnableToSetTerminationTime:
+		return "wsrf-rl"
+	case wsn.InvalidResourcePropertyQName, wsn.UnknownQueryExpressionDialect, wsn.InvalidQueryExpression, wsn.QueryEvaluationError:
+		return "wsrf-rp"
 	}
-	return nsWSNT
+	if !strings.HasSuffix(string(kind), "Fault") {
+		return "wsa"
+	}
+	return "wsnt"
 }
 
 // kindOf returns the kind of fault that a name stands for, or "".
 func kindOf(name wsn.Name) wsn.FaultKind {
 	kind := wsn.FaultKind(name.Local)
-	addressing := spaceOfKind(kind) == nsWSA
+	addressing := PrefixOfFault(kind) == "wsa"
 	if addressing && name.Space == nsWSA || !addressing && isOASIS(name.Space) && name.Space != nsBaseFault {
 		return kind
 	}
@@ -65,4 +95,4 @@ func kindOf(name wsn.Name) wsn.FaultKind {
 }
 
 // AboutAddressing reports whether a fault is one of WS-Addressing's.
-func AboutAddressing(f *wsn.Fault) bool { return spaceOfKind(f.Kind) == nsWSA }
+func AboutAddressing(f *wsn.Fault) bool { return PrefixOfFault(f.Kind) == "wsa" }

@@ -8,7 +8,13 @@ import (
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
-var scanners = sync.Pool{New: func() any { return xml.NewScanner(nil) }}
+// scanners has a pool for each way of reading.
+var scanners = [...]sync.Pool{
+	tolerant: {New: func() any { return xml.NewScanner(wellKnown()) }},
+	strict:   {New: func() any { return xml.NewScanner(nil) }},
+}
+
+const tolerant, strict = 0, 1
 
 // Read reads an envelope in one pass. Elements in the result alias doc, if it is in UTF-8.
 //
@@ -17,14 +23,22 @@ var scanners = sync.Pool{New: func() any { return xml.NewScanner(nil) }}
 // Header as could be read, for Reply. A fault that was received is no error,
 // but a Body.
 func Read(doc []byte, contentType string, limits Limits) (*Envelope, error) {
-	version, charset := parseContentType(contentType)
-	env := &Envelope{Version: version}
-	doc, err := xml.ToUTF8(doc, charset)
-	if err != nil {
+	media := parseMediaType(contentType)
+	env := &Envelope{Version: media.version()}
+	var err error
+	if media.name == multipartType {
+		if doc, err = unpack(doc, media, limits.Strict); err != nil {
+			return env, wsn.Faultf("bad MTOM: %v", err)
+		}
+	} else if doc, err = toUTF8(doc, media.charset, limits.Strict); err != nil {
 		return env, unreadable(err)
 	}
-	scanner := scanners.Get().(*xml.Scanner)
-	defer scanners.Put(scanner)
+	pool := &scanners[tolerant]
+	if limits.Strict {
+		pool = &scanners[strict]
+	}
+	scanner := pool.Get().(*xml.Scanner)
+	defer pool.Put(scanner)
 	defer scanner.Reset(nil, xml.Limits{})
 
 	scanner.Reset(doc, limits.XML)
@@ -52,6 +66,9 @@ func (r *reader) envelope() (body Body) {
 	for range r.children {
 		switch {
 		case r.is(space, "Header"):
+			if body != nil {
+				r.tolerate(r.offset(), "", "the Header comes after the Body")
+			}
 			r.headers()
 		case r.is(space, "Body") && body == nil:
 			body = r.body()
@@ -88,6 +105,7 @@ func (r *reader) body() (body Body) {
 			r.failf(r.offset(), "", "the Body holds more than one element")
 			continue
 		}
+		r.env.Operation = operationName(r.Local())
 		body = r.operation()
 	}
 	if body == nil {
@@ -96,11 +114,19 @@ func (r *reader) body() (body Body) {
 	return body
 }
 
+// operationName spares the commonest one an allocation.
+func operationName(local []byte) string {
+	if string(local) == "Notify" {
+		return "Notify"
+	}
+	return string(local)
+}
+
 func (r *reader) operation() Body {
 	if r.is(r.env.Version.namespace(), "Fault") {
 		return r.soapFault()
 	}
-	if r.in(nsWSNT) {
+	if prefix := PrefixOf(string(r.Local())); prefix != "" && r.in(Prefixes[prefix]) {
 		if body := r.knownOperation(); body != nil {
 			return body
 		}
@@ -134,6 +160,12 @@ func (r *reader) knownOperation() Body {
 		return r.getMessages()
 	case "GetMessagesResponse":
 		return &GetMessagesResponse{Messages: r.notifications()}
+	case "RegisterPublisher":
+		return r.registerPublisher()
+	case "SetTerminationTime":
+		return r.setTerminationTime()
+	case "GetResourceProperty", "GetMultipleResourceProperties", "GetResourcePropertyDocument", "QueryResourceProperties":
+		return r.getProperties()
 	}
 	return emptyBodies[string(r.Local())]
 }
@@ -145,6 +177,8 @@ var emptyBodies = map[string]Body{
 	"PauseSubscriptionResponse":  &PauseSubscriptionResponse{},
 	"ResumeSubscription":         &ResumeSubscription{},
 	"ResumeSubscriptionResponse": &ResumeSubscriptionResponse{},
+	"DestroyRegistration":        &DestroyRegistration{},
+	"Destroy":                    &Destroy{},
 	"DestroyPullPoint":           &DestroyPullPoint{},
 	"DestroyPullPointResponse":   &DestroyPullPointResponse{},
 }

@@ -43,6 +43,12 @@ func (r *reader) header() bool {
 	case r.in(nsWSA):
 		r.env.Header.Addressed = true
 		return r.addressingHeader(&r.env.Header)
+	case r.in(nsWSA2004) && !r.limits.Strict:
+		h := &r.env.Header
+		h.Addressed, h.Of2004 = true, h.Of2004 || !h.Addressed
+		return r.addressingHeader(h)
+	case r.is(nsSecurity, "Security"): // there is nothing to check it against
+		return !r.limits.Strict
 	case r.is(nsBelfry, "Session"):
 		r.session()
 	case r.is(nsBelfry, "Messages"):
@@ -79,8 +85,13 @@ func (r *reader) addressingHeader(h *Header) bool {
 }
 
 func (r *reader) uriHeader(field *string) {
-	if r.first(*field == "", wsn.InvalidAddressingHeader) {
-		*field = r.text()
+	switch start, name, text := r.offset(), string(r.Local()), r.text(); {
+	case *field == "":
+		*field = text
+	case *field == text:
+		r.tolerate(start, wsn.InvalidAddressingHeader, "the header "+name+" is repeated")
+	default:
+		r.failf(start, wsn.InvalidAddressingHeader, "the header %s is repeated with another value", name)
 	}
 }
 
@@ -117,7 +128,7 @@ type labels struct {
 	list   []label
 }
 
-type label struct{ id, key, receipt string }
+type label struct{ id, key, receipt, via string }
 
 func (r *reader) messagesHeader() {
 	if !r.first(r.labels == nil, "") {
@@ -131,6 +142,7 @@ func (r *reader) messagesHeader() {
 				// Not trimmed: to make two keys equal is to drop a message.
 				key:     r.identifier(r.attr("", "key"), "", "key"),
 				receipt: r.identifier(trim(r.attr("", "receipt")), "", "receipt"),
+				via:     r.identifier(trim(r.attr("", "via")), "", "list of brokers passed"),
 			})
 		}
 	}
@@ -147,6 +159,6 @@ func (r *reader) label(messages []Notification) {
 	}
 	for i, l := range r.labels.list {
 		m := &messages[i]
-		m.ID, m.Key, m.Receipt = l.id, l.key, l.receipt
+		m.ID, m.Key, m.Receipt, m.Via = l.id, l.key, l.receipt, l.via
 	}
 }

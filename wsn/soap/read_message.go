@@ -15,25 +15,28 @@ func (r *reader) notify() *Notify {
 }
 
 func (r *reader) notifications() (list []Notification) {
+	order := sequence{space: nsWSNT, names: []string{"NotificationMessage"}}
 	for range r.children {
-		if r.is(nsWSNT, "NotificationMessage") && r.room(len(list), r.limits.Messages, "", "messages") {
+		if order.next(r) != "" && r.room(len(list), r.limits.Messages, "", "messages") {
 			list = append(list, r.notification())
 		}
 	}
 	return list
 }
 
+var notificationChildren = []string{"SubscriptionReference", "Topic", "ProducerReference", "Message"}
+
 func (r *reader) notification() (n Notification) {
-	start := r.offset()
+	start, order := r.offset(), sequence{space: nsWSNT, names: notificationChildren}
 	for range r.children {
-		switch {
-		case r.is(nsWSNT, "Message") && r.first(n.Payload.XML == nil, ""):
+		switch name := order.next(r); {
+		case name == "Message" && r.first(n.Payload.XML == nil, ""):
 			n.Payload = r.payload()
-		case r.is(nsWSNT, "Topic") && r.first(n.Topic == "", wsn.MultipleTopicsSpecified):
-			n.Topic, n.Style = r.topic()
-		case r.is(nsWSNT, "SubscriptionReference"):
+		case name == "Topic" && r.first(n.Topic == "", wsn.MultipleTopicsSpecified):
+			n.Topic, n.Style = r.topic(true)
+		case name == "SubscriptionReference":
 			n.Subscription = r.endpoint("")
-		case r.is(nsWSNT, "ProducerReference"):
+		case name == "ProducerReference":
 			n.Producer = r.endpoint("")
 		}
 	}
@@ -76,7 +79,7 @@ func (r *reader) getCurrentMessage() *GetCurrentMessage {
 	start, get := r.offset(), new(GetCurrentMessage)
 	for range r.children {
 		if r.is(nsWSNT, "Topic") && r.first(get.Topic == "", wsn.MultipleTopicsSpecified) {
-			get.Topic, _ = r.topic()
+			get.Topic, _ = r.topic(false)
 		}
 	}
 	if get.Topic == "" {

@@ -3,7 +3,8 @@ package soap
 import "github.com/belfry-mq/belfry/wsn"
 
 func (r *reader) createPullPoint() *CreatePullPoint {
-	create := new(CreatePullPoint)
+	// Apache CXF's name for the same thing.
+	create := &CreatePullPoint{Name: r.identifier(trim(r.attr(nsWSNT, "pullPointQueueName")), wsn.UnableToCreatePullPoint, "name")}
 	for range r.children {
 		switch {
 		case r.is(nsBelfry, "Name"):

@@ -1,26 +1,38 @@
 package soap
 
-import "github.com/belfry-mq/belfry/wsn"
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
 
 func (r *reader) subscribe() *Subscribe {
 	const failed = wsn.SubscribeCreationFailed
 	start, s := r.offset(), new(Subscribe)
+	order := sequence{kind: failed, space: nsWSNT, names: []string{"ConsumerReference", "Filter", "InitialTerminationTime", "SubscriptionPolicy", "TerminationTime"}}
 	for range r.children {
-		switch {
-		case r.is(nsWSNT, "ConsumerReference") && r.first(s.Consumer.Address == "", failed):
+		switch name := order.next(r); {
+		case name == "ConsumerReference" && r.first(s.Consumer.Address == "", failed):
 			s.Consumer = *r.endpoint(failed)
-		case r.is(nsWSNT, "Filter"):
+		case name == "Filter":
 			r.filter(s)
-		case r.is(nsWSNT, "InitialTerminationTime"):
+		case name == "TerminationTime":
+			r.tolerate(r.offset(), failed, "TerminationTime stands for InitialTerminationTime")
+			fallthrough
+		case name == "InitialTerminationTime":
 			s.Termination = r.termination(wsn.UnacceptableInitialTerminationTime)
-		case r.is(nsWSNT, "SubscriptionPolicy"):
+		case name == "SubscriptionPolicy":
 			r.policy(s)
 		case r.is(nsBelfry, "Name"):
 			s.Name = r.resourceName(failed)
 		}
 	}
 	if s.Consumer.Address == "" {
-		r.failf(start, failed, "the Subscribe has no ConsumerReference with a WS-Addressing 1.0 Address")
+		r.failf(start, failed, "the Subscribe has no ConsumerReference with a WS-Addressing Address")
 	}
 	return s
 }
@@ -28,18 +40,41 @@ func (r *reader) subscribe() *Subscribe {
 // filter refuses what it does not know: to ignore a filter is to deliver
 // messages that the subscriber asked not to get.
 func (r *reader) filter(s *Subscribe) {
-	for range r.children {
-		switch {
-		case !r.is(nsWSNT, "TopicExpression"):
+	const badContent, badProperties = wsn.InvalidMessageContentExpression, wsn.InvalidProducerPropertiesExpression
+	for depth := r.Depth(); ; {
+		switch kind := r.Next(); {
+		case kind == xml.Done, kind == xml.End && r.Depth() == depth:
+			return
+		case kind == xml.Text && r.Depth() == depth && !r.blank():
+			r.failf(r.offset(), wsn.InvalidFilter, "a Filter holds elements such as TopicExpression, but this has bare text")
+		case kind != xml.Start || r.Depth() > depth+1:
+		case !r.room(len(s.Topics)+len(s.Queries), maxFilters, wsn.SubscribeCreationFailed, "filters"):
+		case r.is(nsWSNT, "TopicExpression"):
+			r.topicFilter(s)
+		case r.is(nsWSNT, "MessageContent"):
+			s.Queries = append(s.Queries, r.query(AboutMessage, badContent, badContent))
+		case r.is(nsWSNT, "ProducerProperties"):
+			s.Queries = append(s.Queries, r.query(AboutProperties, badProperties, badProperties))
+		default:
 			r.refuse(wsn.InvalidFilter, "filter")
-		case r.room(len(s.Topics), maxTopicExpressions, wsn.SubscribeCreationFailed, "topic expressions"):
-			expression, style := r.topicExpression()
-			if len(s.Topics) == 0 {
-				s.Style = style
-			}
-			s.Topics = append(s.Topics, expression)
 		}
 	}
+}
+
+func (r *reader) topicFilter(s *Subscribe) {
+	var style topics.Style
+	if r.dialect() == topics.XPath {
+		q := r.query(AboutTopic, wsn.InvalidTopicExpression, wsn.TopicExpressionDialectUnknown)
+		s.Queries, style.Dialect = append(s.Queries, q), topics.XPath
+		if prefixes := slices.Sorted(maps.Keys(q.Namespaces)); len(prefixes) > 0 {
+			style.Prefix, style.Space = prefixes[0], q.Namespaces[prefixes[0]]
+		}
+	} else {
+		var expression topics.Expression
+		expression, style = r.topicExpression()
+		s.Topics = append(s.Topics, expression)
+	}
+	s.Style = cmp.Or(s.Style, style)
 }
 
 func (r *reader) policy(s *Subscribe) {
@@ -47,6 +82,8 @@ func (r *reader) policy(s *Subscribe) {
 		switch {
 		case r.is(nsWSNT, "UseRaw"):
 			s.UseRaw = true
+		case r.is(nsBelfry, "IncludeSubtopics"):
+			s.Subtopics = new(r.boolean(true, wsn.SubscribeCreationFailed))
 		case r.is(nsBelfry, "MaxBatch"):
 			s.MaxBatch = r.count(1, wsn.SubscribeCreationFailed)
 		default:

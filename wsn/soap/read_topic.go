@@ -2,13 +2,24 @@ package soap
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/topics/clark"
 )
 
-// topic reads an expression that must name one topic.
-func (r *reader) topic() (wsn.Topic, topics.Style) { return readTopics(r, topics.ParseTopic) }
+// topic reads an expression that must name one topic, which may be that of a message.
+func (r *reader) topic(published bool) (wsn.Topic, topics.Style) {
+	start := r.offset()
+	return readTopics(r, func(d topics.Dialect, text string, scope topics.Scope) (wsn.Topic, topics.Style, error) {
+		if stem, ok := strings.CutSuffix(text, "//."); ok && published {
+			r.tolerate(start, wsn.MultipleTopicsSpecified, `the topic of a message ends in "//."`)
+			text = stem
+		}
+		return topics.ParseTopic(d, text, scope)
+	})
+}
 
 func (r *reader) topicExpression() (topics.Expression, topics.Style) {
 	return readTopics(r, topics.Parse)
@@ -17,12 +28,18 @@ func (r *reader) topicExpression() (topics.Expression, topics.Style) {
 type topicParser[T any] func(topics.Dialect, string, topics.Scope) (T, topics.Style, error)
 
 func readTopics[T any](r *reader, parse topicParser[T]) (result T, style topics.Style) {
-	start, dialect, text := r.offset(), r.dialect(), r.text()
-	if len(text) > r.limits.Expression {
-		r.failf(start, wsn.InvalidTopicExpression,
-			"the topic expression is longer than the limit of %d bytes", r.limits.Expression)
+	const invalid = wsn.InvalidTopicExpression
+	start, dialect, text := r.offset(), r.dialect(), r.expression(invalid)
+	switch url := clark.URL(text) != "" && r.lookup(text[:strings.IndexByte(text, ':')]) == ""; {
+	case url:
+		r.tolerate(start, invalid, "the topic is a URL")
+	case dialect == topics.Simple && strings.Contains(text, "/"):
+		r.tolerate(start, invalid, "a path needs the Concrete dialect")
+		dialect = topics.Concrete
+	case r.limits.Strict && strings.ContainsAny(text, " \t\r\n"):
+		r.tolerate(start, invalid, "the topic expression has white space inside")
 	}
-	if r.fault != nil || r.Err() != nil {
+	if r.failed() {
 		return result, style
 	}
 	result, style, err := parse(dialect, text, r.topicScope(dialect))
@@ -30,22 +47,30 @@ func readTopics[T any](r *reader, parse topicParser[T]) (result T, style topics.
 	case errors.Is(err, topics.ErrMultiple):
 		r.failf(start, wsn.MultipleTopicsSpecified, "%.400s, in the element", err.Error())
 	case err != nil:
-		r.failf(start, wsn.InvalidTopicExpression, "%.400s, in the element", err.Error())
+		r.failf(start, invalid, "%.400s, in the element", err.Error())
 	}
 	return result, style
 }
 
 // dialect reads the Dialect attribute, which many clients leave out.
 func (r *reader) dialect() topics.Dialect {
+	const unknown = wsn.TopicExpressionDialectUnknown
 	uri := trim(r.attr("", "Dialect"))
+	if dialect, known := topics.DialectOf(uri); known {
+		return dialect
+	}
 	if uri == "" {
+		r.tolerate(r.offset(), unknown, "the topic has no Dialect")
 		return 0
 	}
-	dialect, known := topics.DialectOf(uri)
-	if !known {
-		r.failf(r.offset(), wsn.TopicExpressionDialectUnknown, "the topic dialect %.200q is not supported", uri)
+	for dialect := topics.Simple; dialect <= topics.XPath; dialect++ {
+		if isMisspelt(uri, dialect) {
+			r.tolerate(r.offset(), unknown, "the Dialect is misspelt")
+			return dialect
+		}
 	}
-	return dialect
+	r.failf(r.offset(), unknown, "the topic dialect %.200q is not supported", uri)
+	return 0
 }
 
 // topicScope hides a default namespace that was not meant for the topic.
@@ -56,11 +81,14 @@ func (r *reader) topicScope(dialect topics.Dialect) topics.Scope {
 		if prefix == "" && dialect == 0 {
 			return "", false
 		}
-		space := r.lookup(prefix)
-		if prefix == "" && isPlumbing(space) {
+		switch space := r.lookup(prefix); {
+		case prefix == "" && isPlumbing(space):
 			return "", false
+		case space == "" && dialect == 0 && !clark.IsScheme(prefix):
+			return undeclaredSpace + prefix, true
+		default:
+			return space, space != ""
 		}
-		return space, space != ""
 	}
 }
 

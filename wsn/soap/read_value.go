@@ -21,8 +21,27 @@ func trim(s string) string {
 }
 
 func (r *reader) flag(space, local string) bool {
-	value := trim(r.attr(space, local))
-	return value == "true" || value == "1"
+	value, _ := xsd.ParseBoolean(r.attr(space, local))
+	return value
+}
+
+// boolean reads an element's text, which means empty if there is none.
+func (r *reader) boolean(empty bool, kind wsn.FaultKind) bool {
+	start, what, text := r.offset(), r.Local(), r.text()
+	value, err := xsd.ParseBoolean(text)
+	if err != nil && text != "" {
+		r.failf(start, kind, "%s is %.40q, and neither true nor false", what, text)
+	}
+	return value || text == "" && empty
+}
+
+// expression reads the text of an element that holds one.
+func (r *reader) expression(kind wsn.FaultKind) string {
+	start, text := r.offset(), r.text()
+	if len(text) > r.limits.Expression {
+		r.failf(start, kind, "the expression is longer than the limit of %d bytes", r.limits.Expression)
+	}
+	return text
 }
 
 // identifier checks the length of a value of the current element.
@@ -108,10 +127,16 @@ func (r *reader) endpoint(kind wsn.FaultKind) *wsn.Endpoint {
 	e := new(wsn.Endpoint)
 	hadMetadata := false
 	for range r.children {
-		switch {
-		case r.is(nsWSA, "Address"):
-			e.Address = r.text()
-		case r.is(nsWSA, "ReferenceParameters"):
+		old := r.in(nsWSA2004)
+		if old {
+			r.tolerate(r.offset(), kind, "the reference is of WS-Addressing 2004/08")
+		}
+		switch local := string(r.Local()); {
+		case local == "Address" && (old || r.in(nsWSA)):
+			if e.Address = r.text(); e.Address == anonymous2004 {
+				e.Address = Anonymous
+			}
+		case local == "ReferenceParameters" && (old || r.in(nsWSA)), local == "ReferenceProperties" && old:
 			for range r.children {
 				e.Parameters = r.addElement(e.Parameters, kind, "reference parameters")
 			}

@@ -104,6 +104,8 @@ func (r *reader) spend(offset, n int) bool {
 	return r.budget >= 0
 }
 
+func (r *reader) failed() bool { return r.fault != nil || r.Err() != nil }
+
 // failf blames the sender for what is at offset, unless a fault was found before.
 func (r *reader) failf(offset int, kind wsn.FaultKind, format string, args ...any) {
 	if r.fault == nil {

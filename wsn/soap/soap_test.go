@@ -23,7 +23,7 @@ func bodies() []soap.Body {
 	now, endpoint := time.Date(2030, 1, 2, 3, 4, 5, 6e6, time.UTC), wsn.Endpoint{Address: "http://h/?a&b"}
 	hour := soap.Termination{After: new(xsd.DurationOf(time.Hour))}
 	expression, _ := topics.ParseText("{urn:a}a//.|{urn:b}b/*")
-	messages := []soap.Notification{{Receipt: nasty, Style: topics.Style{Dialect: topics.Full, Prefix: "p", Space: "urn:a"}, Message: wsn.Message{
+	messages := []soap.Notification{{Receipt: nasty, Via: "a b", Style: topics.Style{Dialect: topics.Full, Prefix: "p", Space: "urn:a"}, Message: wsn.Message{
 		ID: "urn:1", Key: nasty, Topic: "{urn:a}a/{urn:b}b", Producer: &endpoint, Subscription: &endpoint,
 		Payload: wsn.Element{XML: []byte("<p:a/>"), Namespaces: ` xmlns:p="urn:p"`},
 	}}}
@@ -31,6 +31,9 @@ func bodies() []soap.Body {
 		&soap.Notify{Messages: messages},
 		&soap.Subscribe{
 			Consumer: endpoint, Topics: []topics.Expression{expression}, Style: topics.Style{Dialect: topics.Full, Prefix: "tns", Space: "urn:a"},
+			Subtopics: new(false), Queries: []soap.Query{
+				{Text: "wsnt:a < 1", Namespaces: map[string]string{"wsnt": "urn:a"}, ItemFilter: true}, {About: soap.AboutProperties, Text: "1"}, {About: soap.AboutTopic, Text: "*"},
+			},
 			Termination: hour, UseRaw: true, MaxBatch: 1, Name: nasty,
 		},
 		&soap.SubscribeResponse{Subscription: endpoint, CurrentTime: now},
@@ -51,7 +54,7 @@ func bodies() []soap.Body {
 func envelopes() (list []*soap.Envelope) {
 	for _, version := range []soap.Version{soap.V11, soap.V12} {
 		for _, body := range bodies() {
-			list = append(list, &soap.Envelope{Version: version, Body: body, Header: soap.Header{
+			list = append(list, &soap.Envelope{Version: version, Body: body, Operation: body.Operation(), Header: soap.Header{
 				Addressed: true, Action: soap.Action(body), MessageID: "urn:m", To: "urn:to", Session: soap.Session{ID: "s", Number: 1},
 			}})
 		}

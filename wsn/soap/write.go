@@ -1,5 +1,9 @@
 package soap
 
+import (
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
 // Append appends the envelope to dst, in UTF-8. Elements are trusted to be
 // well-formed, and payloads go out byte for byte.
 func (e *Envelope) Append(dst []byte) []byte {
@@ -7,7 +11,7 @@ func (e *Envelope) Append(dst []byte) []byte {
 	w.markup(`<s:Envelope xmlns:s="`, e.Version.namespace(), `" xmlns:wsa="`+nsWSA+`" xmlns:wsnt="`+nsWSNT+`">`)
 	w.headers(&e.Header, e.Body)
 	if raw, ok := e.Body.(*Raw); ok {
-		w.enclose("s", "Body", raw.Payload)
+		w.enclose("s", "Body", "", raw.Payload)
 	} else {
 		w.markup("<s:Body>")
 		w.body(e.Body)
@@ -39,15 +43,19 @@ func (w *writer) body(body Body) {
 	case *Fault:
 		w.fault(body.Fault)
 	case *GetCurrentMessageResponse:
-		w.enclose("wsnt", body.Operation(), body.Payload)
+		w.enclose("wsnt", body.Operation(), "", body.Payload)
 	default:
-		w.markup("<wsnt:", body.Operation())
-		if _, extended := body.(*GetMessages); extended {
+		prefix := PrefixOf(body.Operation())
+		w.markup("<", prefix, ":", body.Operation(), w.binding(prefix))
+		switch body.(type) {
+		case *GetMessages:
 			w.markup(bindBelfry) // once, for what may be thousands of settlements
+		case *PropertiesResponse:
+			w.markup(bindProperties)
 		}
 		w.markup(">")
 		w.content(body)
-		w.markup("</wsnt:", body.Operation(), ">")
+		w.markup("</", prefix, ":", body.Operation(), ">")
 	}
 }
 
@@ -60,11 +68,11 @@ func (w *writer) content(body Body) {
 	case *SubscribeResponse:
 		w.endpoint("wsnt:SubscriptionReference", &body.Subscription)
 		w.currentTime(body.CurrentTime)
-		w.terminationTime(Termination{At: body.TerminationTime})
+		w.end("wsnt:TerminationTime", Termination{At: body.TerminationTime})
 	case *Renew:
-		w.terminationTime(body.Termination)
+		w.end("wsnt:TerminationTime", body.Termination)
 	case *RenewResponse:
-		w.terminationTime(Termination{At: body.TerminationTime})
+		w.end("wsnt:TerminationTime", Termination{At: body.TerminationTime})
 		w.currentTime(body.CurrentTime)
 	case *GetCurrentMessage:
 		w.getCurrentMessage(body)
@@ -76,5 +84,13 @@ func (w *writer) content(body Body) {
 		w.getMessages(body)
 	case *GetMessagesResponse:
 		w.notifications(body.Messages)
+	case *RegisterPublisherResponse:
+		w.endpoint("wsn-br:PublisherRegistrationReference", &body.Registration)
+		w.endpoint("wsn-br:ConsumerReference", &body.Consumer)
+	case *SetTerminationTimeResponse:
+		w.end("wsrf-rl:NewTerminationTime", Termination{At: body.TerminationTime})
+		w.leaf("wsrf-rl:CurrentTime", "", xsd.FormatDateTime(body.CurrentTime))
+	case *PropertiesResponse:
+		w.buf = append(w.buf, body.content...)
 	}
 }

@@ -22,7 +22,7 @@ func (w *writer) notifications(list []Notification) {
 			w.topics("wsnt:Topic", spelling)
 		}
 		w.endpoint("wsnt:ProducerReference", n.Producer)
-		w.enclose("wsnt", "Message", n.Payload)
+		w.enclose("wsnt", "Message", "", n.Payload)
 		w.markup("</wsnt:NotificationMessage>")
 	}
 }
@@ -43,24 +43,36 @@ func (w *writer) getCurrentMessage(get *GetCurrentMessage) {
 
 func (w *writer) subscribe(s *Subscribe) {
 	w.endpoint("wsnt:ConsumerReference", &s.Consumer)
-	if len(s.Topics) > 0 {
-		w.markup("<wsnt:Filter>")
-		for _, expression := range s.Topics {
-			w.topics("wsnt:TopicExpression", expression.Spell())
-		}
-		w.markup("</wsnt:Filter>")
-	}
+	w.filter(s)
 	if !s.Termination.never() {
 		w.leaf("wsnt:InitialTerminationTime", "", s.Termination.text())
 	}
-	if s.UseRaw || s.MaxBatch > 0 {
-		w.policy(s)
-	}
+	w.policy(s)
 	w.optional("belfry:Name", bindBelfry, s.Name)
 }
 
+func (w *writer) filter(s *Subscribe) {
+	if len(s.Topics)+len(s.Queries) == 0 {
+		return
+	}
+	w.markup("<wsnt:Filter>")
+	for _, expression := range s.Topics {
+		w.topics("wsnt:TopicExpression", expression.Spell(s.Style))
+	}
+	for _, q := range s.Queries {
+		w.query(q)
+	}
+	w.markup("</wsnt:Filter>")
+}
+
 func (w *writer) policy(s *Subscribe) {
+	if !s.UseRaw && s.MaxBatch == 0 && s.Subtopics == nil {
+		return
+	}
 	w.markup("<wsnt:SubscriptionPolicy>")
+	if s.Subtopics != nil {
+		w.leaf("belfry:IncludeSubtopics", bindBelfry, strconv.FormatBool(*s.Subtopics))
+	}
 	if s.UseRaw {
 		w.markup("<wsnt:UseRaw/>")
 	}
@@ -76,12 +88,13 @@ func (w *writer) currentTime(t time.Time) {
 	}
 }
 
-func (w *writer) terminationTime(t Termination) {
+// end appends a termination time, which is nil for never.
+func (w *writer) end(name string, t Termination) {
 	if t.never() {
-		w.markup("<wsnt:TerminationTime" + nilAttr + "/>")
+		w.markup("<", name, nilAttr+"/>")
 		return
 	}
-	w.leaf("wsnt:TerminationTime", "", t.text())
+	w.leaf(name, "", t.text())
 }
 
 func (w *writer) createPullPoint(create *CreatePullPoint) {

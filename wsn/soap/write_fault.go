@@ -58,13 +58,11 @@ func aboutEnvelope(f *wsn.Fault) bool {
 // the detail for faults about the body.
 func (w *writer) detail(name string, f *wsn.Fault) {
 	element, binding := "wsrf-bf:BaseFault", ""
-	switch space := spaceOfKind(f.Kind); {
-	case aboutEnvelope(f) || space == nsWSA:
+	switch prefix := PrefixOfFault(f.Kind); {
+	case aboutEnvelope(f) || prefix == "wsa":
 		return
-	case space == nsWSNT:
-		element = "wsnt:" + string(f.Kind)
-	case space == nsResource:
-		element, binding = "wsrf-r:"+string(f.Kind), ` xmlns:wsrf-r="`+nsResource+`"`
+	case prefix != "":
+		element, binding = prefix+":"+string(f.Kind), w.binding(prefix)
 	}
 	w.markup("<", name, "><", element, binding, ` xmlns:wsrf-bf="`+nsBaseFault+`">`)
 	w.detailContent(f)

@@ -1,6 +1,7 @@
 package soap
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -11,7 +12,11 @@ import (
 // headers appends the Header element, unless it would be empty.
 func (w *writer) headers(h *Header, body Body) {
 	before := len(w.buf)
-	w.markup("<s:Header>")
+	if h.Of2004 {
+		w.markup(`<s:Header xmlns:wsa="` + nsWSA2004 + `">`)
+	} else {
+		w.markup("<s:Header>")
+	}
 	empty := len(w.buf)
 	w.addressing(h)
 	w.session(h.Session)
@@ -27,11 +32,19 @@ func (w *writer) addressing(h *Header) {
 	w.optional("wsa:Action", "", h.Action)
 	w.optional("wsa:MessageID", "", h.MessageID)
 	w.optional("wsa:RelatesTo", "", h.RelatesTo)
-	w.optional("wsa:To", "", h.To)
+	if h.Of2004 { // which always has one
+		w.leaf("wsa:To", "", cmp.Or(h.To, anonymous2004))
+	} else {
+		w.optional("wsa:To", "", h.To)
+	}
 	w.endpoint("wsa:ReplyTo", h.ReplyTo)
 	w.endpoint("wsa:FaultTo", h.FaultTo)
 	for _, parameter := range h.Parameters {
-		w.parameter(parameter)
+		if h.Of2004 { // which marks none
+			w.standalone(parameter)
+		} else {
+			w.parameter(parameter)
+		}
 	}
 }
 
@@ -70,6 +83,7 @@ func (w *writer) labels(messages ...Notification) {
 		w.attr("id", m.ID)
 		w.attr("key", m.Key)
 		w.attr("receipt", m.Receipt)
+		w.attr("via", m.Via)
 		w.markup("/>")
 	}
 	w.markup("</belfry:Messages>")
@@ -97,8 +111,8 @@ type span struct{ start, end int }
 // findMarker returns the attributes of an element's start tag, and where its
 // IsReferenceParameter attribute is or else may go.
 func findMarker(element []byte) (attrs string, marker span) {
-	s := scanners.Get().(*xml.Scanner)
-	defer scanners.Put(s)
+	s := scanners[strict].Get().(*xml.Scanner)
+	defer scanners[strict].Put(s)
 	defer s.Reset(nil, xml.Limits{})
 
 	s.Reset(element, xml.NoLimits)

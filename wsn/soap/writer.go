@@ -64,12 +64,20 @@ func (w *writer) bound(prefix string) string {
 	return ""
 }
 
+// binding returns the declaration of one of Prefixes, unless the Envelope has it.
+func (w *writer) binding(prefix string) string {
+	if w.bound(prefix) != "" {
+		return ""
+	}
+	return bind(prefix)
+}
+
 // enclose appends a payload, unchanged, inside an element that declares what
 // the payload inherits and the Envelope does not already bind.
-func (w *writer) enclose(prefix, local string, payload wsn.Element) {
+func (w *writer) enclose(prefix, local, attrs string, payload wsn.Element) {
 	space := w.bound(prefix)
 	free := freePrefix(prefix, space, payload.Namespaces)
-	w.markup("<", free, ":", local)
+	w.markup("<", free, ":", local, attrs)
 	if free != prefix {
 		w.buf = xml.AppendDeclaration(w.buf, free, space)
 	}

@@ -22,6 +22,20 @@ type Expression struct {
 // Paths returns the branches of the union. The caller must not change them.
 func (e Expression) Paths() []Path { return e.paths }
 
+// Branches yields each of Paths as an expression of its own.
+func (e Expression) Branches(yield func(Expression) bool) {
+	for i := range e.paths {
+		if !yield(Expression{e.paths[i : i+1 : i+1]}) {
+			return
+		}
+	}
+}
+
+// Equal reports whether two expressions are written alike.
+func (e Expression) Equal(other Expression) bool {
+	return slices.EqualFunc(e.paths, other.paths, func(a, b Path) bool { return a.Space == b.Space && slices.Equal(a.Steps, b.Steps) })
+}
+
 // Matches reports whether the expression selects the topic with these steps.
 func (e Expression) Matches(topic []wsn.Name) bool {
 	for _, path := range e.paths {
@@ -72,4 +86,29 @@ func withoutRepeats(paths []Path) []Path {
 		seen[text] = true
 		return repeat
 	})
+}
+
+// Union returns an expression that selects what any of some does, without the
+// branches that a single other one covers.
+func Union(some ...Expression) (union Expression) {
+	for _, e := range some {
+		for _, path := range e.paths {
+			next := Expression{[]Path{path}}
+			if !slices.ContainsFunc(union.paths, func(p Path) bool { return Expression{[]Path{p}}.Covers(next) }) {
+				union.paths = append(slices.DeleteFunc(union.paths, func(p Path) bool { return next.Covers(Expression{[]Path{p}}) }), path)
+			}
+		}
+	}
+	return union
+}
+
+// WithSubtopics returns an expression that also selects all below what e does.
+func (e Expression) WithSubtopics() Expression {
+	paths := slices.Clone(e.paths)
+	for i, p := range paths {
+		if p.Steps[len(p.Steps)-1] != AnyDepth && !p.IsURL() {
+			paths[i].Steps = append(slices.Clip(p.Steps), AnyDepth)
+		}
+	}
+	return Expression{withoutRepeats(paths)}
 }

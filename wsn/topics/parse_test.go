@@ -197,11 +197,11 @@ func TestParseTopicAllocatesOnlyItsResult(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"t:a", "t:a/x:b/./c", " t://*|a//. ", "t:*/t:b", "q:a"} {
+	for _, seed := range []string{"t:a", "t:a/x:b/./c", " t://*|a//. ", "http://a/b:c|urn:d:e", "t:*/t:b", "q:a"} {
 		f.Add(uint8(topics.Full), seed)
 	}
 	f.Fuzz(func(t *testing.T, dialect uint8, text string) {
-		d := topics.Dialect(dialect % 4)
+		d := topics.Dialect(dialect % 6)
 		e, _, err := topics.Parse(d, text, scope)
 		topic, _, topicErr := topics.ParseTopic(d, text, scope)
 		if valid := topicErr == nil || errors.Is(topicErr, topics.ErrMultiple); valid != (err == nil) {
@@ -235,7 +235,7 @@ func checkRoundTrips(t rapid.TB, e topics.Expression) {
 	if again, err := topics.ParseText(e.String()); err != nil || !reflect.DeepEqual(again, e) {
 		t.Fatalf("%q came back from its text as %q, %v", e, again, err)
 	}
-	s := e.Spell()
+	s := e.Spell(topics.Style{})
 	if again, _, err := topics.Parse(s.Dialect, s.Text, scopeOf(s.Bindings...)); err != nil || !reflect.DeepEqual(again, e) {
 		t.Fatalf("%q came back from %+v as %q, %v", e, s, again, err)
 	}

@@ -47,7 +47,7 @@ func (p *parser) bar() error {
 	if !p.take("|") {
 		return p.errorf(p.at, "unexpected %.20q", p.text[p.at:])
 	}
-	return p.need(Full, "|")
+	return p.need(ConcreteSet, "|")
 }
 
 // path reads one path and the white space around it. It appends to steps, which
@@ -55,6 +55,11 @@ func (p *parser) bar() error {
 // stay on the caller's stack.
 func (p *parser) path(steps []Step) ([]Step, Style, error) {
 	p.skipBlanks()
+	if url := clark.URL(p.text[p.at:]); url != "" && p.lookUp(p.word()) == "" {
+		p.at += len(url)
+		p.skipBlanks()
+		return append(steps, Step{Local: url}), Style{Dialect: p.dialect}, nil
+	}
 	prefix, space, err := p.rootSpace()
 	if err != nil {
 		return nil, Style{}, err
@@ -110,6 +115,10 @@ func (p *parser) child(steps []Step) ([]Step, error) {
 	slashes, dialect := "/", Concrete
 	if strings.HasPrefix(p.text[p.at:], "//") {
 		slashes, dialect = "//", Full
+		if p.dialect == ConcreteSet && p.atLastDot(len(slashes)) {
+			p.at += len("//.")
+			return append(steps, AnyDepth), nil
+		}
 		if steps[len(steps)-1] != AnyDepth {
 			steps = append(steps, AnyDepth)
 		}
@@ -123,6 +132,12 @@ func (p *parser) child(steps []Step) ([]Step, error) {
 		return steps, err
 	}
 	return append(steps, step), nil
+}
+
+// atLastDot reports whether, so many bytes on, a "." ends the path.
+func (p *parser) atLastDot(skip int) bool {
+	rest, ok := strings.CutPrefix(p.text[p.at+skip:], ".")
+	return ok && (rest == "" || rest[0] == '|' || isBlank(rest[0]))
 }
 
 // step reads a name with its namespace, if it has one, or "*" or ".".
@@ -229,7 +244,10 @@ func (p *parser) need(d Dialect, token string) error {
 	if p.dialect == 0 || p.dialect >= d {
 		return nil
 	}
-	return p.errorf(p.at-len(token), "%q needs the %s dialect, not %s", token, d.name(), p.dialect.name())
+	if d == ConcreteSet {
+		d = Full
+	}
+	return p.errorf(p.at-len(token), "%q needs the %s dialect, not %s", token, d.Name(), p.dialect.Name())
 }
 
 func (p *parser) errorf(at int, format string, args ...any) error {

@@ -1,9 +1,11 @@
 package topics
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/topics/clark"
 )
 
 // Path is one branch of an expression: a pattern for a topic's steps.
@@ -33,6 +35,22 @@ func (s Step) Wild() bool { return s == AnyChild || s == AnyDepth }
 
 // Exact reports whether the path selects a single topic.
 func (p Path) Exact() bool { return !slices.ContainsFunc(p.Steps, Step.Wild) }
+
+// Stem returns the topic that the path names before its first wildcard.
+func (p Path) Stem() (topic []wsn.Name) {
+	space := p.Space
+	for _, step := range p.Steps {
+		if step.Wild() {
+			break
+		}
+		space = cmp.Or(step.Space, space)
+		topic = append(topic, wsn.Name{Space: space, Local: step.Local})
+	}
+	return topic
+}
+
+// IsURL reports whether the path is a root topic whose name is a URL.
+func (p Path) IsURL() bool { return clark.URL(p.Steps[0].Local) != "" }
 
 // AnySpace reports whether the path reaches the roots of every namespace, as
 // those do that begin with a bare "*" or "//*".

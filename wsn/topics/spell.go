@@ -1,7 +1,6 @@
 package topics
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -23,7 +22,7 @@ type Style struct {
 type Spelling struct {
 	Dialect Dialect
 	Text    string
-	// Bindings declare the prefixes in Text, none of which is wsnt, xml or xmlns.
+	// Bindings declare the prefixes in Text, none of which is wsnt, wsn-br, xml or xmlns.
 	Bindings []Binding
 }
 
@@ -32,12 +31,34 @@ type Binding struct {
 	Prefix, Space string
 }
 
-// Spell writes the expression in the narrowest dialect that can say it.
-func (e Expression) Spell() Spelling {
+// Spell writes the expression in the style's dialect, or in the narrowest of the
+// standard's that can say it if that is unstated or too narrow.
+func (e Expression) Spell(style Style) Spelling {
 	var prefixes prefixes
-	text := e.text(&prefixes)
-	return Spelling{Dialect: e.dialect(), Text: text, Bindings: prefixes.bindings}
+	if usable(style.Prefix) && style.Space != "" {
+		prefixes.bindings = []Binding{{style.Prefix, style.Space}}
+	}
+	spelling := Spelling{Dialect: e.dialect(), Text: e.text(&prefixes)}
+	if _, _, err := Parse(style.Dialect, spelling.Text, prefixes.scope); err == nil && style.Dialect != 0 && style.Dialect != XPath {
+		spelling.Dialect = style.Dialect
+	}
+	spelling.Bindings = prefixes.bindings
+	return spelling
 }
+
+// Passed returns the style in which a publisher's topic goes to a subscriber who
+// has shown none. Clients of cameras compare prefix and dialect as plain text.
+func (s Style) Passed() Style {
+	if s.Space == ONVIF {
+		return Style{ConcreteSet, onvifPrefix, ONVIF}
+	}
+	if s.Prefix == onvifPrefix {
+		s.Prefix = ""
+	}
+	return s
+}
+
+const onvifPrefix = "tns1"
 
 // Spell writes a topic in the style's dialect, or in the narrowest that can say
 // it if that is unstated or too narrow. A root in the style's namespace gets the
@@ -49,7 +70,9 @@ func Spell(t wsn.Topic, style Style) Spelling {
 		return Spelling{Dialect: max(style.Dialect, Concrete), Text: string(t)}
 	}
 	spelling := Spelling{Dialect: max(style.Dialect, Simple), Text: rest}
-	if strings.Contains(rest, "/") {
+	if space == ONVIF && style.Dialect == 0 {
+		spelling.Dialect = ConcreteSet
+	} else if strings.Contains(rest, "/") && clark.URL(rest) == "" {
 		spelling.Dialect = max(style.Dialect, Concrete)
 	}
 	if space != "" {
@@ -66,7 +89,7 @@ func Spell(t wsn.Topic, style Style) Spelling {
 // usable keeps away from XML's own prefixes, and from that of the element on
 // which the binding will be declared.
 func usable(prefix string) bool {
-	return prefix != "" && prefix != "wsnt" && prefix != "xml" && prefix != "xmlns"
+	return prefix != "" && prefix != "wsnt" && prefix != "wsn-br" && prefix != "xml" && prefix != "xmlns"
 }
 
 // prefixes gives each namespace of one spelling its prefix.
@@ -82,15 +105,28 @@ func (p *prefixes) of(space string) string {
 		}
 	}
 	prefix := "tns"
-	for n := len(p.bindings) + 1; p.taken(prefix); n++ {
+	if space == ONVIF {
+		prefix = onvifPrefix
+	}
+	for n := max(2, len(p.bindings)+1); p.taken(prefix); n++ {
 		prefix = "tns" + strconv.Itoa(n)
 	}
 	p.bindings = append(p.bindings, Binding{prefix, space})
 	return prefix
 }
 
+func (p *prefixes) scope(prefix string) (string, bool) {
+	for _, binding := range p.bindings {
+		if binding.Prefix == prefix {
+			return binding.Space, true
+		}
+	}
+	return "", false
+}
+
 func (p *prefixes) taken(prefix string) bool {
-	return slices.ContainsFunc(p.bindings, func(b Binding) bool { return b.Prefix == prefix })
+	_, taken := p.scope(prefix)
+	return taken
 }
 
 // replaceBraces turns each "{space}" of text into "prefix:".

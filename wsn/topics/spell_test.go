@@ -21,7 +21,7 @@ func TestSpellFollowsTheStyle(t *testing.T) {
 		{"a", 0, "", "{1 a []}"},
 		{"a/b", 0, "", "{2 a/b []}"},
 		{"{http://h/p}a", 0, "", "{1 tns:a [{tns http://h/p}]}"},
-		{"{urn:t}a", topics.Full, "my", "{3 my:a [{my urn:t}]}"},
+		{"{urn:t}a", topics.Full, "my", "{4 my:a [{my urn:t}]}"},
 		{"{urn:t}a/b", topics.Simple, "my", "{2 my:a/b [{my urn:t}]}"},
 		{"{urn:x}a", topics.Concrete, "my", "{2 tns:a [{tns urn:x}]}"},
 		{"{urn:t}a", 0, "", "{1 tns:a [{tns urn:t}]}"},
@@ -41,9 +41,9 @@ func TestExpressionsAreSpelledInTheNarrowestDialect(t *testing.T) {
 	for text, want := range map[string]string{
 		"t:a":         "{1 tns:a [{tns urn:t}]}",
 		"t:a/./b":     "{2 tns:a/b [{tns urn:t}]}",
-		"t://a|x:*|b": "{3 tns://a|tns2:*|b [{tns urn:t} {tns2 urn:x}]}",
+		"t://a|x:*|b": "{4 tns://a|tns2:*|b [{tns urn:t} {tns2 urn:x}]}",
 	} {
-		if got := fmt.Sprint(parse(t, text).Spell()); got != want {
+		if got := fmt.Sprint(parse(t, text).Spell(topics.Style{})); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}

@@ -48,7 +48,7 @@ func utf16Order(doc []byte) binary.ByteOrder {
 func declaredEncoding(doc []byte) string {
 	s := Scanner{doc: doc}
 	name := s.scanDeclaration()
-	if s.err != nil || bytes.EqualFold(name, []byte("utf-8")) {
+	if s.err != nil {
 		return ""
 	}
 	return string(name)

@@ -11,6 +11,11 @@ func Root(doc []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return RootOfUTF8(doc)
+}
+
+// RootOfUTF8 is Root for a document that has been decoded, whatever its declaration says.
+func RootOfUTF8(doc []byte) ([]byte, error) {
 	s := rootScanners.Get().(*Scanner)
 	defer rootScanners.Put(s)
 	defer s.Reset(nil, Limits{})

@@ -165,7 +165,7 @@ func lang(c context, args []Value) Value {
 	want := strings.ToLower(c.text(args[0]))
 	for n := range bind(orSelf(ancestors), c.node) {
 		c.spend(1)
-		for a := range bind(attributes, n) {
+		for a := range n.Attrs {
 			if c.spend(1); a.Name() == (wsn.Name{Space: xml.Namespace, Local: "lang"}) {
 				return strings.HasPrefix(strings.ToLower(c.text(a.Text()))+"-", want+"-")
 			}

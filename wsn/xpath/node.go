@@ -94,9 +94,12 @@ func (n Node) Elements(yield func(Node) bool) {
 	bind(children, n)(func(child Node) bool { return child.Kind() != ElementNode || yield(child) })
 }
 
+// Attrs yields the node's attributes.
+func (n Node) Attrs(yield func(Node) bool) { attributes(n, yield) }
+
 // Attr returns the value of an attribute, and whether the node has it.
 func (n Node) Attr(name wsn.Name) (value string, ok bool) {
-	for a := range bind(attributes, n) {
+	for a := range n.Attrs {
 		if a.Name() == name {
 			return a.Text(), true
 		}
@@ -136,7 +139,7 @@ func (n Node) appendElement(dst []byte, known int32) []byte {
 			seen[d.prefix], dst = true, xml.AppendDeclaration(dst, d.prefix, d.space)
 		}
 	}
-	for a := range bind(attributes, n) {
+	for a := range n.Attrs {
 		dst = append(xml.AppendAttr(append(dst, " "+a.qualifiedName()+`="`...), a.Text()), '"')
 	}
 	return append(n.appendContent(append(dst, '>')), "</"+n.qualifiedName()+">"...)

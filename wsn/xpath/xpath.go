@@ -73,6 +73,12 @@ func (e *Expr) Evaluate(at Node, env Env) (_ Value, err error) {
 	return e.root.eval(context{run, at, 1, 1}), nil
 }
 
+// Holds reports whether the expression is true at a node. It is not, after an error.
+func (e *Expr) Holds(at Node) (bool, error) {
+	v, err := e.Evaluate(at, Env{})
+	return err == nil && Boolean(v), err
+}
+
 // term is a compiled part of an expression, and the kind of value that it has.
 type term struct {
 	kind kind

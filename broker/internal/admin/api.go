@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/wsn"
 )
@@ -20,22 +23,27 @@ import (
 type Config struct {
 	Version string
 	// Home returns the home that serves now, or cluster.ErrNotLeader.
-	Home    func() (*home.Home, error)
-	Trouble func(subscription string) push.Trouble
-	Manager *manager.Manager
+	Home      func() (*home.Home, error)
+	Trouble   func(subscription string) push.Trouble
+	Upstreams func(*home.Registration) []source.Status
+	Manager   *manager.Manager
+	Rules     func() *settings.Rules
 	// Enforce returns once this node follows the manager's settings.
 	Enforce func() error
 }
 
 const root = "/api/v1"
 
-type api struct{ Config }
+type api struct {
+	Config
+	// changing keeps two changes that are each right from being wrong together.
+	changing *sync.Mutex
+}
 
 // Route adds the API to router.
 func Route(router *mux.Router, config Config) {
-	a := api{config}
+	a := api{config, new(sync.Mutex)}
 	router.Handle(root, methods{http.MethodGet: a.index})
-	router.Handle(root+"/", methods{http.MethodGet: a.index})
 	router.Handle(root+"/settings", methods{http.MethodGet: a.settings, http.MethodPatch: a.changeSettings})
 	router.Handle(root+"/subscriptions", methods{http.MethodGet: a.withHome(a.subscriptions)})
 	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.withHome(a.subscription), http.MethodDelete: a.withHome(unsubscribe)})
@@ -43,15 +51,22 @@ func Route(router *mux.Router, config Config) {
 	router.Handle(root+"/pullpoints", methods{http.MethodGet: a.withHome(pullPoints)})
 	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.withHome(pullPoint), http.MethodDelete: a.withHome(destroyPullPoint)})
 	router.Handle(root+"/pullpoints/{id}/dead-letters", methods{http.MethodGet: a.withHome(pullPointDeadLetters)})
+	router.Handle(root+"/registrations", methods{http.MethodGet: a.withHome(a.registrations)})
+	router.Handle(root+"/registrations/{id}", methods{http.MethodGet: a.withHome(a.registration), http.MethodDelete: a.withHome(destroyRegistration)})
+	router.Handle(root+"/topics", methods{http.MethodGet: a.withHome(listTopics)})
+	router.Handle(root+"/topic-namespaces", methods{http.MethodGet: a.namespaces, http.MethodPost: a.loadNamespace, http.MethodDelete: a.removeNamespace})
+	router.Handle(root+"/aggregates", methods{http.MethodGet: a.aggregates, http.MethodPatch: a.changeAggregates})
 	router.PathPrefix(root + "/").HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply(w, nil, problemf(http.StatusNotFound, "there is nothing at %.200q: see %s", r.URL.Path, root))
 	})
 }
 
 func (a api) index(*http.Request) (any, error) {
-	return map[string]any{"name": "belfry", "version": a.Version, "links": map[string]string{
-		"settings": root + "/settings", "subscriptions": root + "/subscriptions", "pullpoints": root + "/pullpoints",
-	}}, nil
+	links := map[string]string{}
+	for _, name := range []string{"settings", "subscriptions", "pullpoints", "registrations", "topics", "topic-namespaces", "aggregates"} {
+		links[name] = root + "/" + name
+	}
+	return map[string]any{"name": "belfry", "version": a.Version, "links": links}, nil
 }
 
 // handler returns what is to be sent as JSON.

@@ -55,6 +55,8 @@ type subscription struct {
 	Consumer  string   `json:"consumer"`
 	PullPoint string   `json:"pullpoint,omitempty"`
 	Topics    []string `json:"topics,omitempty"`
+	Subtopics bool     `json:"include_subtopics,omitempty"`
+	Filters   []string `json:"filters,omitempty"`
 	Paused    bool     `json:"paused"`
 	Failures  int      `json:"failures"`
 	LastError string   `json:"last_error,omitempty"`
@@ -62,7 +64,13 @@ type subscription struct {
 
 func (a api) describeSubscription(h *home.Home, s *home.Subscription) any {
 	trouble := a.Trouble(s.Id)
-	return subscription{describe(h, s), s.Consumer.Address, s.Terms.GetPullPoint(), s.Terms.Topics, s.Paused, trouble.Failures, trouble.Cause}
+	var filters []string
+	for _, q := range s.Terms.Queries {
+		filters = append(filters, q.Text)
+	}
+	return subscription{
+		describe(h, s), s.Consumer.Address, s.Terms.GetPullPoint(), s.Terms.Topics, s.Terms.Subtopics, filters, s.Paused, trouble.Failures, trouble.Cause,
+	}
 }
 
 func (a api) subscriptions(h *home.Home, r *http.Request) (any, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
-const maxSettingsBytes = 64 << 10
+const maxPatchBytes = 1 << 20
 
 func (a api) settings(*http.Request) (any, error) {
 	state, _ := a.Manager.State()
@@ -20,23 +20,39 @@ func (a api) settings(*http.Request) (any, error) {
 
 // changeSettings takes a JSON merge patch: null restores a default.
 func (a api) changeSettings(r *http.Request) (any, error) {
-	changes, err := readChanges(http.MaxBytesReader(nil, r.Body, maxSettingsBytes))
+	changes, err := readChanges(r, `{"mailbox-quota": "2GiB"}`)
 	if err != nil {
-		return nil, problemf(http.StatusBadRequest, `send a JSON object such as {"mailbox-quota": "2GiB"}: %v`, err)
-	}
-	if _, err := settings.Parse(changes); err != nil {
-		return nil, problem{err, http.StatusBadRequest}
-	}
-	if err := a.Manager.Do(r.Context(), &manager.Command{Settings: changes}); err != nil {
 		return nil, err
 	}
-	if err := a.Enforce(); err != nil {
+	if err := a.change(r, &manager.Command{Settings: changes}); err != nil {
 		return nil, err
 	}
 	return a.settings(r)
 }
 
-func readChanges(body io.Reader) (map[string]string, error) {
+// change returns once a command is in force.
+func (a api) change(r *http.Request, command *manager.Command) error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	state, _ := a.Manager.State()
+	if err := settings.Check(state, command); err != nil {
+		return problem{err, http.StatusBadRequest}
+	}
+	if err := a.Manager.Do(r.Context(), command); err != nil {
+		return err
+	}
+	return a.Enforce()
+}
+
+func readChanges(r *http.Request, example string) (map[string]string, error) {
+	changes, err := decodeChanges(http.MaxBytesReader(nil, r.Body, maxPatchBytes))
+	if err != nil {
+		return nil, problemf(http.StatusBadRequest, "send a JSON object such as %s: %v", example, err)
+	}
+	return changes, nil
+}
+
+func decodeChanges(body io.Reader) (map[string]string, error) {
 	doc, err := io.ReadAll(body)
 	if err != nil {
 		return nil, err

@@ -13,8 +13,8 @@ import (
 // newBody gives a message its id, and returns it as it is stored.
 func (h *Home) newBody(n *soap.Notification) *Body {
 	return &Body{
-		Id: h.config.Random(16), Topic: string(n.Topic), Style: storeStyle(n.Style),
-		Payload: storeElement(n.Payload), Producer: storeEndpoint(n.Producer),
+		Id: h.config.Random(16), Topic: string(n.Topic), Style: storeStyle(n.Style.Passed()),
+		Payload: storeElement(n.Payload), Producer: StoreEndpoint(n.Producer),
 	}
 }
 
@@ -49,6 +49,7 @@ func decodeBody(data []byte, label *Label) (n soap.Notification) {
 	store.Must(proto.Unmarshal(data, body))
 	n.ID, n.Topic, n.Style = soap.UUID([16]byte(body.Id)), wsn.Topic(body.Topic), body.Style.style()
 	n.Payload, n.Producer, n.Subscription = body.Payload.element(), body.Producer.Endpoint(), body.Subscription.Endpoint()
+	n.Via = body.Via
 	if label != nil {
 		n.Subscription = &wsn.Endpoint{Address: label.Address}
 	}
@@ -70,7 +71,8 @@ func storeElement(e wsn.Element) *Element { return &Element{Xml: e.XML, Namespac
 
 func (x *Element) element() wsn.Element { return wsn.Element{XML: x.Xml, Namespaces: x.Namespaces} }
 
-func storeEndpoint(e *wsn.Endpoint) *Endpoint {
+// StoreEndpoint returns a reference as it is stored, or nil for nil.
+func StoreEndpoint(e *wsn.Endpoint) *Endpoint {
 	if e == nil {
 		return nil
 	}

@@ -21,15 +21,15 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing"
-	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
 // Config is what a home needs of its node.
 type Config struct {
 	// Name is the shard's, and begins the id of each of its resources.
-	Name     string
-	Settings func() settings.Values
+	Name  string
+	Rules func() *settings.Rules
 	// Room sets disk aside until done is called, or says why it cannot.
 	Room func(bytes int64) (done func(), err error)
 	// Random returns so many random bytes.
@@ -46,16 +46,24 @@ type Home struct {
 	shard  *shard.Leader
 	deed   *Deed
 	// term ends when this home stops serving.
-	term    context.Context
-	began   time.Time
-	pushers Pushers
-	losses  losses
+	term       context.Context
+	began      time.Time
+	pushers    Pushers
+	sources    Sources
+	losses     losses
+	properties propertiesCache
 
 	// turns makes changes to one resource take turns, from reading its record
 	// to the commit. It is taken before any other lock.
 	turns [1024]sync.Mutex
-	// The two counts include resources that are being made.
-	subscriptionCount, pullPointCount atomic.Int64
+	// The counts include resources that are being made.
+	subscriptionCount, pullPointCount, registrationCount atomic.Int64
+
+	// rerouting is held to change a route, and is taken before mu. What takes time
+	// is done under it alone, where it holds up no message.
+	rerouting sync.Mutex
+	catalog   *catalog.Catalog // that the routes follow
+	demands   map[*Demand]bool
 
 	// mu is never held during a commit, which needs it.
 	mu         sync.RWMutex
@@ -64,6 +72,9 @@ type Home struct {
 	pullPoints map[string]*pullPoint
 	// readers has each route and each pullPoint, by its mailbox.
 	readers map[mailbox.ID]reader
+	// The registrations, by id and by their publisher's address. No slice is ever changed.
+	registrations map[string]*registration
+	publishers    map[string][]*registration
 }
 
 // reader is a resource with a mailbox.
@@ -86,6 +97,7 @@ const (
 	deedKey            = "home"
 	subscriptionPrefix = "subscription/"
 	pullPointPrefix    = "pullpoint/"
+	registrationPrefix = "registration/"
 	leasePrefix        = "lease/"
 )
 
@@ -97,6 +109,8 @@ func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, erro
 	h := &Home{
 		config: config, shard: leader, deed: new(Deed), term: ctx, began: leader.Now(),
 		routes: map[string]*route{}, pullPoints: map[string]*pullPoint{}, readers: map[mailbox.ID]reader{},
+		registrations: map[string]*registration{}, publishers: map[string][]*registration{},
+		catalog: config.Rules().Catalog, demands: map[*Demand]bool{},
 	}
 	if !leader.Record(deedKey, h.deed) {
 		if err := h.found(); err != nil {
@@ -110,7 +124,7 @@ func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, erro
 	orphans := new(shard.Command)
 	for record := range records[Subscription](h, subscriptionPrefix, "") {
 		h.subscriptionCount.Add(1)
-		if h.addRoute(record); h.orphaned(record) {
+		if h.follow(record); h.orphaned(record) {
 			orphans.SetTimer(subscriptionPrefix+record.Id, leader.Now())
 		}
 	}
@@ -125,10 +139,14 @@ func (h *Home) found() error {
 	return h.shard.Do(c)
 }
 
-// Start has pushers deliver, and resources end on time. That goes on until
-// the function that it returns is called.
-func (h *Home) Start(pushers Pushers) (stop func()) {
-	h.pushers = pushers
+// Start has pushers deliver, sources subscribe, and resources end on time. That
+// goes on until the function that it returns is called.
+func (h *Home) Start(pushers Pushers, sources Sources) (stop func()) {
+	h.pushers, h.sources = pushers, sources
+	for record := range records[Registration](h, registrationPrefix, "") {
+		h.registrationCount.Add(1)
+		h.addRegistration(record)
+	}
 	stopWatching := h.shard.Watch(watcher{h})
 	for _, id := range h.shard.Mailboxes.Filled() {
 		watcher{h}.Changed([]mailbox.Event{{Mailbox: id, Filled: true}})
@@ -167,7 +185,7 @@ func (w watcher) Changed(events []mailbox.Event) {
 			r.filled(w.Home)
 		}
 		if event.Evicted+event.Expired > 0 {
-			w.losses.add(r, dead, event)
+			w.losses.add(loser{r, dead}, loss{evicted: event.Evicted, expired: event.Expired})
 		}
 	}
 }
@@ -178,6 +196,8 @@ func (w watcher) Due(key string) {
 		_ = w.reapSubscription(id)
 	} else if id, ok := strings.CutPrefix(key, pullPointPrefix); ok {
 		_ = w.reapPullPoint(id)
+	} else if id, ok := strings.CutPrefix(key, registrationPrefix); ok {
+		_ = w.reapRegistration(id)
 	}
 }
 
@@ -197,20 +217,4 @@ func claim(count *atomic.Int64, limit int64) bool {
 		return false
 	}
 	return true
-}
-
-// records yields the records whose keys are prefix and then something above after.
-func records[R any, P interface {
-	*R
-	proto.Message
-}](h *Home, prefix, after string) func(yield func(P) bool) {
-	return func(yield func(P) bool) {
-		for _, value := range h.shard.Records(prefix, after) {
-			record := P(new(R))
-			store.Must(proto.Unmarshal(value, record))
-			if !yield(record) {
-				return
-			}
-		}
-	}
 }

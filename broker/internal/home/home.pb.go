@@ -78,18 +78,18 @@ func (x *Deed) GetCurrentMessages() uint64 {
 
 // Subscription is the record of a subscription.
 type Subscription struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Owner       string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	Name        string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	Mailbox     uint64                 `protobuf:"varint,4,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
-	CreatedAt   int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	EndsAt      int64                  `protobuf:"varint,6,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
-	Paused      bool                   `protobuf:"varint,7,opt,name=paused,proto3" json:"paused,omitempty"`
-	Terms       *Terms                 `protobuf:"bytes,8,opt,name=terms,proto3" json:"terms,omitempty"`
-	Label       *Label                 `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
-	SoapVersion uint32                 `protobuf:"varint,10,opt,name=soap_version,json=soapVersion,proto3" json:"soap_version,omitempty"`
-	Consumer    *Endpoint              `protobuf:"bytes,11,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner     string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Name      string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Mailbox   uint64                 `protobuf:"varint,4,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	CreatedAt int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	EndsAt    int64                  `protobuf:"varint,6,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
+	Paused    bool                   `protobuf:"varint,7,opt,name=paused,proto3" json:"paused,omitempty"`
+	Terms     *Terms                 `protobuf:"bytes,8,opt,name=terms,proto3" json:"terms,omitempty"`
+	Label     *Label                 `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
+	Manner    *Manner                `protobuf:"bytes,10,opt,name=manner,proto3" json:"manner,omitempty"`
+	Consumer  *Endpoint              `protobuf:"bytes,11,opt,name=consumer,proto3" json:"consumer,omitempty"`
 	// If the consumer is one of the home's own PullPoints: its mailbox.
 	ForwardTo     uint64 `protobuf:"varint,12,opt,name=forward_to,json=forwardTo,proto3" json:"forward_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -189,11 +189,11 @@ func (x *Subscription) GetLabel() *Label {
 	return nil
 }
 
-func (x *Subscription) GetSoapVersion() uint32 {
+func (x *Subscription) GetManner() *Manner {
 	if x != nil {
-		return x.SoapVersion
+		return x.Manner
 	}
-	return 0
+	return nil
 }
 
 func (x *Subscription) GetConsumer() *Endpoint {
@@ -221,9 +221,12 @@ type Terms struct {
 	//	*Terms_Address
 	Target isTerms_Target `protobuf_oneof:"target"`
 	// Expressions with their namespaces in braces.
-	Topics        []string `protobuf:"bytes,3,rep,name=topics,proto3" json:"topics,omitempty"`
-	Raw           bool     `protobuf:"varint,4,opt,name=raw,proto3" json:"raw,omitempty"`
-	MaxBatch      uint32   `protobuf:"varint,5,opt,name=max_batch,json=maxBatch,proto3" json:"max_batch,omitempty"`
+	Topics   []string `protobuf:"bytes,3,rep,name=topics,proto3" json:"topics,omitempty"`
+	Raw      bool     `protobuf:"varint,4,opt,name=raw,proto3" json:"raw,omitempty"`
+	MaxBatch uint32   `protobuf:"varint,5,opt,name=max_batch,json=maxBatch,proto3" json:"max_batch,omitempty"`
+	Queries  []*Query `protobuf:"bytes,6,rep,name=queries,proto3" json:"queries,omitempty"`
+	// Whether a topic includes those below it.
+	Subtopics     bool `protobuf:"varint,7,opt,name=subtopics,proto3" json:"subtopics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -304,6 +307,20 @@ func (x *Terms) GetMaxBatch() uint32 {
 	return 0
 }
 
+func (x *Terms) GetQueries() []*Query {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
+func (x *Terms) GetSubtopics() bool {
+	if x != nil {
+		return x.Subtopics
+	}
+	return false
+}
+
 type isTerms_Target interface {
 	isTerms_Target()
 }
@@ -320,6 +337,248 @@ func (*Terms_PullPoint) isTerms_Target() {}
 
 func (*Terms_Address) isTerms_Target() {}
 
+// Query is an XPath filter.
+type Query struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	About         uint32                 `protobuf:"varint,1,opt,name=about,proto3" json:"about,omitempty"`
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Namespaces    map[string]string      `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ItemFilter    bool                   `protobuf:"varint,4,opt,name=item_filter,json=itemFilter,proto3" json:"item_filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Query) Reset() {
+	*x = Query{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Query) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Query) ProtoMessage() {}
+
+func (x *Query) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Query.ProtoReflect.Descriptor instead.
+func (*Query) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Query) GetAbout() uint32 {
+	if x != nil {
+		return x.About
+	}
+	return 0
+}
+
+func (x *Query) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Query) GetNamespaces() map[string]string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *Query) GetItemFilter() bool {
+	if x != nil {
+		return x.ItemFilter
+	}
+	return false
+}
+
+// Manner is how a client speaks, and so how it is spoken to.
+type Manner struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	SoapVersion uint32                 `protobuf:"varint,1,opt,name=soap_version,json=soapVersion,proto3" json:"soap_version,omitempty"`
+	// It uses the 2004 draft of WS-Addressing.
+	Addressing_2004 bool `protobuf:"varint,2,opt,name=addressing_2004,json=addressing2004,proto3" json:"addressing_2004,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Manner) Reset() {
+	*x = Manner{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Manner) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Manner) ProtoMessage() {}
+
+func (x *Manner) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Manner.ProtoReflect.Descriptor instead.
+func (*Manner) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Manner) GetSoapVersion() uint32 {
+	if x != nil {
+		return x.SoapVersion
+	}
+	return 0
+}
+
+func (x *Manner) GetAddressing_2004() bool {
+	if x != nil {
+		return x.Addressing_2004
+	}
+	return false
+}
+
+// Registration is the record of a publisher's registration.
+type Registration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Its own, as it was handed out.
+	Address   string    `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	CreatedAt int64     `protobuf:"varint,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	EndsAt    int64     `protobuf:"varint,5,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
+	Publisher *Endpoint `protobuf:"bytes,6,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	// Expressions with their namespaces in braces, and how each was spelled.
+	Topics        []string `protobuf:"bytes,7,rep,name=topics,proto3" json:"topics,omitempty"`
+	Styles        []*Style `protobuf:"bytes,8,rep,name=styles,proto3" json:"styles,omitempty"`
+	Demand        bool     `protobuf:"varint,9,opt,name=demand,proto3" json:"demand,omitempty"`
+	Manner        *Manner  `protobuf:"bytes,10,opt,name=manner,proto3" json:"manner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Registration) Reset() {
+	*x = Registration{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Registration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Registration) ProtoMessage() {}
+
+func (x *Registration) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Registration.ProtoReflect.Descriptor instead.
+func (*Registration) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Registration) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Registration) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Registration) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Registration) GetCreatedAt() int64 {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return 0
+}
+
+func (x *Registration) GetEndsAt() int64 {
+	if x != nil {
+		return x.EndsAt
+	}
+	return 0
+}
+
+func (x *Registration) GetPublisher() *Endpoint {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *Registration) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *Registration) GetStyles() []*Style {
+	if x != nil {
+		return x.Styles
+	}
+	return nil
+}
+
+func (x *Registration) GetDemand() bool {
+	if x != nil {
+		return x.Demand
+	}
+	return false
+}
+
+func (x *Registration) GetManner() *Manner {
+	if x != nil {
+		return x.Manner
+	}
+	return nil
+}
+
 // Label is what a subscription adds to the messages that it delivers.
 type Label struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -333,7 +592,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	mi := &file_broker_internal_home_home_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +604,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	mi := &file_broker_internal_home_home_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +617,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{3}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Label) GetAddress() string {
@@ -387,7 +646,7 @@ type Style struct {
 
 func (x *Style) Reset() {
 	*x = Style{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	mi := &file_broker_internal_home_home_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +658,7 @@ func (x *Style) String() string {
 func (*Style) ProtoMessage() {}
 
 func (x *Style) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	mi := &file_broker_internal_home_home_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +671,7 @@ func (x *Style) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Style.ProtoReflect.Descriptor instead.
 func (*Style) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{4}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Style) GetDialect() uint32 {
@@ -451,7 +710,7 @@ type PullPoint struct {
 
 func (x *PullPoint) Reset() {
 	*x = PullPoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	mi := &file_broker_internal_home_home_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +722,7 @@ func (x *PullPoint) String() string {
 func (*PullPoint) ProtoMessage() {}
 
 func (x *PullPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	mi := &file_broker_internal_home_home_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +735,7 @@ func (x *PullPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPoint.ProtoReflect.Descriptor instead.
 func (*PullPoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{5}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PullPoint) GetId() string {
@@ -534,7 +793,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[6]
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +805,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[6]
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +818,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{6}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Lease) GetUntil() int64 {
@@ -593,14 +852,16 @@ type Body struct {
 	Payload  *Element  `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
 	Producer *Endpoint `protobuf:"bytes,5,opt,name=producer,proto3" json:"producer,omitempty"`
 	// Kept only for a message that was sent straight to a PullPoint.
-	Subscription  *Endpoint `protobuf:"bytes,6,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	Subscription *Endpoint `protobuf:"bytes,6,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// The other brokers that it has passed, with spaces between.
+	Via           string `protobuf:"bytes,7,opt,name=via,proto3" json:"via,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Body) Reset() {
 	*x = Body{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[7]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +873,7 @@ func (x *Body) String() string {
 func (*Body) ProtoMessage() {}
 
 func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[7]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +886,7 @@ func (x *Body) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Body.ProtoReflect.Descriptor instead.
 func (*Body) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{7}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Body) GetId() []byte {
@@ -670,6 +931,13 @@ func (x *Body) GetSubscription() *Endpoint {
 	return nil
 }
 
+func (x *Body) GetVia() string {
+	if x != nil {
+		return x.Via
+	}
+	return ""
+}
+
 // Endpoint is an endpoint reference.
 type Endpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -682,7 +950,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[8]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +962,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[8]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +975,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{8}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Endpoint) GetAddress() string {
@@ -742,7 +1010,7 @@ type Element struct {
 
 func (x *Element) Reset() {
 	*x = Element{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +1022,7 @@ func (x *Element) String() string {
 func (*Element) ProtoMessage() {}
 
 func (x *Element) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +1035,7 @@ func (x *Element) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Element.ProtoReflect.Descriptor instead.
 func (*Element) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Element) GetXml() []byte {
@@ -791,7 +1059,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x1fbroker/internal/home/home.proto\x12\vbelfry.home\"I\n" +
 	"\x04Deed\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12)\n" +
-	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\xfb\x02\n" +
+	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\x85\x03\n" +
 	"\fSubscription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -802,20 +1070,49 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\aends_at\x18\x06 \x01(\x03R\x06endsAt\x12\x16\n" +
 	"\x06paused\x18\a \x01(\bR\x06paused\x12(\n" +
 	"\x05terms\x18\b \x01(\v2\x12.belfry.home.TermsR\x05terms\x12(\n" +
-	"\x05label\x18\t \x01(\v2\x12.belfry.home.LabelR\x05label\x12!\n" +
-	"\fsoap_version\x18\n" +
-	" \x01(\rR\vsoapVersion\x121\n" +
+	"\x05label\x18\t \x01(\v2\x12.belfry.home.LabelR\x05label\x12+\n" +
+	"\x06manner\x18\n" +
+	" \x01(\v2\x13.belfry.home.MannerR\x06manner\x121\n" +
 	"\bconsumer\x18\v \x01(\v2\x15.belfry.home.EndpointR\bconsumer\x12\x1d\n" +
 	"\n" +
-	"forward_to\x18\f \x01(\x04R\tforwardTo\"\x95\x01\n" +
+	"forward_to\x18\f \x01(\x04R\tforwardTo\"\xe1\x01\n" +
 	"\x05Terms\x12\x1f\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\tH\x00R\tpullPoint\x12\x1a\n" +
 	"\aaddress\x18\x02 \x01(\tH\x00R\aaddress\x12\x16\n" +
 	"\x06topics\x18\x03 \x03(\tR\x06topics\x12\x10\n" +
 	"\x03raw\x18\x04 \x01(\bR\x03raw\x12\x1b\n" +
-	"\tmax_batch\x18\x05 \x01(\rR\bmaxBatchB\b\n" +
-	"\x06target\"K\n" +
+	"\tmax_batch\x18\x05 \x01(\rR\bmaxBatch\x12,\n" +
+	"\aqueries\x18\x06 \x03(\v2\x12.belfry.home.QueryR\aqueries\x12\x1c\n" +
+	"\tsubtopics\x18\a \x01(\bR\tsubtopicsB\b\n" +
+	"\x06target\"\xd5\x01\n" +
+	"\x05Query\x12\x14\n" +
+	"\x05about\x18\x01 \x01(\rR\x05about\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12B\n" +
+	"\n" +
+	"namespaces\x18\x03 \x03(\v2\".belfry.home.Query.NamespacesEntryR\n" +
+	"namespaces\x12\x1f\n" +
+	"\vitem_filter\x18\x04 \x01(\bR\n" +
+	"itemFilter\x1a=\n" +
+	"\x0fNamespacesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
+	"\x06Manner\x12!\n" +
+	"\fsoap_version\x18\x01 \x01(\rR\vsoapVersion\x12'\n" +
+	"\x0faddressing_2004\x18\x02 \x01(\bR\x0eaddressing2004\"\xc4\x02\n" +
+	"\fRegistration\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x1d\n" +
+	"\n" +
+	"created_at\x18\x04 \x01(\x03R\tcreatedAt\x12\x17\n" +
+	"\aends_at\x18\x05 \x01(\x03R\x06endsAt\x123\n" +
+	"\tpublisher\x18\x06 \x01(\v2\x15.belfry.home.EndpointR\tpublisher\x12\x16\n" +
+	"\x06topics\x18\a \x03(\tR\x06topics\x12*\n" +
+	"\x06styles\x18\b \x03(\v2\x12.belfry.home.StyleR\x06styles\x12\x16\n" +
+	"\x06demand\x18\t \x01(\bR\x06demand\x12+\n" +
+	"\x06manner\x18\n" +
+	" \x01(\v2\x13.belfry.home.MannerR\x06manner\"K\n" +
 	"\x05Label\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12(\n" +
 	"\x05style\x18\x02 \x01(\v2\x12.belfry.home.StyleR\x05style\"O\n" +
@@ -836,14 +1133,15 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\n" +
 	"priorities\x18\x02 \x03(\rR\n" +
 	"priorities\x12\x18\n" +
-	"\anumbers\x18\x03 \x03(\x04R\anumbers\"\xf4\x01\n" +
+	"\anumbers\x18\x03 \x03(\x04R\anumbers\"\x86\x02\n" +
 	"\x04Body\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12(\n" +
 	"\x05style\x18\x03 \x01(\v2\x12.belfry.home.StyleR\x05style\x12.\n" +
 	"\apayload\x18\x04 \x01(\v2\x14.belfry.home.ElementR\apayload\x121\n" +
 	"\bproducer\x18\x05 \x01(\v2\x15.belfry.home.EndpointR\bproducer\x129\n" +
-	"\fsubscription\x18\x06 \x01(\v2\x15.belfry.home.EndpointR\fsubscription\"\x8c\x01\n" +
+	"\fsubscription\x18\x06 \x01(\v2\x15.belfry.home.EndpointR\fsubscription\x12\x10\n" +
+	"\x03via\x18\a \x01(\tR\x03via\"\x8c\x01\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x124\n" +
 	"\n" +
@@ -868,35 +1166,45 @@ func file_broker_internal_home_home_proto_rawDescGZIP() []byte {
 	return file_broker_internal_home_home_proto_rawDescData
 }
 
-var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Deed)(nil),         // 0: belfry.home.Deed
 	(*Subscription)(nil), // 1: belfry.home.Subscription
 	(*Terms)(nil),        // 2: belfry.home.Terms
-	(*Label)(nil),        // 3: belfry.home.Label
-	(*Style)(nil),        // 4: belfry.home.Style
-	(*PullPoint)(nil),    // 5: belfry.home.PullPoint
-	(*Lease)(nil),        // 6: belfry.home.Lease
-	(*Body)(nil),         // 7: belfry.home.Body
-	(*Endpoint)(nil),     // 8: belfry.home.Endpoint
-	(*Element)(nil),      // 9: belfry.home.Element
+	(*Query)(nil),        // 3: belfry.home.Query
+	(*Manner)(nil),       // 4: belfry.home.Manner
+	(*Registration)(nil), // 5: belfry.home.Registration
+	(*Label)(nil),        // 6: belfry.home.Label
+	(*Style)(nil),        // 7: belfry.home.Style
+	(*PullPoint)(nil),    // 8: belfry.home.PullPoint
+	(*Lease)(nil),        // 9: belfry.home.Lease
+	(*Body)(nil),         // 10: belfry.home.Body
+	(*Endpoint)(nil),     // 11: belfry.home.Endpoint
+	(*Element)(nil),      // 12: belfry.home.Element
+	nil,                  // 13: belfry.home.Query.NamespacesEntry
 }
 var file_broker_internal_home_home_proto_depIdxs = []int32{
 	2,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
-	3,  // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
-	8,  // 2: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
-	4,  // 3: belfry.home.Label.style:type_name -> belfry.home.Style
-	4,  // 4: belfry.home.Body.style:type_name -> belfry.home.Style
-	9,  // 5: belfry.home.Body.payload:type_name -> belfry.home.Element
-	8,  // 6: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
-	8,  // 7: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
-	9,  // 8: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
-	9,  // 9: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	6,  // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
+	4,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
+	11, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
+	3,  // 4: belfry.home.Terms.queries:type_name -> belfry.home.Query
+	13, // 5: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
+	11, // 6: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
+	7,  // 7: belfry.home.Registration.styles:type_name -> belfry.home.Style
+	4,  // 8: belfry.home.Registration.manner:type_name -> belfry.home.Manner
+	7,  // 9: belfry.home.Label.style:type_name -> belfry.home.Style
+	7,  // 10: belfry.home.Body.style:type_name -> belfry.home.Style
+	12, // 11: belfry.home.Body.payload:type_name -> belfry.home.Element
+	11, // 12: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
+	11, // 13: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
+	12, // 14: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
+	12, // 15: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_home_home_proto_init() }
@@ -914,7 +1222,7 @@ func file_broker_internal_home_home_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_home_home_proto_rawDesc), len(file_broker_internal_home_home_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,6 +10,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard/shardtest"
+	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -21,15 +22,16 @@ func (noPushers) Forget(string) {}
 
 func open(t *testing.T) *Home {
 	t.Helper()
+	rules, _ := settings.RulesOf(new(manager.State))
 	h, err := Open(t.Context(), shardtest.Start(t, nil).Leader, Config{
 		Name: "h", Log: slog.New(slog.DiscardHandler), Room: func(int64) (func(), error) { return func() {}, nil },
-		Settings: func() settings.Values { return settings.Values{} },
-		Random:   func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
+		Rules:  func() *settings.Rules { return rules },
+		Random: func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(h.Start(noPushers{}))
+	t.Cleanup(h.Start(noPushers{}, nil))
 	return h
 }
 
@@ -48,11 +50,11 @@ func TestResourcesNamesAndKeysBelongToTheirOwner(t *testing.T) {
 		t.Error("a name is not its owner's alone")
 	}
 	request := &soap.Subscribe{Consumer: wsn.Endpoint{Address: "http://any" + PullPointPath + pullPoint}}
-	s, err := h.Subscribe(mine, "", soap.V11, request)
+	s, err := h.Subscribe(mine, Caller{}, request, h.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := h.Subscribe(theirs, "", soap.V11, request); !errors.Is(err, wsn.SubscribeCreationFailed) {
+	if _, err := h.Subscribe(theirs, Caller{}, request, h.Now()); !errors.Is(err, wsn.SubscribeCreationFailed) {
 		t.Errorf("subscribing another's PullPoint: %v", err)
 	}
 	_, pullErr := h.Pull(theirs, pullPoint, &soap.GetMessages{Maximum: 1}, nil)
@@ -67,7 +69,7 @@ func TestResourcesNamesAndKeysBelongToTheirOwner(t *testing.T) {
 	}
 	message := []soap.Notification{{Message: wsn.Message{Key: "k", Payload: wsn.Element{XML: []byte("<a/>")}}}}
 	for i, ctx := range []context.Context{mine, theirs, mine} {
-		if repeats, err := h.Publish(ctx, soap.Session{ID: "s", Number: 1}, message); err != nil || repeats != i/2 {
+		if repeats, err := h.Publish(ctx, "", soap.Session{ID: "s", Number: 1}, message); err != nil || repeats != i/2 {
 			t.Errorf("publication %d: %d repeats, %v", i, repeats, err)
 		}
 	}

@@ -7,30 +7,35 @@ import (
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
-// Counts returns how many subscriptions and PullPoints there are.
-func (h *Home) Counts() (subscriptions, pullPoints int64) {
-	return h.subscriptionCount.Load(), h.pullPointCount.Load()
+// Counts is how many resources there are.
+type Counts struct{ Subscriptions, PullPoints, Registrations int64 }
+
+// Counts returns the home's.
+func (h *Home) Counts() Counts {
+	return Counts{h.subscriptionCount.Load(), h.pullPointCount.Load(), h.registrationCount.Load()}
 }
 
 // Subscriptions yields the caller's subscriptions whose ids are above after, in order.
 func (h *Home) Subscriptions(ctx context.Context, after string) iter.Seq[*Subscription] {
-	return func(yield func(*Subscription) bool) {
-		for s := range records[Subscription](h, subscriptionPrefix, after) {
-			if h.alive(s) && owns(ctx, s.Owner) && !yield(s) {
-				return
-			}
-		}
-	}
+	return owned(ctx, h, records[Subscription](h, subscriptionPrefix, after))
 }
 
 // PullPoints is Subscriptions for PullPoints.
 func (h *Home) PullPoints(ctx context.Context, after string) iter.Seq[*PullPoint] {
-	return func(yield func(*PullPoint) bool) {
-		for p := range records[PullPoint](h, pullPointPrefix, after) {
-			if !h.ended(p.EndsAt) && owns(ctx, p.Owner) && !yield(p) {
-				return
-			}
-		}
+	return owned(ctx, h, records[PullPoint](h, pullPointPrefix, after))
+}
+
+// Registrations is Subscriptions for registrations.
+func (h *Home) Registrations(ctx context.Context, after string) iter.Seq[*Registration] {
+	return owned(ctx, h, records[Registration](h, registrationPrefix, after))
+}
+
+func owned[R interface {
+	GetOwner() string
+	GetEndsAt() int64
+}](ctx context.Context, h *Home, all iter.Seq[R]) iter.Seq[R] {
+	return func(yield func(R) bool) {
+		all(func(r R) bool { return h.ended(r.GetEndsAt()) || !owns(ctx, r.GetOwner()) || yield(r) })
 	}
 }
 

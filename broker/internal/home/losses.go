@@ -17,7 +17,7 @@ const (
 	lossesPerRound = 20 // named; the rest share a line
 )
 
-// losses counts evicted and expired messages that have not been logged yet.
+// losses counts the lost messages that have not been logged yet.
 type losses struct {
 	added signal
 
@@ -31,20 +31,20 @@ type loser struct {
 	deadLetters bool
 }
 
-type loss struct{ evicted, expired int64 }
+type loss struct{ evicted, expired, unfit int64 }
 
-func (l *losses) add(r reader, deadLetters bool, event mailbox.Event) {
+func (l *losses) add(who loser, more loss) {
 	defer l.added.raise()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.counts == nil {
 		l.counts = map[loser]loss{}
 	}
-	who := loser{r, deadLetters}
 	if _, named := l.counts[who]; !named && len(l.counts) >= lossesPerRound {
 		who = loser{}
 	}
-	l.counts[who] = loss{l.counts[who].evicted + event.Evicted, l.counts[who].expired + event.Expired}
+	sum := l.counts[who]
+	l.counts[who] = loss{sum.evicted + more.evicted, sum.expired + more.expired, sum.unfit + more.unfit}
 }
 
 // log reports whether there was anything to log.
@@ -60,6 +60,9 @@ func (l *losses) log(log *slog.Logger) bool {
 		}
 		if lost.evicted > 0 {
 			log.Warn("evicted the oldest messages: over mailbox-quota or disk-budget", of, "messages", lost.evicted, "dead_letters", who.deadLetters)
+		}
+		if lost.unfit > 0 {
+			log.Warn("moved messages to the dead letters: the filter ran out of steps", of, "messages", lost.unfit)
 		}
 		if lost.expired > 0 {
 			log.Warn("messages expired: older than message-lifetime", of, "messages", lost.expired, "dead_letters", who.deadLetters)

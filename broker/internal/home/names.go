@@ -21,7 +21,37 @@ import (
 const (
 	SubscriptionPath = "/wsn/subscriptions/"
 	PullPointPath    = "/wsn/pullpoints/"
+	RegistrationPath = "/wsn/registrations/"
 )
+
+// Caller is how a request came.
+type Caller struct {
+	// Base begins the addresses that are handed out in reply.
+	Base    string
+	Version soap.Version
+	Of2004  bool
+}
+
+func (c Caller) manner() *Manner {
+	return &Manner{SoapVersion: uint32(c.Version), Addressing_2004: c.Of2004}
+}
+
+// Envelope returns a request to a client that has this manner.
+func (x *Manner) Envelope(to *wsn.Endpoint, body soap.Body, id string) *soap.Envelope {
+	return &soap.Envelope{Version: soap.Version(x.SoapVersion), Body: body, Header: soap.Header{
+		Action: soap.Action(body), MessageID: id, To: to.Address, Parameters: to.Parameters, Of2004: x.Addressing_2004,
+	}}
+}
+
+// BrokerAt returns the name of the Belfry whose resource is at an address that
+// has one of the paths, or "".
+func BrokerAt(address, path string) string {
+	_, id, _ := strings.Cut(address, path)
+	if name, _, ok := strings.Cut(id, "."); ok {
+		return name
+	}
+	return ""
+}
 
 // newID returns the id of a resource: the shard's name, a dot, and 128 bits
 // that cannot be guessed. A name always gives its owner the same id.

@@ -1,6 +1,8 @@
 package home
 
 import (
+	"strings"
+
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -32,7 +34,11 @@ func (o *Outbox) List(q mailbox.Query) ([]mailbox.Waiting, int64) {
 
 // Read returns those of items that are still there, ready to send.
 func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
-	return o.home.read(o.Mailbox, items, o.Label)
+	letters := o.home.read(o.Mailbox, items, o.Label)
+	for i := range letters {
+		letters[i].Via = strings.TrimPrefix(letters[i].Via+" "+o.home.config.Name, " ")
+	}
+	return letters
 }
 
 // Acknowledge begins to remove letters as delivered.

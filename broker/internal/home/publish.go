@@ -2,8 +2,12 @@ package home
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
@@ -19,26 +23,75 @@ const (
 	maxTopicBytes = 16 << 10
 )
 
-// Publish stores messages for the subscriptions that want them: all or none.
-// It returns how many it dropped as repeats. It goes on if ctx ends.
-func (h *Home) Publish(ctx context.Context, session soap.Session, messages []soap.Notification) (repeats int, err error) {
-	c := newPublication(messages)
-	copies, now := 0, h.shard.Now().UnixMilli()
+// Publish stores messages for the subscriptions that want them: all or none. It
+// returns how many it dropped as repeats. It goes on if ctx ends. The id is that
+// of the registration that they were sent to, if they were.
+func (h *Home) Publish(ctx context.Context, registration string, session soap.Session, messages []soap.Notification) (repeats int, err error) {
+	p, rules := newPublication(messages), h.config.Rules()
 	for i := range messages {
 		n := &messages[i]
-		mailboxes, err := h.match(n, now)
+		if n.Via != "" && slices.Contains(strings.Fields(n.Via), h.config.Name) { // it has come round
+			repeats++
+			continue
+		}
+		m, err := h.admit(ctx, registration, n, rules)
 		if err != nil {
 			return 0, err
 		}
-		if copies += len(mailboxes); copies > maxCopies && len(messages) > 1 {
+		if h.address(ctx, p, n, m, rules); p.copies > maxCopies && len(messages) > 1 {
 			return 0, wsn.Faultf("the messages would make more than the limit of %d copies: send fewer at a time", maxCopies)
 		}
-		if n.Topic != "" {
-			mailboxes = append(mailboxes, h.deed.CurrentMessages)
-		}
-		c.add(ctx, n, h.newBody(n), mailboxes)
 	}
-	return h.store(ctx, session, c)
+	more, err := h.store(ctx, session, p)
+	return repeats + more, err
+}
+
+// admit returns a message ready for filters, or a fault if it may not be published.
+func (h *Home) admit(ctx context.Context, registration string, n *soap.Notification, rules *settings.Rules) (*filter.Message, error) {
+	if len(n.Topic) > maxTopicBytes {
+		return nil, wsn.InvalidTopicExpression.Faultf("a topic and its namespaces are longer than the limit of %d bytes", maxTopicBytes)
+	}
+	steps, err := n.Topic.Steps()
+	if err != nil {
+		return nil, wsn.InvalidTopicExpression.Faultf("%v", err)
+	}
+	if registration != "" || rules.RequiresRegistration {
+		if err := h.checkRegistered(ctx, registration, n, steps); err != nil {
+			return nil, err
+		}
+	}
+	m := &filter.Message{Topic: steps, Payload: n.Payload}
+	return m, rules.Catalog.CheckMessage(steps, n.Payload, m.Tree)
+}
+
+// address adds a message to p, with the mailboxes of the subscriptions that want it.
+func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification, m *filter.Message, rules *settings.Rules) {
+	h.mu.RLock()
+	routes := h.table.Match(make([]*route, 0, 8), m.Topic)
+	h.mu.RUnlock()
+
+	message, now := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}, h.shard.Now().UnixMilli()
+	for _, r := range routes {
+		if over(r.endsAt.Load(), now) {
+			continue
+		}
+		if passes, err := r.filter.Passes(m, h.world(rules)); passes {
+			message.Mailboxes = append(message.Mailboxes, r.mailbox)
+		} else if err != nil { // neither to deliver nor to drop would be right
+			message.Unfit, message.Reason = append(message.Unfit, r.mailbox), "the filter could not be applied: "+err.Error()
+			h.losses.add(loser{reader: r}, loss{unfit: 1})
+		}
+	}
+	if p.copies += len(routes); n.Topic != "" {
+		message.Mailboxes = append(message.Mailboxes, h.deed.CurrentMessages)
+	}
+	body := h.newBody(n)
+	// From another Belfry a message keeps its id, and comes once by however many ways.
+	if id, ok := soap.ParseUUID(n.ID); ok && n.Via != "" {
+		body.Id, message.Once = id[:], &shard.Once{Key: scoped(ctx, "id", string(id[:])), Number: 1}
+	}
+	body.Via = n.Via
+	p.add(ctx, n, body, message)
 }
 
 // PublishTo is Publish for messages that go to one PullPoint, whatever their topics.
@@ -51,9 +104,9 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 	for i := range messages {
 		n := &messages[i]
 		body := h.newBody(n)
-		body.Subscription = storeEndpoint(n.Subscription)
-		message := c.add(ctx, n, body, []mailbox.ID{p.mailbox})
-		if message.Once != nil { // the same key may go to several PullPoints
+		body.Subscription = StoreEndpoint(n.Subscription)
+		message := &shard.Message{Mailboxes: []mailbox.ID{p.mailbox}}
+		if c.add(ctx, n, body, message); message.Once != nil { // the same key may go to several PullPoints
 			message.Once.Key = append(message.Once.Key, "\x00"+id...)
 		}
 	}
@@ -64,6 +117,7 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 type publication struct {
 	shard.Command
 	bodies *buffers.Buffer
+	copies int
 }
 
 func newPublication(messages []soap.Notification) *publication {
@@ -75,9 +129,9 @@ func newPublication(messages []soap.Notification) *publication {
 	return &publication{bodies: buffers.Get(size)}
 }
 
-func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body, mailboxes []mailbox.ID) *shard.Message {
-	message := &shard.Message{Priority: mailbox.Normal, Mailboxes: mailboxes, Key: []byte(n.Topic)}
-	if len(mailboxes) > 0 {
+func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body, message *shard.Message) {
+	message.Priority, message.Key = mailbox.Normal, []byte(n.Topic)
+	if len(message.Mailboxes)+len(message.Unfit) > 0 {
 		start := len(p.bodies.B)
 		p.bodies.B = store.Append(p.bodies.B, body)
 		message.Body = p.bodies.B[start:]
@@ -86,7 +140,6 @@ func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body,
 		message.Once = &shard.Once{Key: scoped(ctx, "key", n.Key), Number: 1}
 	}
 	p.Publish = append(p.Publish, message)
-	return message
 }
 
 func (h *Home) store(ctx context.Context, session soap.Session, c *publication) (repeats int, err error) {
@@ -103,30 +156,12 @@ func (h *Home) store(ctx context.Context, session soap.Session, c *publication) 
 	return result.Repeats, err
 }
 
-// match returns the mailboxes of the subscriptions that want a message.
-func (h *Home) match(n *soap.Notification, now int64) ([]mailbox.ID, error) {
-	if len(n.Topic) > maxTopicBytes {
-		return nil, wsn.InvalidTopicExpression.Faultf("a topic and its namespaces are longer than the limit of %d bytes", maxTopicBytes)
-	}
-	steps, err := n.Topic.Steps()
-	if err != nil {
-		return nil, wsn.InvalidTopicExpression.Faultf("%v", err)
-	}
-	h.mu.RLock()
-	routes := h.table.Match(make([]*route, 0, 8), steps)
-	h.mu.RUnlock()
-
-	mailboxes := make([]mailbox.ID, 0, len(routes)+1)
-	for _, r := range routes {
-		if !over(r.endsAt.Load(), now) {
-			mailboxes = append(mailboxes, r.mailbox)
-		}
-	}
-	return mailboxes, nil
-}
-
 // CurrentMessage returns the payload of the latest message on a topic.
 func (h *Home) CurrentMessage(topic wsn.Topic) (wsn.Element, error) {
+	steps, _ := topic.Steps() // or it has no message
+	if err := h.config.Rules().Catalog.Check(steps); err != nil {
+		return wsn.Element{}, err
+	}
 	data, ok := h.shard.Mailboxes.Latest(h.deed.CurrentMessages, []byte(topic))
 	if !ok {
 		return wsn.Element{}, wsn.NoCurrentMessageOnTopic.Faultf("nothing has been published on the topic %.200q", topic)

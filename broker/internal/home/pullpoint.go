@@ -59,7 +59,7 @@ func (h *Home) CreatePullPoint(ctx context.Context, request *soap.CreatePullPoin
 			return "", err
 		}
 	}
-	if limit := h.config.Settings().MaxPullPoints; !claim(&h.pullPointCount, limit) {
+	if limit := h.config.Rules().MaxPullPoints; !claim(&h.pullPointCount, limit) {
 		return "", full(wsn.UnableToCreatePullPoint, limit, "PullPoints")
 	}
 	return id, h.savePullPoint(&PullPoint{
@@ -131,9 +131,8 @@ func (h *Home) addPullPoint(record *PullPoint) {
 
 // savePullPoint commits a new or changed record. The caller has its turn.
 func (h *Home) savePullPoint(record *PullPoint) error {
-	c := &shard.Command{Create: []*shard.Setup{{Mailbox: record.Mailbox}}}
-	c.Put(pullPointPrefix+record.Id, record)
-	c.SetTimer(pullPointPrefix+record.Id, shard.Time(record.EndsAt))
+	c := writeRecord(pullPointPrefix+record.Id, record, record.EndsAt)
+	c.Create = []*shard.Setup{{Mailbox: record.Mailbox}}
 	if err := h.shard.Do(c); err != nil {
 		return err
 	}
@@ -157,9 +156,8 @@ func (h *Home) endPullPoint(id string) error {
 	p.gone = true
 	h.logDiscarded(p.mailbox)
 
-	c := &shard.Command{Drop: []mailbox.ID{p.mailbox}}
-	c.Delete(pullPointPrefix + id)
-	c.SetTimer(pullPointPrefix+id, time.Time{})
+	c := eraseRecord(pullPointPrefix + id)
+	c.Drop = []mailbox.ID{p.mailbox}
 	for receiver := range h.shard.Records(leaseKey(id, ""), "") {
 		c.Delete(leaseKey(id, receiver))
 	}

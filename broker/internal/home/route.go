@@ -2,8 +2,11 @@ package home
 
 import (
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
+	"github.com/belfry-mq/belfry/routing/catalog"
+	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/topics"
@@ -13,14 +16,16 @@ import (
 type route struct {
 	id      string
 	mailbox mailbox.ID
-	endsAt  atomic.Int64
+	filter  *filter.Filter
+	// broker names the Belfry whose demand made the subscription, if one did.
+	broker string
+	endsAt atomic.Int64
 	// pushing is false while it is paused, and if it feeds one of our PullPoints.
 	pushing atomic.Bool
-}
 
-func (r *route) follow(s *Subscription) {
-	r.endsAt.Store(s.EndsAt)
-	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
+	// Under Home.rerouting.
+	asked, filed []topics.Expression // without and with the members of aggregates
+	listening    bool                // it counts as demand
 }
 
 func (r *route) filled(h *Home) {
@@ -31,47 +36,90 @@ func (r *route) filled(h *Home) {
 
 func (r *route) describe() slog.Attr { return slog.String("subscription", r.id) }
 
-// Filter returns the subscription's topic expressions.
-func (x *Subscription) Filter() []topics.Expression {
-	return convert(x.Terms.Topics, func(text string) topics.Expression {
-		expression, err := topics.ParseText(text)
-		store.Must(err)
-		return expression
-	})
-}
-
 func (h *Home) route(id string) *route {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	return h.routes[id]
 }
 
-func (h *Home) addRoute(s *Subscription) {
-	r, filter := &route{id: s.Id, mailbox: s.Mailbox}, s.Filter()
-	r.follow(s)
+// follow makes memory agree with a subscription's record and the time.
+func (h *Home) follow(s *Subscription) *route {
+	h.rerouting.Lock()
+	defer h.rerouting.Unlock()
+	r := h.routes[s.Id]
+	if r == nil {
+		r = h.addRoute(s)
+	}
+	r.endsAt.Store(s.EndsAt)
+	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
+	h.setListening(r, !s.Paused && !h.ended(s.EndsAt))
+	return r
+}
+
+func (h *Home) addRoute(s *Subscription) *route {
+	compiled, err := filter.Compile(s.Terms.queries(), s.Terms.Subtopics)
+	store.Must(err)
+	r := &route{id: s.Id, mailbox: s.Mailbox, filter: compiled, asked: s.Terms.selection(), broker: BrokerAt(s.Consumer.Address, RegistrationPath)}
+	r.endsAt.Store(s.EndsAt)
+	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
+	r.filed = h.expand(r.asked)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.routes[r.id], h.readers[r.mailbox] = r, r
-	h.table.Add(filter, r)
+	h.table.Add(r.filed, r)
 	if p := h.fedBy(s); p != nil {
 		p.feeders[r.id] = true
 	}
+	return r
+}
+
+// expand shares the memory of an expression that names no aggregate.
+func (h *Home) expand(asked []topics.Expression) []topics.Expression {
+	if filed := convert(asked, h.catalog.Expand); !slices.EqualFunc(filed, asked, topics.Expression.Equal) {
+		return filed
+	}
+	return asked
 }
 
 func (h *Home) removeRoute(s *Subscription) {
-	filter := s.Filter()
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	h.rerouting.Lock()
+	defer h.rerouting.Unlock()
 	r := h.routes[s.Id]
 	if r == nil { // its commit was reported as failed, and the term is ending
 		return
 	}
 	r.pushing.Store(false)
-	h.table.Remove(filter, r)
+	h.setListening(r, false)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.table.Remove(r.filed, r)
 	delete(h.routes, r.id)
 	delete(h.readers, r.mailbox)
 	if p := h.fedBy(s); p != nil {
 		delete(p.feeders, r.id)
+	}
+}
+
+// Reroute has the subscriptions to aggregates follow a catalog.
+func (h *Home) Reroute(c *catalog.Catalog) {
+	h.rerouting.Lock()
+	defer h.rerouting.Unlock()
+	if h.catalog == c {
+		return
+	}
+	h.catalog = c
+	for _, r := range h.routes {
+		filed, listening := h.expand(r.asked), r.listening
+		if slices.EqualFunc(filed, r.filed, topics.Expression.Equal) {
+			continue
+		}
+		h.setListening(r, false)
+		h.mu.Lock()
+		h.table.Remove(r.filed, r)
+		h.table.Add(filed, r)
+		h.mu.Unlock()
+		r.filed = filed
+		h.setListening(r, listening)
 	}
 }
 

@@ -2,34 +2,40 @@ package home
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"math"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
 
-// maxSubscriptionBytes bounds a subscription's record, and so the reference
-// parameters that go with each of its deliveries.
-const maxSubscriptionBytes = 64 << 10
+// maxRecordBytes bounds a resource's record, and so the reference parameters that
+// go with each delivery.
+const maxRecordBytes = 64 << 10
 
-// Subscribe makes a subscription, or renews the one of the same name. Its
-// address begins with base, and its deliveries are in that version of SOAP.
-func (h *Home) Subscribe(ctx context.Context, base string, version soap.Version, request *soap.Subscribe) (*Subscription, error) {
-	s, err := h.draft(ctx, base, version, request)
+// Subscribe makes a subscription, or renews the one of the same name. A
+// duration counts from now.
+func (h *Home) Subscribe(ctx context.Context, caller Caller, request *soap.Subscribe, now time.Time) (*Subscription, error) {
+	s, err := h.draft(ctx, caller, request, now)
 	if err != nil {
 		return nil, err
 	}
 	defer h.takeTurn(s.Id)()
-	switch old := h.readSubscription(s.Id); {
+	old := h.readSubscription(s.Id)
+	if old != nil && request.Subtopics == nil { // whatever the default has become
+		s.Terms.Subtopics = old.Terms.Subtopics
+	}
+	switch {
 	case old == nil:
-	case !h.alive(old):
+	case !h.renewable(old):
 		if err := h.endSubscription(old); err != nil {
 			return nil, err
 		}
@@ -41,7 +47,7 @@ func (h *Home) Subscribe(ctx context.Context, base string, version soap.Version,
 		s.Mailbox, s.CreatedAt, s.Paused = old.Mailbox, old.CreatedAt, old.Paused
 		return s, h.saveSubscription(s)
 	}
-	if limit := h.config.Settings().MaxSubscriptions; !claim(&h.subscriptionCount, limit) {
+	if limit := h.config.Rules().MaxSubscriptions; !claim(&h.subscriptionCount, limit) {
 		return nil, full(wsn.SubscribeCreationFailed, limit, "subscriptions")
 	}
 	s.Mailbox = h.shard.NewMailbox()
@@ -57,8 +63,7 @@ func full(kind wsn.FaultKind, limit int64, what string) error {
 }
 
 // draft checks a request, and returns its record without a mailbox.
-func (h *Home) draft(ctx context.Context, base string, version soap.Version, request *soap.Subscribe) (*Subscription, error) {
-	now := h.Now()
+func (h *Home) draft(ctx context.Context, caller Caller, request *soap.Subscribe, now time.Time) (*Subscription, error) {
 	endsAt, err := endOf(request.Termination, now, wsn.UnacceptableInitialTerminationTime)
 	if err != nil {
 		return nil, err
@@ -66,21 +71,31 @@ func (h *Home) draft(ctx context.Context, base string, version soap.Version, req
 	id := h.newID(ctx, "subscription", request.Name)
 	s := &Subscription{
 		Id: id, Owner: string(access.OwnerOf(ctx)), Name: request.Name, CreatedAt: now.UnixMilli(), EndsAt: endsAt,
-		SoapVersion: uint32(version), Consumer: storeEndpoint(&request.Consumer),
-		Label: &Label{Address: base + SubscriptionPath + id},
-		Terms: &Terms{
-			Topics: convert(request.Topics, topics.Expression.String),
-			Raw:    request.UseRaw, MaxBatch: uint32(min(request.MaxBatch, math.MaxInt32)),
-		},
+		Manner: caller.manner(), Consumer: StoreEndpoint(&request.Consumer),
+		Label: &Label{Address: caller.Base + SubscriptionPath + id}, Terms: termsOf(request, h.config.Rules().IncludeSubtopics),
 	}
-	if len(request.Topics) > 0 {
+	if request.Style != (topics.Style{}) || len(request.Topics) > 0 {
 		s.Label.Style = storeStyle(request.Style)
 	}
-	if proto.Size(s) > maxSubscriptionBytes {
+	if proto.Size(s) > maxRecordBytes {
 		return nil, wsn.SubscribeCreationFailed.Faultf(
-			"the consumer reference and the filter are larger than the limit of %d bytes", maxSubscriptionBytes)
+			"the consumer reference and the filter are larger than the limit of %d bytes", maxRecordBytes)
 	}
-	return s, h.aim(ctx, s)
+	return s, cmp.Or(h.checkFilter(s.Terms), h.aim(ctx, s))
+}
+
+func (h *Home) checkFilter(terms *Terms) error {
+	rules := h.config.Rules()
+	for _, e := range terms.selection() {
+		if err := rules.Catalog.CheckExpression(e); err != nil {
+			return err
+		}
+	}
+	compiled, err := filter.Compile(terms.queries(), terms.Subtopics)
+	if err != nil {
+		return wsn.SubscribeCreationFailed.Faultf("%v", err)
+	}
+	return compiled.Check(h.world(rules))
 }
 
 // aim decides whether a subscription pushes, or fills one of our PullPoints.

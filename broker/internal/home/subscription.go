@@ -13,8 +13,12 @@ import (
 
 // Subscription returns one of the caller's subscriptions.
 func (h *Home) Subscription(ctx context.Context, id string) (*Subscription, error) {
+	return h.subscriptionIf(ctx, id, h.alive)
+}
+
+func (h *Home) subscriptionIf(ctx context.Context, id string, counts func(*Subscription) bool) (*Subscription, error) {
 	s := h.readSubscription(id)
-	if s == nil || !h.alive(s) || !owns(ctx, s.Owner) {
+	if s == nil || !counts(s) || !owns(ctx, s.Owner) {
 		return nil, unknown("subscription", id)
 	}
 	return s, nil
@@ -23,7 +27,7 @@ func (h *Home) Subscription(ctx context.Context, id string) (*Subscription, erro
 // Renew sets when a subscription ends, and returns that time: zero for never.
 func (h *Home) Renew(ctx context.Context, id string, t soap.Termination) (time.Time, error) {
 	defer h.takeTurn(id)()
-	s, err := h.Subscription(ctx, id)
+	s, err := h.subscriptionIf(ctx, id, h.renewable)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -47,7 +51,7 @@ func (h *Home) SetPaused(ctx context.Context, id string, paused bool) error {
 // Unsubscribe ends a subscription, and discards what it has not delivered.
 func (h *Home) Unsubscribe(ctx context.Context, id string) error {
 	defer h.takeTurn(id)()
-	s, err := h.Subscription(ctx, id)
+	s, err := h.subscriptionIf(ctx, id, h.renewable)
 	if err != nil {
 		return err
 	}
@@ -64,23 +68,30 @@ func (h *Home) readSubscription(id string) *Subscription {
 // alive is false for a subscription that only waits to be reaped.
 func (h *Home) alive(s *Subscription) bool { return !h.ended(s.EndsAt) && !h.orphaned(s) }
 
+// renewable is also true for one that has expired, while its grace lasts.
+func (h *Home) renewable(s *Subscription) bool { return !h.ended(h.lastChance(s)) && !h.orphaned(s) }
+
+func (h *Home) lastChance(s *Subscription) int64 {
+	if s.GetEndsAt() == 0 {
+		return 0
+	}
+	return s.EndsAt + h.config.Rules().RenewGrace.Milliseconds()
+}
+
 // saveSubscription commits a new or changed record. The caller has its turn.
 func (h *Home) saveSubscription(s *Subscription) error {
 	setup := []*shard.Setup{{Mailbox: s.Mailbox, Policy: new(mailbox.Policy)}}
 	if s.ForwardTo != 0 && !s.Paused {
 		setup[0].Policy = &mailbox.Policy{ForwardTo: s.ForwardTo, Label: store.Encode(s.Label)}
 	}
-	c := &shard.Command{Create: setup, Configure: setup}
-	c.Put(subscriptionPrefix+s.Id, s)
-	c.SetTimer(subscriptionPrefix+s.Id, shard.Time(s.EndsAt))
+	c := writeRecord(subscriptionPrefix+s.Id, s, s.EndsAt)
+	c.Create, c.Configure = setup, setup
 	if err := h.shard.Do(c); err != nil {
 		return err
 	}
-	if r := h.route(s.Id); r == nil {
-		h.addRoute(s)
-	} else if r.follow(s); s.Paused {
+	if r := h.follow(s); s.Paused {
 		h.pushers.Forget(s.Id)
-	} else {
+	} else if h.Mailbox(s.Mailbox).Count() > 0 {
 		r.filled(h)
 	}
 	if h.orphaned(s) { // its PullPoint went meanwhile
@@ -90,9 +101,8 @@ func (h *Home) saveSubscription(s *Subscription) error {
 }
 
 func (h *Home) endSubscription(s *Subscription) error {
-	c := &shard.Command{Drop: []mailbox.ID{s.Mailbox}}
-	c.Delete(subscriptionPrefix + s.Id)
-	c.SetTimer(subscriptionPrefix+s.Id, time.Time{})
+	c := eraseRecord(subscriptionPrefix + s.Id)
+	c.Drop = []mailbox.ID{s.Mailbox}
 	h.logDiscarded(s.Mailbox)
 	if err := h.shard.Do(c); err != nil {
 		return err
@@ -107,10 +117,15 @@ func (h *Home) endSubscription(s *Subscription) error {
 func (h *Home) reapSubscription(id string) error {
 	defer h.takeTurn(id)()
 	s := h.readSubscription(id)
-	if s != nil && !h.alive(s) {
+	if s != nil && !h.renewable(s) {
 		return h.endSubscription(s)
 	}
+	due := s.GetEndsAt()
+	if h.ended(due) {
+		h.follow(s)
+		due = h.lastChance(s)
+	}
 	c := new(shard.Command)
-	c.SetTimer(subscriptionPrefix+id, shard.Time(s.GetEndsAt()))
+	c.SetTimer(subscriptionPrefix+id, shard.Time(due))
 	return h.shard.Do(c)
 }

@@ -88,7 +88,7 @@ func Check(address string) error {
 		return fmt.Errorf("%q is not an http or https URL", address)
 	case u.User != nil:
 		return fmt.Errorf("%q holds a user name, which would not be sent", u.Redacted())
-	case u.Hostname() == "www.w3.org":
+	case u.Hostname() == "www.w3.org" || u.Hostname() == "schemas.xmlsoap.org":
 		return fmt.Errorf("%q is a name from WS-Addressing, and no place to send to", address)
 	}
 	return nil

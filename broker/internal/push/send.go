@@ -42,10 +42,7 @@ func envelope(s *home.Subscription, letters []home.Letter) *soap.Envelope {
 		}
 		body = notify
 	}
-	return &soap.Envelope{Version: soap.Version(s.SoapVersion), Body: body, Header: soap.Header{
-		Action: soap.Action(body), MessageID: requestID(s, letters),
-		To: s.Consumer.Address, Parameters: s.Consumer.Endpoint().Parameters,
-	}}
+	return s.Manner.Envelope(s.Consumer.Endpoint(), body, requestID(s, letters))
 }
 
 // requestID is the same whenever the same messages go to the same subscription.

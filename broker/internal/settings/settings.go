@@ -14,12 +14,16 @@ import (
 	"github.com/belfry-mq/belfry/broker/size"
 )
 
-// Values is the settings, parsed. 0 means no limit.
+// Values is the settings, parsed. A limit of 0 is none.
 type Values struct {
 	MailboxQuota     int64
 	MessageLifetime  time.Duration
 	MaxSubscriptions int64
 	MaxPullPoints    int64
+	MaxRegistrations int64
+
+	RenewGrace                                            time.Duration
+	RequiresRegistration, FixedTopicSet, IncludeSubtopics bool
 
 	budgetBytes   int64
 	budgetPercent int64
@@ -50,6 +54,16 @@ var All = []Setting{
 		func(v *Values, text string) (err error) { v.MaxSubscriptions, err = parseCount(text); return err }},
 	{"max-pullpoints", "100000", "`number` of PullPoints above which CreatePullPoint is refused",
 		func(v *Values, text string) (err error) { v.MaxPullPoints, err = parseCount(text); return err }},
+	{"max-registrations", "10000", "`number` of registrations above which RegisterPublisher is refused",
+		func(v *Values, text string) (err error) { v.MaxRegistrations, err = parseCount(text); return err }},
+	{"renew-grace", "0", "`duration` for which a subscription that has expired can still be renewed",
+		func(v *Values, text string) (err error) { v.RenewGrace, err = parseDuration(text); return err }},
+	{"requires-registration", "false", "refuse Notify from publishers that have not registered",
+		func(v *Values, text string) (err error) { v.RequiresRegistration, err = parseSwitch(text); return err }},
+	{"fixed-topic-set", "false", "allow only the topics that are declared",
+		func(v *Values, text string) (err error) { v.FixedTopicSet, err = parseSwitch(text); return err }},
+	{"include-subtopics", "false", "let a topic include those below it, in new subscriptions that do not say",
+		func(v *Values, text string) (err error) { v.IncludeSubtopics, err = parseSwitch(text); return err }},
 }
 
 // Effective returns the text of every setting: what is set, or else the default.
@@ -76,11 +90,14 @@ func Parse(set map[string]string) (Values, error) {
 		}
 	}
 	for _, s := range All {
-		if strings.EqualFold(strings.TrimSpace(texts[s.Name]), unlimited) {
+		isLimit := s.Default != "0" && s.Default != "false"
+		if isLimit && strings.EqualFold(strings.TrimSpace(texts[s.Name]), unlimited) {
 			continue
 		}
-		if err := s.parse(&values, texts[s.Name]); err != nil {
+		if err := s.parse(&values, texts[s.Name]); err != nil && isLimit {
 			problems = append(problems, fmt.Errorf("%s: %w, nor %q", s.Name, err, unlimited))
+		} else if err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", s.Name, err))
 		}
 	}
 	return values, errors.Join(problems...)
@@ -96,6 +113,14 @@ func parseBudget(v *Values, text string) error {
 	}
 	v.budgetPercent = percent
 	return nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	on, err := strconv.ParseBool(strings.TrimSpace(text))
+	if err != nil {
+		return false, fmt.Errorf("%q is neither true nor false", text)
+	}
+	return on, nil
 }
 
 func parseCount(text string) (int64, error) {

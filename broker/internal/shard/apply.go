@@ -92,6 +92,9 @@ func (m machine) apply(txn *store.Txn, mailboxes *mailbox.Change, c *Command) (r
 		for _, id := range message.Mailboxes {
 			mailboxes.Append(id, message.Priority, message.Parts, message.Key, 0)
 		}
+		for _, id := range message.Unfit {
+			mailboxes.AppendDead(id, message.Priority, message.Parts, message.Reason)
+		}
 	}
 	for _, record := range c.Records {
 		record.apply(txn)

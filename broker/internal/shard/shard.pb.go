@@ -419,7 +419,10 @@ type Message struct {
 	// What a keyed mailbox among them keeps it under.
 	Key []byte `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
 	// If this is a repeat, this message alone is dropped.
-	Once          *Once `protobuf:"bytes,6,opt,name=once,proto3" json:"once,omitempty"`
+	Once *Once `protobuf:"bytes,6,opt,name=once,proto3" json:"once,omitempty"`
+	// Mailboxes among whose dead letters it goes, with the reason.
+	Unfit         []uint64 `protobuf:"varint,7,rep,packed,name=unfit,proto3" json:"unfit,omitempty"`
+	Reason        string   `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -494,6 +497,20 @@ func (x *Message) GetOnce() *Once {
 		return x.Once
 	}
 	return nil
+}
+
+func (x *Message) GetUnfit() []uint64 {
+	if x != nil {
+		return x.Unfit
+	}
+	return nil
+}
+
+func (x *Message) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 // Record sets a keyed record, or deletes it if the value is empty.
@@ -636,14 +653,16 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x1a\n" +
 	"\brejected\x18\x05 \x01(\bR\brejected\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xbb\x01\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xe9\x01\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12(\n" +
 	"\x05parts\x18\x02 \x03(\v2\x12.belfry.store.PartR\x05parts\x12\x1a\n" +
 	"\bpriority\x18\x03 \x01(\rR\bpriority\x12\x1c\n" +
 	"\tmailboxes\x18\x04 \x03(\x04R\tmailboxes\x12\x10\n" +
 	"\x03key\x18\x05 \x01(\fR\x03key\x12&\n" +
-	"\x04once\x18\x06 \x01(\v2\x12.belfry.shard.OnceR\x04once\"0\n" +
+	"\x04once\x18\x06 \x01(\v2\x12.belfry.shard.OnceR\x04once\x12\x14\n" +
+	"\x05unfit\x18\a \x03(\x04R\x05unfit\x12\x16\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\"0\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\")\n" +

@@ -4,7 +4,7 @@ package soapapi
 
 import (
 	"context"
-	"errors"
+	"log/slog"
 	"net/http"
 	"time"
 
@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
-	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -27,6 +27,13 @@ type Config struct {
 	BodyTimeout time.Duration
 	Now         func() time.Time
 	Metrics     prometheus.Registerer
+	Addresses
+
+	// These are for replies that are sent as requests, until Running ends.
+	Client  *outbound.Client
+	Running context.Context
+	Random  func(n int) []byte
+	Log     *slog.Logger
 }
 
 // API serves the SOAP endpoints.
@@ -43,10 +50,15 @@ func Route(router *mux.Router, config Config) {
 	a := &API{config: config}
 	a.filling.limit, a.draining.limit = config.MaxBytesInFlight, config.MaxBytesInFlight
 	a.metrics = newMetrics(config.Metrics, func() int64 { return a.filling.used.Load() + a.draining.used.Load() })
-	router.Handle("/wsn/NotificationBroker", a.endpoint((*call).broker, 0))
-	router.Handle(home.PullPointPath+"{id}", a.endpoint((*call).pullPoint, smallRequest))
-	router.Handle(home.SubscriptionPath+"{id}", a.endpoint((*call).subscription, smallRequest))
-	router.Handle("/wsn/CreatePullPoint", a.endpoint((*call).factory, smallRequest))
+	for _, path := range append([]string{brokerPath}, config.BrokerPaths...) {
+		router.Handle(path, a.described("NotificationBroker", a.endpoint((*call).broker, 0)))
+	}
+	for _, path := range append([]string{pullPointPath}, config.PullPointPaths...) {
+		router.Handle(path, a.described("CreatePullPoint", a.endpoint((*call).factory, smallRequest)))
+	}
+	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint((*call).pullPoint, smallRequest)))
+	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint((*call).subscription, smallRequest)))
+	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint((*call).registration, 0)))
 }
 
 // smallRequest is free of charge where consumers send theirs.
@@ -54,12 +66,12 @@ const smallRequest = 64 << 10
 
 // call is one request that was read.
 type call struct {
+	*API
 	*soap.Envelope
 	ctx     context.Context
 	request *http.Request
 	home    *home.Home
 	in, out tab // for the request, and for the reply
-	metrics *metrics
 }
 
 // operations carries out a call. A one-way operation returns no body.
@@ -68,7 +80,7 @@ type operations func(*call) (soap.Body, error)
 func (a *API) endpoint(serve operations, free int64) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
-		c := &call{ctx: r.Context(), request: r, in: tab{budget: &a.filling, free: free}, out: tab{budget: &a.draining}, metrics: a.metrics}
+		c := &call{API: a, ctx: r.Context(), request: r, in: tab{budget: &a.filling, free: free}, out: tab{budget: &a.draining}}
 		a.metrics.underWay.Inc()
 		defer a.metrics.underWay.Dec()
 		defer c.in.close()
@@ -77,10 +89,9 @@ func (a *API) endpoint(serve operations, free int64) http.HandlerFunc {
 		status := http.StatusAccepted
 		switch {
 		case err != nil:
-			status = a.refuse(w, c, err)
+			status = c.refuse(w, err)
 		case body != nil:
-			status = http.StatusOK
-			a.write(w, c.Reply(body), status)
+			status = c.reply(w, c.Reply(body))
 		default:
 			w.WriteHeader(status)
 		}
@@ -91,7 +102,7 @@ func (a *API) endpoint(serve operations, free int64) http.HandlerFunc {
 func (a *API) carryOut(c *call, serve operations) (soap.Body, error) {
 	contentType := c.request.Header.Get("Content-Type")
 	if c.request.Method != http.MethodPost {
-		return nil, httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it"), http.StatusMethodNotAllowed}
+		return nil, httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it, or GET it with ?wsdl"), http.StatusMethodNotAllowed}
 	}
 	doc, err := a.readBody(c.request, &c.in)
 	if err != nil {
@@ -100,44 +111,16 @@ func (a *API) carryOut(c *call, serve operations) (soap.Body, error) {
 	if c.Envelope, err = soap.Read(doc, contentType, a.config.Limits); err != nil {
 		return nil, err
 	}
+	if a.config.Limits.Strict {
+		if !c.Version.Suits(contentType) {
+			return nil, httpFault{wsn.Faultf("the Content-Type is %.80q, and not %q", contentType, c.Version.ContentType()), http.StatusUnsupportedMediaType}
+		}
+		if err := c.CheckAction(c.request.Header); err != nil {
+			return nil, err
+		}
+	}
 	if c.home, err = a.config.Home(); err != nil {
 		return nil, err
 	}
 	return serve(c)
-}
-
-// refuse answers with the fault that err stands for, and returns its status.
-func (a *API) refuse(w http.ResponseWriter, c *call, err error) (status int) {
-	var below httpFault
-	var fault *wsn.Fault
-	switch {
-	case errors.As(err, &below):
-		fault, status = below.Fault, below.status
-	case errors.As(err, &fault):
-	default: // the home is busy, or between two leaders
-		fault = &wsn.Fault{Code: wsn.Receiver, Reason: err.Error(), OutcomeUnknown: errors.Is(err, cluster.ErrOutcomeUnknown)}
-		status = http.StatusServiceUnavailable
-		w.Header().Set("Retry-After", "1")
-	}
-	if status == http.StatusMethodNotAllowed {
-		w.Header().Set("Allow", http.MethodPost)
-	}
-	if fault.Time.IsZero() {
-		fault.Time = a.config.Now()
-	}
-	if c.Envelope == nil {
-		c.Envelope = &soap.Envelope{Version: soap.VersionOf(c.request.Header.Get("Content-Type"))}
-	}
-	reply := c.Reply(&soap.Fault{Fault: fault})
-	if status == 0 {
-		status = reply.Status()
-	}
-	a.write(w, reply, status)
-	return status
-}
-
-func (a *API) write(w http.ResponseWriter, reply *soap.Envelope, status int) {
-	// It fails only on a connection that is closed, and so will the write.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(a.config.BodyTimeout))
-	reply.Write(w, status)
 }

@@ -31,7 +31,7 @@ func newMetrics(registry prometheus.Registerer, bytesInFlight func() int64) *met
 		}, []string{"operation"}),
 		published: add.NewCounter(prometheus.CounterOpts{Name: "messages_published_total", Help: "Messages accepted from publishers."}),
 		repeats: add.NewCounter(prometheus.CounterOpts{
-			Name: "messages_repeated_total", Help: "Messages dropped because their session number or key was seen before.",
+			Name: "messages_repeated_total", Help: "Messages dropped because they had been here before.",
 		}),
 	}
 }

@@ -1,8 +1,6 @@
 package soapapi
 
 import (
-	"time"
-
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -17,16 +15,21 @@ import (
 func (c *call) broker() (soap.Body, error) {
 	switch request := c.Body.(type) {
 	case *soap.Notify:
-		repeats, err := c.home.Publish(c.ctx, c.Header.Session, request.Messages)
-		return c.published(request, repeats, err)
+		return c.published(c.home.Publish(c.ctx, "", c.Header.Session, request.Messages))
 	case *soap.Subscribe:
 		return c.subscribe(request)
 	case *soap.GetCurrentMessage:
 		return c.currentMessage(request)
+	case *soap.RegisterPublisher:
+		r, err := c.home.Register(c.ctx, c.caller(), request)
+		address := wsn.Endpoint{Address: r.GetAddress()}
+		return &soap.RegisterPublisherResponse{Registration: address, Consumer: address}, err
+	case *soap.GetProperties:
+		return c.answer(c.home.Properties(), request)
 	case *soap.CreatePullPoint: // so that a client needs only one URL
 		return c.factory()
 	}
-	return nil, c.unsupported("the broker", "Notify, Subscribe, GetCurrentMessage and CreatePullPoint")
+	return nil, c.unsupported("the broker", "Notify, Subscribe, GetCurrentMessage, RegisterPublisher, CreatePullPoint and requests for its properties")
 }
 
 func (c *call) factory() (soap.Body, error) {
@@ -35,44 +38,77 @@ func (c *call) factory() (soap.Body, error) {
 		return nil, c.unsupported("this endpoint", "CreatePullPoint")
 	}
 	id, err := c.home.CreatePullPoint(c.ctx, request)
-	return &soap.CreatePullPointResponse{PullPoint: wsn.Endpoint{Address: baseOf(c.request) + home.PullPointPath + id}}, err
+	return &soap.CreatePullPointResponse{PullPoint: wsn.Endpoint{Address: c.base(c.request) + home.PullPointPath + id}}, err
 }
 
+func (c *call) id() string { return mux.Vars(c.request)["id"] }
+
 func (c *call) subscription() (soap.Body, error) {
-	id := mux.Vars(c.request)["id"]
-	switch request := c.Body.(type) {
-	case *soap.Renew:
-		return c.renewed(c.home.Renew(c.ctx, id, request.Termination))
+	switch c.Body.(type) {
 	case *soap.Unsubscribe:
-		return &soap.UnsubscribeResponse{}, c.home.Unsubscribe(c.ctx, id)
+		return &soap.UnsubscribeResponse{}, c.home.Unsubscribe(c.ctx, c.id())
 	case *soap.PauseSubscription:
-		return &soap.PauseSubscriptionResponse{}, c.home.SetPaused(c.ctx, id, true)
+		return &soap.PauseSubscriptionResponse{}, c.home.SetPaused(c.ctx, c.id(), true)
 	case *soap.ResumeSubscription:
-		return &soap.ResumeSubscriptionResponse{}, c.home.SetPaused(c.ctx, id, false)
+		return &soap.ResumeSubscriptionResponse{}, c.home.SetPaused(c.ctx, c.id(), false)
 	}
-	return nil, c.unsupported("a subscription", "Renew, Unsubscribe, PauseSubscription and ResumeSubscription")
+	return c.resource(resourceKind{
+		"a subscription", "Unsubscribe, PauseSubscription, ResumeSubscription", c.home.Renew, c.home.Unsubscribe,
+		func() (*soap.Properties, error) {
+			s, err := c.home.Subscription(c.ctx, c.id())
+			if err != nil {
+				return nil, err
+			}
+			return soap.SubscriptionProperties(s.Request(), shard.Time(s.CreatedAt), c.home.Now()), nil
+		},
+	})
 }
 
 func (c *call) pullPoint() (soap.Body, error) {
-	id := mux.Vars(c.request)["id"]
 	switch request := c.Body.(type) {
 	case *soap.GetMessages:
-		messages, err := c.home.Pull(c.ctx, id, request, c.out.charge)
+		messages, err := c.home.Pull(c.ctx, c.id(), request, c.out.charge)
 		return &soap.GetMessagesResponse{Messages: messages}, err
 	case *soap.Notify:
-		repeats, err := c.home.PublishTo(c.ctx, id, c.Header.Session, request.Messages)
-		return c.published(request, repeats, err)
-	case *soap.Renew:
-		return c.renewed(c.home.RenewPullPoint(c.ctx, id, request.Termination))
+		return c.published(c.home.PublishTo(c.ctx, c.id(), c.Header.Session, request.Messages))
 	case *soap.DestroyPullPoint:
-		return &soap.DestroyPullPointResponse{}, c.home.DestroyPullPoint(c.ctx, id)
+		return &soap.DestroyPullPointResponse{}, c.home.DestroyPullPoint(c.ctx, c.id())
 	}
-	return nil, c.unsupported("a PullPoint", "GetMessages, Notify, Renew and DestroyPullPoint")
+	return c.resource(resourceKind{
+		"a PullPoint", "GetMessages, Notify, DestroyPullPoint", c.home.RenewPullPoint, c.home.DestroyPullPoint,
+		func() (*soap.Properties, error) {
+			p, err := c.home.PullPoint(c.ctx, c.id())
+			return soap.PullPointProperties(c.home.Now(), shard.Time(p.GetEndsAt())), err
+		},
+	})
 }
 
-func (c *call) published(request *soap.Notify, repeats int, err error) (soap.Body, error) {
+func (c *call) registration() (soap.Body, error) {
+	switch request := c.Body.(type) {
+	case *soap.Notify:
+		return c.published(c.home.Publish(c.ctx, c.id(), c.Header.Session, request.Messages))
+	case *soap.DestroyRegistration:
+		return &soap.DestroyRegistrationResponse{}, c.home.DestroyRegistration(c.ctx, c.id())
+	}
+	return c.resource(resourceKind{
+		"a registration", "Notify, DestroyRegistration", c.home.RenewRegistration, c.home.DestroyRegistration,
+		func() (*soap.Properties, error) {
+			r, err := c.home.Registration(c.ctx, c.id())
+			if err != nil {
+				return nil, err
+			}
+			return soap.RegistrationProperties(r.Request(), shard.Time(r.CreatedAt), c.home.Now()), nil
+		},
+	})
+}
+
+func (c *call) caller() home.Caller {
+	return home.Caller{Base: c.base(c.request), Version: c.Version, Of2004: c.Header.Of2004}
+}
+
+func (c *call) published(repeats int, err error) (soap.Body, error) {
 	if err == nil {
-		c.metrics.published.Add(float64(len(request.Messages) - repeats))
+		c.metrics.published.Add(float64(len(c.Body.(*soap.Notify).Messages) - repeats))
 		c.metrics.repeats.Add(float64(repeats))
 	}
 	return nil, err
@@ -80,17 +116,13 @@ func (c *call) published(request *soap.Notify, repeats int, err error) (soap.Bod
 
 func (c *call) subscribe(request *soap.Subscribe) (soap.Body, error) {
 	now := c.home.Now()
-	s, err := c.home.Subscribe(c.ctx, baseOf(c.request), c.Version, request)
+	s, err := c.home.Subscribe(c.ctx, c.caller(), request, now)
 	if err != nil {
 		return nil, err
 	}
 	return &soap.SubscribeResponse{
 		Subscription: wsn.Endpoint{Address: s.Label.Address}, CurrentTime: now, TerminationTime: shard.Time(s.EndsAt),
 	}, nil
-}
-
-func (c *call) renewed(endsAt time.Time, err error) (soap.Body, error) {
-	return &soap.RenewResponse{CurrentTime: c.home.Now(), TerminationTime: endsAt}, err
 }
 
 func (c *call) currentMessage(request *soap.GetCurrentMessage) (soap.Body, error) {

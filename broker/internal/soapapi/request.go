@@ -1,11 +1,14 @@
 package soapapi
 
 import (
+	"compress/gzip"
+	"compress/zlib"
 	"errors"
 	"io"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/wsn"
@@ -27,7 +30,11 @@ func (a *API) readBody(r *http.Request, t *tab) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, a.tooLarge()
 	}
-	if r.ContentLength >= 0 {
+	from, packed, err := decompressed(r)
+	if err != nil {
+		return nil, err
+	}
+	if r.ContentLength >= 0 && !packed {
 		limit = r.ContentLength
 	}
 	var body []byte
@@ -43,7 +50,7 @@ func (a *API) readBody(r *http.Request, t *tab) ([]byte, error) {
 			}
 			body = slices.Grow(body, int(more))[: len(body) : len(body)+int(more)]
 		}
-		n, err := r.Body.Read(body[len(body):cap(body)])
+		n, err := from.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
 		switch {
 		case err == nil || int64(len(body)) > limit:
@@ -65,11 +72,20 @@ func (a *API) tooLarge() error {
 	}
 }
 
-// baseOf returns the start of the addresses that are handed out in reply to r.
-func baseOf(r *http.Request) string {
-	host := r.Host
-	if host == "" { // HTTP/1.0
-		host = r.Context().Value(http.LocalAddrContextKey).(interface{ String() string }).String()
+// decompressed returns the body of a request, and whether it had to be unpacked.
+func decompressed(r *http.Request) (body io.Reader, packed bool, err error) {
+	switch coding := strings.ToLower(r.Header.Get("Content-Encoding")); coding {
+	case "", "identity", "utf-8": // some take the header for the charset's
+		return r.Body, false, nil
+	case "gzip", "x-gzip":
+		body, err = gzip.NewReader(r.Body)
+	case "deflate":
+		body, err = zlib.NewReader(r.Body)
+	default:
+		return nil, false, httpFault{wsn.Faultf("the Content-Encoding %.40q is not supported: use gzip or deflate", coding), http.StatusUnsupportedMediaType}
 	}
-	return "http://" + host
+	if err != nil {
+		return nil, false, httpFault{wsn.Faultf("the request is not in its Content-Encoding: %v", err), http.StatusBadRequest}
+	}
+	return body, true, nil
 }

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"regexp"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -15,7 +17,7 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	config := broker.Config{Limits: broker.DefaultLimits(), Settings: map[string]string{}}
+	config := broker.Config{Limits: broker.DefaultLimits(), Settings: map[string]string{}, Aggregates: map[string]string{}}
 	var logLevel slog.Level
 	var logFormat string
 	cmd := &cobra.Command{
@@ -23,8 +25,8 @@ func serveCommand() *cobra.Command {
 		Short: "Run a broker",
 		Long: `Run a broker until it gets SIGTERM or Ctrl-C. It needs no configuration.
 
-A flag marked "stored" is a setting: it stays in force after a restart, can be
-changed at /api/v1/settings, and takes "unlimited".`,
+A flag marked "stored" stays in force after a restart, and can be changed
+through /api/v1. The limits among them take "unlimited".`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.Log, err = newLogger(cmd.ErrOrStderr(), logFormat, logLevel); err != nil {
@@ -56,11 +58,31 @@ changed at /api/v1/settings, and takes "unlimited".`,
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` that is logged: debug, info, warn or error")
 	flags.StringVar(&logFormat, "log-format", "text", "`format` of the log: text or json")
 	for _, s := range broker.Settings() {
-		flags.String(s.Name, s.Default, s.Help+" (stored)")
+		if s.Default == "false" {
+			flags.Bool(s.Name, false, s.Help+" (stored)")
+		} else {
+			flags.String(s.Name, s.Default, s.Help+" (stored)")
+		}
 	}
+	flags.StringArrayVar(&config.TopicFiles, "topics", nil, "topic namespace `file`, or a folder of them, to load (stored)")
+	flags.Func("aggregate", "`NAME=TOPICS`: one name for a union of topics (stored)", func(text string) error {
+		match := aggregateFlag.FindStringSubmatch(text)
+		if match == nil {
+			return errors.New("write NAME=TOPICS, as in alarms='{urn:fire}alarm//.|{urn:gas}leak'")
+		}
+		config.Aggregates[match[1]] = match[2]
+		return nil
+	})
+	flags.StringVar(&config.AdvertiseURL, "advertise-url", "", "`URL` that begins every address handed out, behind a proxy or NAT")
+	flags.StringArrayVar(&config.BrokerPaths, "broker-path", nil, "a further `path` for the NotificationBroker endpoint")
+	flags.StringArrayVar(&config.PullPointPaths, "pullpoint-path", nil, "a further `path` for the CreatePullPoint endpoint")
+	flags.BoolVar(&config.Strict, "strict", false, "refuse the departures from the standards that are otherwise tolerated")
 	addLimits(flags, &config.Limits)
 	return cmd
 }
+
+// aggregateFlag splits at the first "=" that is not part of a namespace.
+var aggregateFlag = regexp.MustCompile(`(?s)^((?:\{[^}]*\}|[^={])+)=(.*)$`)
 
 func addLimits(flags *pflag.FlagSet, l *broker.Limits) {
 	flags.Var((*size.Bytes)(&l.RequestBytes), "max-request", "largest request")

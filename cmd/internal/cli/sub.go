@@ -20,7 +20,8 @@ import (
 
 // sub is one run of the command.
 type sub struct {
-	name         string
+	name, where  string
+	namespaces   map[string]string
 	count        int
 	json, delete bool
 	timeout      time.Duration
@@ -37,6 +38,7 @@ TOPICS is a topic, or a pattern: "a/*" is the children of a, "a//." is a and all
 below it, and "|" joins patterns. A namespace goes in braces.`,
 		Example: `  belfry sub greetings
   belfry sub '{urn:shop}orders//.' --json
+  belfry sub orders --where 'o:total > 100' --ns o=urn:shop
   belfry sub orders --name billing
   belfry sub --name billing --delete`,
 		Args: cobra.MaximumNArgs(1),
@@ -44,6 +46,8 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
 	connect := addURL(cmd)
 	cmd.Flags().StringVar(&s.name, "name", "", "keep the subscription under this `name`, collecting messages between runs")
 	cmd.Flags().BoolVar(&s.delete, "delete", false, "delete the subscription of that name, and its messages")
+	cmd.Flags().StringVar(&s.where, "where", "", "print only the payloads for which this `XPath` is true")
+	cmd.Flags().StringToStringVar(&s.namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --where")
 	cmd.Flags().IntVarP(&s.count, "count", "n", 0, "stop after this many messages")
 	cmd.Flags().BoolVar(&s.json, "json", false, "print one JSON object a line")
 	cmd.Flags().DurationVar(&s.timeout, "timeout", 10*time.Second, "how long to wait for the broker at the start")
@@ -67,6 +71,10 @@ func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
 	if s.delete {
 		return client.Unsubscribe(ctx, s.name)
 	}
+	options := []sdk.SubscribeOption{sdk.WithName(s.name)}
+	if s.where != "" {
+		options = append(options, sdk.WithFilter(s.where, s.namespaces))
+	}
 	var printErr error
 	printed := 0
 	subscription, err := client.Subscribe(ctx, topics, func(_ context.Context, m wsn.Message) error {
@@ -75,7 +83,7 @@ func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
 			stop()
 		}
 		return printErr
-	}, sdk.WithName(s.name))
+	}, options...)
 	if impatience.Stop(); err != nil {
 		return err
 	}

@@ -44,3 +44,26 @@ func CheckSpace(space string) error {
 	}
 	return nil
 }
+
+// IsScheme reports whether a topic that is a URL can begin with this word.
+func IsScheme(word string) bool { return word == "http" || word == "https" || word == "urn" }
+
+// URL returns the URL or URN that text begins with, or "". Some services name
+// their topics so. The whole of it is one root topic, whatever its slashes.
+func URL(text string) string {
+	scheme, rest, _ := strings.Cut(text, ":")
+	if !IsScheme(scheme) {
+		return ""
+	}
+	if end := strings.IndexAny(rest, "| \t\r\n"); end >= 0 {
+		rest = rest[:end]
+	}
+	shaped := len(rest) > 2 && strings.HasPrefix(rest, "//")
+	if scheme == "urn" {
+		shaped = strings.Contains(rest, ":")
+	}
+	if !shaped || CheckSpace(rest) != nil {
+		return ""
+	}
+	return text[:len(scheme)+1+len(rest)]
+}

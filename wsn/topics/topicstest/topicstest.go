@@ -43,19 +43,22 @@ var Topics = rapid.Custom(func(t *rapid.T) []wsn.Name {
 	return topic
 })
 
-// Expressions draws an expression.
-var Expressions = rapid.Custom(func(t *rapid.T) Expression {
-	return Expression{rapid.SliceOfN(paths, 1, 3).Draw(t, "paths")}
-})
+// Expressions draws an expression, and ShortExpressions one of at most two steps a path.
+var Expressions, ShortExpressions = expressions(4), expressions(2)
 
-var paths = rapid.Custom(func(t *rapid.T) path {
-	p := path{spaces.Draw(t, "root space"), rapid.SliceOfN(steps, 1, 4).Draw(t, "steps")}
+func expressions(most int) *rapid.Generator[Expression] {
+	paths := rapid.Custom(func(t *rapid.T) path { return drawPath(t, most) })
+	return rapid.Custom(func(t *rapid.T) Expression { return Expression{rapid.SliceOfN(paths, 1, 3).Draw(t, "paths")} })
+}
+
+func drawPath(t *rapid.T, most int) path {
+	p := path{spaces.Draw(t, "root space"), rapid.SliceOfN(steps, 1, most).Draw(t, "steps")}
 	p.steps[0].space = ""
 	if p.steps[0].test == "." {
 		p.steps[0].test = "*"
 	}
 	return p
-})
+}
 
 var steps = rapid.Custom(func(t *rapid.T) step {
 	s := step{

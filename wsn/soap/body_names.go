@@ -62,3 +62,33 @@ func (*Fault) Operation() string { return "Fault" }
 
 // Operation returns the local name of the element that was read.
 func (r *Raw) Operation() string { return r.Name.Local }
+
+// Operation implements Body.
+func (*RegisterPublisher) Operation() string { return "RegisterPublisher" }
+
+// Operation implements Body.
+func (*RegisterPublisherResponse) Operation() string { return "RegisterPublisherResponse" }
+
+// Operation implements Body.
+func (*SetTerminationTime) Operation() string { return "SetTerminationTime" }
+
+// Operation implements Body.
+func (*SetTerminationTimeResponse) Operation() string { return "SetTerminationTimeResponse" }
+
+// Operation implements Body.
+func (*DestroyRegistration) Operation() string { return "DestroyRegistration" }
+
+// Operation implements Body.
+func (*DestroyRegistrationResponse) Operation() string { return "DestroyRegistrationResponse" }
+
+// Operation implements Body.
+func (*Destroy) Operation() string { return "Destroy" }
+
+// Operation implements Body.
+func (*DestroyResponse) Operation() string { return "DestroyResponse" }
+
+// Operation implements Body.
+func (g *GetProperties) Operation() string { return g.operation }
+
+// Operation implements Body.
+func (p *PropertiesResponse) Operation() string { return p.operation }

@@ -1,0 +1,190 @@
+package home
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/topics"
+)
+
+// Sources subscribes at the publishers that publish on demand.
+type Sources interface {
+	// Serve must be quick. The channel is closed when the registration ends.
+	Serve(r *Registration, ended <-chan struct{})
+}
+
+// registration is the part of a registration that stays in memory.
+type registration struct {
+	owner, publisher string
+	topics           []topics.Expression
+	endsAt           atomic.Int64
+	ended            chan struct{}
+}
+
+func (r *registration) allows(topic []wsn.Name) bool {
+	return len(r.topics) == 0 || slices.ContainsFunc(r.topics, func(e topics.Expression) bool { return e.Matches(topic) })
+}
+
+// Register makes a registration.
+func (h *Home) Register(ctx context.Context, caller Caller, request *soap.RegisterPublisher) (*Registration, error) {
+	now, rules := h.Now(), h.config.Rules()
+	endsAt, err := endOf(request.Termination, now, wsn.UnacceptableInitialTerminationTime)
+	if err := cmp.Or(err, checkDemand(request)); err != nil {
+		return nil, err
+	}
+	for _, e := range request.Topics {
+		if err := rules.Catalog.CheckExpression(e); err != nil {
+			return nil, err
+		}
+	}
+	id := h.newID(ctx, "registration", "")
+	r := &Registration{
+		Id: id, Owner: string(access.OwnerOf(ctx)), Address: caller.Base + RegistrationPath + id, CreatedAt: now.UnixMilli(), EndsAt: endsAt,
+		Publisher: StoreEndpoint(request.Publisher), Demand: request.Demand, Manner: caller.manner(),
+		Topics: convert(request.Topics, topics.Expression.String), Styles: convert(request.Styles, storeStyle),
+	}
+	if proto.Size(r) > maxRecordBytes {
+		return nil, wsn.PublisherRegistrationRejected.Faultf("the publisher's reference and topics are larger than the limit of %d bytes", maxRecordBytes)
+	}
+	if !claim(&h.registrationCount, rules.MaxRegistrations) {
+		return nil, full(wsn.PublisherRegistrationFailed, rules.MaxRegistrations, "registrations")
+	}
+	defer h.takeTurn(id)()
+	if err := h.shard.Do(writeRecord(registrationPrefix+id, r, r.EndsAt)); err != nil {
+		return nil, err
+	}
+	h.addRegistration(r)
+	return r, nil
+}
+
+func checkDemand(request *soap.RegisterPublisher) error {
+	switch {
+	case !request.Demand:
+		return nil
+	case request.Publisher == nil:
+		return wsn.PublisherRegistrationFailed.Faultf("Demand needs a PublisherReference, at which to subscribe")
+	case len(request.Topics) == 0:
+		return wsn.InvalidTopicExpression.Faultf("Demand needs a Topic, for which to subscribe")
+	}
+	if err := outbound.Check(request.Publisher.Address); err != nil {
+		return wsn.PublisherRegistrationFailed.Faultf("the publisher's address cannot be used: %.400v", err)
+	}
+	return nil
+}
+
+// Registration returns one of the caller's registrations.
+func (h *Home) Registration(ctx context.Context, id string) (*Registration, error) {
+	r := new(Registration)
+	if !h.shard.Record(registrationPrefix+id, r) || h.ended(r.EndsAt) || !owns(ctx, r.Owner) {
+		return nil, unknown("registration", id)
+	}
+	return r, nil
+}
+
+// RenewRegistration is Renew for a registration.
+func (h *Home) RenewRegistration(ctx context.Context, id string, t soap.Termination) (time.Time, error) {
+	defer h.takeTurn(id)()
+	r, err := h.Registration(ctx, id)
+	if err == nil {
+		r.EndsAt, err = endOf(t, h.Now(), wsn.UnacceptableTerminationTime)
+	}
+	if err == nil {
+		err = h.shard.Do(writeRecord(registrationPrefix+id, r, r.EndsAt))
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	h.registrations[id].endsAt.Store(r.EndsAt)
+	return shard.Time(r.EndsAt), nil
+}
+
+// DestroyRegistration ends a registration.
+func (h *Home) DestroyRegistration(ctx context.Context, id string) error {
+	defer h.takeTurn(id)()
+	if _, err := h.Registration(ctx, id); err != nil {
+		return err
+	}
+	return h.endRegistration(id)
+}
+
+func (h *Home) addRegistration(record *Registration) {
+	r := &registration{
+		owner: record.Owner, publisher: record.Publisher.GetAddress(),
+		topics: convert(record.Topics, storedExpression), ended: make(chan struct{}),
+	}
+	r.endsAt.Store(record.EndsAt)
+	h.mu.Lock()
+	h.registrations[record.Id], h.publishers[r.publisher] = r, append(slices.Clip(h.publishers[r.publisher]), r)
+	h.mu.Unlock()
+	if record.Demand {
+		h.sources.Serve(record, r.ended)
+	}
+}
+
+func (h *Home) endRegistration(id string) error {
+	if err := h.shard.Do(eraseRecord(registrationPrefix + id)); err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if r := h.registrations[id]; r != nil {
+		close(r.ended)
+		delete(h.registrations, id)
+		h.registrationCount.Add(-1)
+		h.publishers[r.publisher] = slices.DeleteFunc(slices.Clone(h.publishers[r.publisher]), func(other *registration) bool { return other == r })
+		if len(h.publishers[r.publisher]) == 0 {
+			delete(h.publishers, r.publisher)
+		}
+	}
+	return nil
+}
+
+func (h *Home) reapRegistration(id string) error {
+	defer h.takeTurn(id)()
+	if r := new(Registration); h.shard.Record(registrationPrefix+id, r) && h.ended(r.EndsAt) {
+		return h.endRegistration(id)
+	}
+	return nil
+}
+
+// checkRegistered returns a fault unless a message is within the registration id
+// or, if that is empty, within one whose publisher is the message's producer.
+func (h *Home) checkRegistered(ctx context.Context, id string, n *soap.Notification, topic []wsn.Name) error {
+	var candidates []*registration
+	h.mu.RLock()
+	if r := h.registrations[id]; r != nil {
+		candidates = []*registration{r}
+	} else if id == "" && n.Producer != nil && n.Producer.Address != "" {
+		candidates = h.publishers[n.Producer.Address]
+	}
+	h.mu.RUnlock()
+
+	registered := false
+	for _, r := range candidates {
+		if owns(ctx, r.owner) && !h.ended(r.endsAt.Load()) {
+			if registered = true; r.allows(topic) {
+				return nil
+			}
+		}
+	}
+	switch {
+	case registered:
+		return wsn.TopicNotSupported.Faultf("the publisher has not registered the topic %.200q", n.Topic)
+	case id != "":
+		return unknown("registration", id)
+	}
+	return wsn.PublisherRegistrationRejected.Faultf("this broker requires registration: send RegisterPublisher, " +
+		"and then Notify to the ConsumerReference in its reply, or with the registered publisher as ProducerReference")
+}

@@ -1,0 +1,66 @@
+package home
+
+import (
+	"math"
+
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/topics"
+)
+
+// termsOf returns what a request asks for, but for its target.
+func termsOf(request *soap.Subscribe, subtopics bool) *Terms {
+	if request.Subtopics != nil {
+		subtopics = *request.Subtopics
+	}
+	return &Terms{
+		Topics: convert(request.Topics, topics.Expression.String), Subtopics: subtopics,
+		Raw: request.UseRaw, MaxBatch: uint32(min(request.MaxBatch, math.MaxInt32)),
+		Queries: convert(request.Queries, func(q soap.Query) *Query {
+			return &Query{About: uint32(q.About), Text: q.Text, Namespaces: q.Namespaces, ItemFilter: q.ItemFilter}
+		}),
+	}
+}
+
+func (x *Terms) queries() []soap.Query {
+	return convert(x.Queries, func(q *Query) soap.Query {
+		return soap.Query{About: soap.Subject(q.About), Text: q.Text, Namespaces: q.Namespaces, ItemFilter: q.ItemFilter}
+	})
+}
+
+// selection returns the topic expressions as they are matched.
+func (x *Terms) selection() []topics.Expression {
+	expressions := convert(x.Topics, storedExpression)
+	if x.Subtopics {
+		return convert(expressions, topics.Expression.WithSubtopics)
+	}
+	return expressions
+}
+
+func storedExpression(text string) topics.Expression {
+	expression, err := topics.ParseText(text)
+	store.Must(err)
+	return expression
+}
+
+// Request returns the one that would make the subscription again.
+func (x *Subscription) Request() *soap.Subscribe {
+	request := &soap.Subscribe{
+		Consumer: *x.Consumer.Endpoint(), Topics: convert(x.Terms.Topics, storedExpression), Queries: x.Terms.queries(),
+		Style: x.Label.Style.style(), UseRaw: x.Terms.Raw, MaxBatch: int(x.Terms.MaxBatch),
+		Termination: soap.Termination{At: shard.Time(x.EndsAt)},
+	}
+	if x.Terms.Subtopics {
+		request.Subtopics = new(true)
+	}
+	return request
+}
+
+// Request returns the one that would make the registration again.
+func (x *Registration) Request() *soap.RegisterPublisher {
+	return &soap.RegisterPublisher{
+		Publisher: x.Publisher.Endpoint(), Topics: convert(x.Topics, storedExpression), Styles: convert(x.Styles, (*Style).style),
+		Demand: x.Demand, Termination: soap.Termination{At: shard.Time(x.EndsAt)},
+	}
+}

@@ -1,0 +1,79 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/routing/catalog"
+)
+
+// The manager's definitions have keys that begin so, before a namespace's URI or an aggregate's name.
+const (
+	NamespacePrefix = "namespace "
+	AggregatePrefix = "aggregate "
+)
+
+// Rules is all that the manager's state says about how the broker behaves. It never changes.
+type Rules struct {
+	Values
+	Namespaces []*catalog.Namespace
+	Aggregates map[string]string
+	Catalog    *catalog.Catalog
+}
+
+// RulesOf returns the rules of a state. After an error they leave out what is wrong.
+func RulesOf(state *manager.State) (*Rules, error) {
+	values, err := Parse(state.Settings)
+	r := &Rules{Values: values, Aggregates: map[string]string{}}
+	for _, key := range slices.Sorted(maps.Keys(state.Definitions)) {
+		if name, ok := strings.CutPrefix(key, AggregatePrefix); ok {
+			r.Aggregates[name] = state.Definitions[key]
+		} else if ns, parseErr := catalog.ParseNamespace([]byte(state.Definitions[key])); parseErr == nil {
+			r.Namespaces = append(r.Namespaces, ns)
+		} else {
+			err = errors.Join(err, parseErr)
+		}
+	}
+	var catalogErr error
+	if r.Catalog, catalogErr = catalog.New(r.Namespaces, r.Aggregates, values.FixedTopicSet); catalogErr != nil {
+		r.Catalog, _ = catalog.New(nil, nil, false)
+	}
+	return r, errors.Join(err, catalogErr)
+}
+
+// maxDefinitionBytes bounds all definitions together.
+const maxDefinitionBytes = 16 << 20
+
+// Check says what would be wrong with a state after a command.
+func Check(state *manager.State, command *manager.Command) error {
+	if _, err := Parse(command.Settings); err != nil { // which may remove an unknown one
+		return err
+	}
+	state, size := state.After(command), 0
+	for key, text := range state.Definitions {
+		size += len(key) + len(text)
+	}
+	if size > maxDefinitionBytes {
+		return fmt.Errorf("the topic namespaces and aggregates would be larger than the limit of %d MiB", maxDefinitionBytes>>20)
+	}
+	_, err := RulesOf(state)
+	return err
+}
+
+// AggregateChanges returns the definitions that set aggregates, or remove those with no members.
+func AggregateChanges(aggregates map[string]string) (map[string]string, error) {
+	changes := map[string]string{}
+	for name, members := range aggregates {
+		members = strings.TrimSpace(members)
+		topic, _, err := catalog.ParseAggregate(name, members)
+		if err != nil {
+			return nil, err
+		}
+		changes[AggregatePrefix+string(topic)] = members
+	}
+	return changes, nil
+}

@@ -1,0 +1,109 @@
+package soapapi
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gorilla/mux"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/soapapi/wsdl"
+)
+
+// The endpoints' own paths.
+const (
+	brokerPath    = "/wsn/NotificationBroker"
+	pullPointPath = "/wsn/CreatePullPoint"
+)
+
+// Addresses says where clients find the endpoints.
+type Addresses struct {
+	// Advertised begins every address that is handed out. If it is empty, the
+	// host that the client used does.
+	Advertised string
+	// These are further paths of the two endpoints.
+	BrokerPaths, PullPointPaths []string
+}
+
+// Complete checks the addresses, and puts them in the form in which they are compared.
+func (a *Addresses) Complete() error {
+	if a.Advertised != "" {
+		u, err := url.Parse(a.Advertised)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(a.Advertised, "?#") {
+			return fmt.Errorf("the advertised URL is %q, and not of the form http[s]://HOST[:PORT][/PREFIX]", a.Advertised)
+		}
+		a.Advertised = strings.TrimRight(u.String(), "/")
+	}
+	taken := map[string]*[]string{brokerPath: &a.BrokerPaths, pullPointPath: &a.PullPointPaths}
+	for _, list := range []*[]string{&a.BrokerPaths, &a.PullPointPaths} {
+		*list = slices.Clone(*list)
+		for i, text := range *list {
+			cleaned := path.Clean("/" + text)
+			if reservedPath.MatchString(cleaned) || cmp.Or(taken[cleaned], list) != list {
+				return fmt.Errorf("the path %q is in use", text)
+			} else if strings.ContainsAny(text, "?#{}") || strings.Contains(text, "://") {
+				return fmt.Errorf("%q is not a plain path, such as /services/Broker", text)
+			}
+			(*list)[i], taken[cleaned] = cleaned, list
+		}
+	}
+	return nil
+}
+
+var reservedPath = regexp.MustCompile(`^/(healthz|readyz|metrics|api/v1|wsn/(subscriptions|pullpoints|registrations))(/|$)`)
+
+// Normalize passes requests on with their paths as routes have them: without
+// needless slashes, and without the advertised prefix, which a proxy may or may
+// not have taken off. A redirect would not do, since it turns a POST into a GET.
+func (a *Addresses) Normalize(router *mux.Router) http.Handler {
+	advertised, _ := url.Parse(a.Advertised)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.URL.Path, "/") { // as in "OPTIONS *"
+			r.URL.Path = "/"
+		}
+		r.URL.Path = path.Clean(r.URL.Path)
+		if rest, ok := strings.CutPrefix(r.URL.Path, advertised.Path+"/"); ok && advertised.Path != "" {
+			if match := new(mux.RouteMatch); !router.Match(r, match) || match.MatchErr != nil {
+				r.URL.Path = "/" + rest
+			}
+		}
+		router.ServeHTTP(w, r)
+	})
+}
+
+// base returns the start of the addresses that are handed out in reply to r.
+func (a *API) base(r *http.Request) string {
+	switch {
+	case a.config.Advertised != "":
+		return a.config.Advertised
+	case r.Host == "": // HTTP/1.0
+		return "http://" + r.Context().Value(http.LocalAddrContextKey).(net.Addr).String()
+	}
+	return "http://" + r.Host
+}
+
+// described adds ?wsdl to an endpoint, which is that of a service in the WSDL.
+func (a *API) described(service string, endpoint http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if name, _, _ := strings.Cut(r.URL.RawQuery, "="); r.Method == http.MethodPost || !strings.EqualFold(name, "wsdl") && !strings.EqualFold(name, "singleWsdl") {
+			endpoint(w, r)
+			return
+		}
+		base := a.base(r)
+		addresses := map[string]string{
+			"NotificationBroker": base + brokerPath, "CreatePullPoint": base + pullPointPath, "NotificationConsumer": base + brokerPath,
+			"PausableSubscriptionManager": base + home.SubscriptionPath + "ID", "PullPoint": base + home.PullPointPath + "ID",
+			"PublisherRegistrationManager": base + home.RegistrationPath + "ID",
+		}
+		addresses[service] = base + (&url.URL{Path: r.URL.Path}).EscapedPath()
+		w.Header().Set("Content-Type", "text/xml; charset=utf-8")
+		_ = wsdl.Write(w, service, addresses) // it fails only if the client has gone
+	}
+}

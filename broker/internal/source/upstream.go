@@ -1,0 +1,238 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/xsd"
+)
+
+const (
+	// lease is short, since devices have few subscriptions to give, and one that is
+	// forgotten should lapse.
+	lease = 10 * time.Minute
+	// Renewing is also how a publisher that has forgotten us is noticed.
+	leastRenewal, mostRenewal = 500 * time.Millisecond, time.Minute
+)
+
+// upstream keeps one subscription at a publisher in step with the demand.
+type upstream struct {
+	*Sources
+	key   string
+	ended <-chan struct{}
+	// These three are zero if the registration ended in an earlier term.
+	publisher wsn.Endpoint
+	manner    *home.Manner
+	request   *soap.Subscribe
+
+	record  *Upstream // nil while there is no subscription
+	form    Form
+	broker  string // the publisher's name, if it is a Belfry
+	renewAt time.Time
+	status  Status // under Sources.mu
+}
+
+func (u *upstream) run() {
+	if u.request != nil {
+		u.serve()
+	}
+	// By the end of one lease, the subscription has lapsed by itself.
+	for failures, until := 0, time.Now().Add(lease); u.record != nil && u.ctx.Err() == nil; {
+		if err := u.unsubscribe(); err != nil && time.Now().After(until) {
+			_ = u.save(nil) // the next term will see to it
+			return
+		} else if err != nil {
+			failures++
+			_ = retry.Wait(u.ctx, u.config.Backoff.Delay(failures, u.config.Jitter()))
+		}
+	}
+}
+
+// serve runs until the registration or the term ends.
+func (u *upstream) serve() {
+	demand := u.home.Demand(u.request.Topics[0])
+	defer demand.Close()
+	u.form = u.record.GetForm()
+	for failures := 0; u.ctx.Err() == nil && !u.hasEnded(); {
+		u.broker = cmp.Or(home.BrokerAt(u.record.GetSubscription().GetAddress(), home.SubscriptionPath), u.broker)
+		changed, due := demand.Changed, (<-chan time.Time)(nil)
+		if act := u.next(demand.Wanted(u.broker)); act == nil {
+			if u.report(nil); u.record != nil {
+				due = time.After(time.Until(u.renewAt))
+			}
+			failures = 0
+		} else if err := act(); err == nil {
+			// A publisher that forgets each subscription at once must not be flooded.
+			changed, due = nil, time.After(10*time.Millisecond)
+		} else {
+			failures++
+			u.report(err)
+			changed, due = nil, time.After(u.config.Backoff.Delay(failures, u.config.Jitter()))
+		}
+		select {
+		case <-changed:
+		case <-due:
+		case <-u.ended:
+		case <-u.ctx.Done():
+		}
+	}
+}
+
+func (u *upstream) hasEnded() bool {
+	select {
+	case <-u.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// next returns the request that is due, or nil.
+func (u *upstream) next(wanted bool) func() error {
+	switch {
+	case u.record == nil && wanted:
+		return u.subscribe
+	case u.record == nil:
+		return nil
+	case wanted && u.record.Flow != Flow_FLOW_RUNNING:
+		return func() error { return u.setFlow(Flow_FLOW_RUNNING, &soap.ResumeSubscription{}) }
+	case !wanted && u.record.Flow != Flow_FLOW_PAUSED:
+		return func() error { return u.setFlow(Flow_FLOW_PAUSED, &soap.PauseSubscription{}) }
+	case !time.Now().Before(u.renewAt):
+		return u.renew
+	}
+	return nil
+}
+
+func (u *upstream) termination() soap.Termination {
+	switch u.form {
+	case Form_FORM_DURATION:
+		return soap.Termination{After: new(xsd.DurationOf(lease))}
+	case Form_FORM_DATE_TIME:
+		return soap.Termination{At: u.home.Now().Add(lease).Truncate(time.Second)}
+	}
+	return soap.Termination{}
+}
+
+// schedule goes by the publisher's own clock, which may be far off.
+func (u *upstream) schedule(now, endsAt time.Time) {
+	left := lease
+	if !endsAt.IsZero() {
+		left = endsAt.Sub(cmp.Or(now, u.home.Now()))
+	}
+	u.renewAt = time.Now().Add(min(max(left/2, leastRenewal), mostRenewal))
+}
+
+func (u *upstream) subscribe() error {
+	u.request.Termination = u.termination()
+	response, err := ask[*soap.SubscribeResponse](u.Sources, u.publisher, u.manner, u.request)
+	if errors.Is(err, errRefused) { // perhaps for the way in which the time was asked
+		u.form = (u.form + 1) % Form(len(Form_name))
+	}
+	if err != nil {
+		return err
+	}
+	if outbound.Check(response.Subscription.Address) != nil { // its parameters may still name it
+		response.Subscription.Address = u.publisher.Address
+	}
+	u.schedule(response.CurrentTime, response.TerminationTime)
+	return u.save(&Upstream{Subscription: home.StoreEndpoint(&response.Subscription), Manner: u.manner, Ends: !response.TerminationTime.IsZero(), Form: u.form})
+}
+
+// setFlow unsubscribes if the publisher will not pause or resume.
+func (u *upstream) setFlow(flow Flow, request soap.Body) error {
+	if u.record.Flow != Flow_FLOW_UNSURE {
+		u.record.Flow = Flow_FLOW_UNSURE
+		if err := u.save(u.record); err != nil {
+			return err
+		}
+	}
+	switch _, err := ask[soap.Body](u.Sources, *u.record.Subscription.Endpoint(), u.record.Manner, request); {
+	case errors.Is(err, errRefused):
+		return u.unsubscribe()
+	case err != nil:
+		return err
+	}
+	u.record.Flow = flow
+	return u.save(u.record)
+}
+
+func (u *upstream) renew() error {
+	old := u.record
+	response, err := ask[*soap.RenewResponse](u.Sources, *old.Subscription.Endpoint(), old.Manner, &soap.Renew{Termination: u.termination()})
+	switch {
+	case err == nil:
+		u.schedule(response.CurrentTime, response.TerminationTime)
+		return nil
+	case errors.Is(err, wsn.ResourceUnknown), errors.Is(err, errGone):
+		return u.save(nil)
+	case !errors.Is(err, errRefused):
+		return err
+	case !old.Ends:
+		u.schedule(time.Time{}, time.Time{})
+		return nil
+	case old.Flow != Flow_FLOW_RUNNING:
+		return u.unsubscribe()
+	}
+	// The new subscription comes first, so that nothing falls between the two.
+	if err := u.subscribe(); err != nil {
+		return errors.Join(err, u.unsubscribeIfFull(err))
+	}
+	if !proto.Equal(old.Subscription, u.record.Subscription) {
+		_, _ = ask[soap.Body](u.Sources, *old.Subscription.Endpoint(), old.Manner, &soap.Unsubscribe{}) // or it lapses
+	}
+	return nil
+}
+
+// unsubscribeIfFull makes room at a publisher that has refused a second subscription.
+func (u *upstream) unsubscribeIfFull(err error) error {
+	if !errors.Is(err, errRefused) {
+		return nil
+	}
+	u.form = u.record.Form
+	return u.unsubscribe()
+}
+
+// unsubscribe forgets the subscription even if the publisher refuses.
+func (u *upstream) unsubscribe() error {
+	_, err := ask[soap.Body](u.Sources, *u.record.Subscription.Endpoint(), u.record.Manner, &soap.Unsubscribe{})
+	if err != nil && !errors.Is(err, errRefused) {
+		return err
+	}
+	return u.save(nil)
+}
+
+func (u *upstream) save(record *Upstream) error {
+	c := new(shard.Command)
+	if u.record = record; record == nil {
+		c.Delete(recordPrefix + u.key)
+	} else {
+		c.Put(recordPrefix+u.key, record)
+	}
+	return u.shard.Do(c)
+}
+
+// report logs only when a publisher begins to fail.
+func (u *upstream) report(err error) {
+	var status Status
+	if u.record != nil {
+		status.State = map[bool]string{false: "subscribed", true: "paused"}[u.record.Flow == Flow_FLOW_PAUSED]
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if err != nil && u.ctx.Err() == nil {
+		if status.Cause = err.Error(); u.status.Cause == "" {
+			u.config.Log.Warn("cannot reach a publisher, and will keep trying", "publisher", u.publisher.Address, "cause", err)
+		}
+	}
+	u.status = status
+}
