@@ -222,11 +222,16 @@ func api[T any](n *node, path string) (result T) {
 	return result
 }
 
-func (n *node) set(changes string) {
+func (n *node) patch(path, changes string) {
 	n.T.Helper()
-	if status, reply := n.request(http.MethodPatch, "/api/v1/settings", changes); status != http.StatusOK {
+	if status, reply := n.request(http.MethodPatch, "/api/v1"+path, changes); status != http.StatusOK {
 		n.T.Fatalf("PATCH %s: %d %s", changes, status, reply)
 	}
+}
+
+func (n *node) set(changes string) {
+	n.T.Helper()
+	n.patch("/settings", changes)
 }
 
 // resource is a subscription or a PullPoint in the admin API.

@@ -40,7 +40,7 @@ func TestBadInputGetsAFaultThatNamesTheCauseAndThePlace(t *testing.T) {
 		n.Envelope(payload("\n<a><b></a>")):                                  "</a> does not match <b> at line 3, column 7",
 		n.Envelope(payload("\n <x:a/>")):                                     "is not declared at line 3, column 3",
 		n.Envelope(payload("<a>&nbsp;</a>")):                                 "&nbsp; is not defined at line 2",
-		n.Envelope(payload("<a/>"))[:450]:                                    "at line 2",
+		strings.TrimSuffix(n.Envelope(payload("<a/>")), "Envelope>"):         "at line 2",
 		n.Envelope("\n<t:Frobnicate/>"):                                      "unknown operation {urn:t}Frobnicate at line 3, column 1",
 		n.Envelope("<wsnt:Unsubscribe/>"):                                    "Unsubscribe was sent to the wrong address",
 		n.Envelope("<wsnt:Notify/>"):                                         "holds no NotificationMessage at line 2, column 9",
@@ -54,7 +54,7 @@ func TestBadInputGetsAFaultThatNamesTheCauseAndThePlace(t *testing.T) {
 	} {
 		reply := n.PostDoc(n.Broker(), doc)
 		if fault := reply.Fault(); fault == nil || fault.Code != wsn.Sender || fault.OutcomeUnknown || !strings.Contains(fault.Reason, want) {
-			t.Errorf("%.60q got %d %v, want %q", doc[min(len(doc), 380):], reply.Status, fault, want)
+			t.Errorf("%.60q got %d %v, want %q", doc[strings.Index(doc, "\n")+1:], reply.Status, fault, want)
 		}
 	}
 	Equal(t, "stored from refused requests", n.Drain(pullPoint))
@@ -64,13 +64,13 @@ func TestBadInputGetsAFaultThatNamesTheCauseAndThePlace(t *testing.T) {
 
 func TestLimitsCanBeSet(t *testing.T) {
 	t.Parallel()
-	n := serve(t, "--max-depth", "8", "--max-attributes", "2", "--max-namespaces", "8", "--max-expression", "10",
+	n := serve(t, "--max-depth", "8", "--max-attributes", "2", "--max-namespaces", "12", "--max-expression", "10",
 		"--max-messages", "2", "--max-subscriptions", "1", "--max-pullpoints", "1", "--max-request", "4KiB")
 	pullPoint := n.PullPoint()
 	subscription := n.Subscribe(pullPoint, "t:a")
 	n.Refused(n.Broker(), payload(nested(4)), "", "limit of 8")
 	n.Refused(n.Broker(), payload(attributes(" a%d=''", 3)), "", "limit of 2")
-	n.Refused(n.Broker(), payload(attributes(" xmlns:a%d='urn:a'", 3)), "", "8")
+	n.Refused(n.Broker(), payload(attributes(" xmlns:a%d='urn:a'", 3)), "", "12")
 	n.Refused(n.Broker(), Notify("t:a", "1", "2", "3"), "", "limit of 2")
 	n.Refused(n.Broker(), Notify("t:a", strings.Repeat("x", 4096)), "", "limit of 4KiB")
 	n.Refused(n.Broker(), Subscribe(pullPoint, "t:long/enough"), wsn.InvalidTopicExpression, "limit of 10")

@@ -15,7 +15,6 @@ import (
 func TestTopicsAreMatchedByNamespace(t *testing.T) {
 	t.Parallel()
 	n := serve(t)
-	filter := func(expressions ...string) string { return Element("wsnt:Filter", expressions...) }
 	expression := func(dialect, text string) string { return Topic("wsnt:TopicExpression", dialect, text) }
 	cases := map[string]string{
 		filter(expression("Simple", "t:a")):                                            "a",

@@ -14,10 +14,11 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/waittest"
+	"github.com/belfry-mq/belfry/wsn/xpath"
 )
 
-// Client sends requests to one broker. Its envelopes bind the prefixes s, wsa,
-// wsnt, belfry, xsi and t, the last to urn:t.
+// Client sends requests to one broker. Its envelopes bind the standards' usual
+// prefixes, and t to urn:t.
 type Client struct {
 	T testing.TB
 	// URL is the broker's root.
@@ -48,6 +49,39 @@ func (r Reply) Fault() *wsn.Fault {
 	return nil
 }
 
+// XPath returns the string-values that an expression selects in a document, or
+// its one value. It knows the standards' usual prefixes, and any other is urn:PREFIX.
+func XPath(t testing.TB, doc []byte, expression string) (values []string) {
+	t.Helper()
+	tree, err1 := xpath.Parse(doc)
+	compiled, err2 := xpath.Compile(expression, xpath.Scope{Namespace: func(prefix string) string { return cmp.Or(soap.Prefixes[prefix], "urn:"+prefix) }})
+	if err := errors.Join(err1, err2); err != nil {
+		t.Fatalf("%v in %.2000s", err, doc)
+	}
+	result, err := compiled.Evaluate(tree.Root(), xpath.Env{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	nodes, isSet := result.(xpath.NodeSet)
+	for _, n := range nodes {
+		values = append(values, n.Text())
+	}
+	if !isSet {
+		values = []string{xpath.String(result)}
+	}
+	return values
+}
+
+// Select is Post for a request that must succeed, and then XPath on its reply.
+func (c Client) Select(url, body, expression string) []string {
+	c.T.Helper()
+	reply := c.Post(url, body)
+	if reply.Status != http.StatusOK {
+		c.T.Fatalf("%.300s got %d %.2000s", body, reply.Status, reply.Doc)
+	}
+	return XPath(c.T, reply.Doc, expression)
+}
+
 // With returns a client that sends this SOAP header.
 func (c Client) With(header string) Client {
 	c.Header = header
@@ -65,6 +99,8 @@ func (c Client) Envelope(body string) string {
 	}
 	return `<s:Envelope xmlns:s="` + space + `" xmlns:wsa="http://www.w3.org/2005/08/addressing"` +
 		` xmlns:wsnt="http://docs.oasis-open.org/wsn/b-2" xmlns:belfry="urn:belfry:1" xmlns:t="urn:t"` +
+		` xmlns:wsn-br="http://docs.oasis-open.org/wsn/br-2" xmlns:wsrf-rl="http://docs.oasis-open.org/wsrf/rl-2"` +
+		` xmlns:wsrf-rp="http://docs.oasis-open.org/wsrf/rp-2" xmlns:wstop="http://docs.oasis-open.org/wsn/t-1"` +
 		` xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">` +
 		"<s:Header>" + c.Header + "</s:Header>\n<s:Body>" + body + "</s:Body></s:Envelope>"
 }

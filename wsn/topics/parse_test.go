@@ -135,7 +135,7 @@ func TestDialectsRefuseWhatTheyLack(t *testing.T) {
 	for text, narrowest := range map[string]topics.Dialect{
 		"t:a": topics.Simple, "a": topics.Simple,
 		"t:a/b": topics.Concrete, "t:a/x:b": topics.Concrete,
-		"t:*": topics.Full, "t://a": topics.Full, "t:a//b": topics.Full, "t:a/.": topics.Full, "a|b": topics.Full,
+		"t:*": topics.Full, "t://a": topics.Full, "t:a//b": topics.Full, "t:a/.": topics.Full, "a|b": topics.ConcreteSet,
 	} {
 		for d := range topics.Full + 1 {
 			_, style, err := topics.Parse(d, text, scope)
