@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 LINT_VERSION := 2.12.2
 FUZZ_TIME ?= 30s
 
-.PHONY: build test lint bench fuzz generate
+.PHONY: build test interop lint bench fuzz generate
 
 build:
 	go build ./cmd/belfry
@@ -13,11 +13,15 @@ build:
 test:
 	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -timeout 15m ./...
 
+# Needs the toolkits that .ci/run installs.
+interop:
+	go test -tags interop -run Interop -count 1 -v ./cmd/belfry
+
 lint:
 	@command -v golangci-lint >/dev/null || \
 		GOBIN=$(CURDIR)/.tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
-	go vet ./...
+	go vet -tags interop ./...
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
 

@@ -21,7 +21,7 @@ func Shared(t testing.TB, rel string) string {
 	t.Helper()
 	path := filepath.Join(moduleRoot(t), "..", "shared", filepath.FromSlash(rel))
 	if _, err := os.Stat(path); err != nil {
-		missing(t, err)
+		Missing(t, err)
 	}
 	return path
 }
@@ -31,7 +31,7 @@ func Program(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		missing(t, err)
+		Missing(t, err)
 	}
 	return path
 }
@@ -54,7 +54,8 @@ func Validate(t testing.TB, envelopes map[string][]byte) {
 	}
 }
 
-func missing(t testing.TB, err error) {
+// Missing skips the test, or fails it in CI, for something that is not there.
+func Missing(t testing.TB, err error) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatalf("needed in CI: %v", err)

@@ -41,6 +41,7 @@
   {{- end}}{{end}}
 {{- end}}
     {{template "schema" "wsa"}}>
+      <xs:element name="EndpointReference" type="wsa:EndpointReferenceType"/>
       <xs:complexType name="EndpointReferenceType">
         <xs:sequence>
           <xs:element name="Address" type="xs:anyURI"/>
