@@ -9,11 +9,11 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"os"
 
 	"github.com/belfry-mq/belfry/wsn/schematest"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -25,7 +25,9 @@ import (
 
 const transcript = "subscribed for 600\npulled héllo\nrenewed for 3600\nfault ResourceUnknownFault\n"
 
-func source(name string) string { return must(filepath.Abs(filepath.Join("testdata", "interop", name))) }
+func source(name string) string {
+	return must(filepath.Abs(filepath.Join("testdata", "interop", name)))
+}
 
 // tool runs a program in dir, and returns its output.
 func tool(t *testing.T, dir, name string, args ...string) string {
