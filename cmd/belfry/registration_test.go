@@ -136,11 +136,12 @@ func (p *producerServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		reply = &soap.UnsubscribeResponse{}
 	}
-	if p.live[id] == nil {
+	switch {
+	case p.live[id] == nil:
 		reply = &soap.Fault{Fault: wsn.ResourceUnknown.Faultf("forgotten")}
-	} else if strings.Contains(p.refuses, request.Operation) {
+	case strings.Contains(p.refuses, request.Operation):
 		reply = &soap.Fault{Fault: wsn.Faultf("no such operation")}
-	} else if request.Operation == "Unsubscribe" {
+	case request.Operation == "Unsubscribe":
 		delete(p.live, id)
 	}
 	p.log, p.docs[request.Operation] = append(p.log, strings.TrimSuffix(request.Operation, "Subscription")+id), doc

@@ -85,10 +85,10 @@ func (r *reader) addressingHeader(h *Header) bool {
 }
 
 func (r *reader) uriHeader(field *string) {
-	switch start, name, text := r.offset(), string(r.Local()), r.text(); {
-	case *field == "":
+	switch start, name, text := r.offset(), string(r.Local()), r.text(); *field {
+	case "":
 		*field = text
-	case *field == text:
+	case text:
 		r.tolerate(start, wsn.InvalidAddressingHeader, "the header "+name+" is repeated")
 	default:
 		r.failf(start, wsn.InvalidAddressingHeader, "the header %s is repeated with another value", name)

@@ -43,8 +43,11 @@ var Topics = rapid.Custom(func(t *rapid.T) []wsn.Name {
 	return topic
 })
 
-// Expressions draws an expression, and ShortExpressions one of at most two steps a path.
-var Expressions, ShortExpressions = expressions(4), expressions(2)
+// Expressions draws an expression.
+var Expressions = expressions(4)
+
+// ShortExpressions draws one with at most two steps in a path.
+var ShortExpressions = expressions(2)
 
 func expressions(most int) *rapid.Generator[Expression] {
 	paths := rapid.Custom(func(t *rapid.T) path { return drawPath(t, most) })
