@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
@@ -63,7 +64,7 @@ func startThree(t *testing.T) (lists []*list) {
 	t.Helper()
 	var members raft.Configuration
 	for _, name := range []string{"a", "b", "c"} {
-		address, transport := raft.NewInmemTransportWithTimeout(raft.ServerAddress(name), waittest.Patience)
+		address, transport := raft.NewInmemTransportWithTimeout(raft.ServerAddress(name), 5*time.Second)
 		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(name), Address: address})
 		lists = append(lists, &list{transport: transport})
 	}

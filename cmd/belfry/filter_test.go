@@ -83,7 +83,7 @@ func TestAFilterThatCannotBeAppliedIsAFault(t *testing.T) {
 			refused(content(expression), wsn.InvalidMessageContentExpression, cause)
 		}
 		refused(producer("count(1)"), wsn.InvalidProducerPropertiesExpression, "node-set")
-		refused(producer(strings.Repeat("//node()[", 6)+"1"+strings.Repeat("]", 6)), wsn.InvalidProducerPropertiesExpression, "steps")
+		refused(producer(strings.Repeat("..//node()[", 6)+"1"+strings.Repeat("]", 6)), wsn.InvalidProducerPropertiesExpression, "steps")
 		refused(`<wsnt:MessageContent Dialect="urn:sql">1</wsnt:MessageContent>`, wsn.InvalidMessageContentExpression, "urn:sql")
 		refused(`<wsnt:ProducerProperties Dialect="urn:sql">1</wsnt:ProducerProperties>`, wsn.InvalidProducerPropertiesExpression, "urn:sql")
 		refused(xpathTopic("count(*)"), wsn.InvalidTopicExpression, "selects no topics")
@@ -95,7 +95,7 @@ func TestAMessageThatExhaustsAFilterIsADeadLetterAndHarmsNobodyElse(t *testing.T
 	t.Parallel()
 	n := serve(t)
 	pullPoint, other := n.PullPoint(), n.PullPoint("t:a")
-	costly := n.Subscribe(pullPoint, "", filter(content("count(//*[//*[//*]]) > 0")))
+	costly := n.Subscribe(pullPoint, "", filter(content("count(//*[../*[../*]]) > 0")))
 	large := strings.Repeat("<b/>", 200)
 	n.Publish("t:a", "1", large, "3")
 	Equal(t, "filtered", n.Drain(pullPoint), "1", "3")

@@ -89,7 +89,7 @@ func TestBatchesAreBounded(t *testing.T) {
 
 func TestARetryIsTheSameRequestAndHonoursRetryAfter(t *testing.T) {
 	t.Parallel()
-	n := serve(t, "--push-timeout", "500ms")
+	n := serve(t, "--push-timeout", "2s")
 	var mu sync.Mutex
 	var times []time.Time
 	consumer := NewConsumer(t, func(w http.ResponseWriter, d Delivery) bool {
@@ -110,7 +110,7 @@ func TestARetryIsTheSameRequestAndHonoursRetryAfter(t *testing.T) {
 	})
 	n.Subscribe(consumer.URL, "t:a")
 	n.Publish("t:a", "1", "2")
-	n.says("no reply within 500ms")
+	n.says("no reply within 2s")
 	n.Publish("t:a", "3")
 	consumer.Await(3)
 	tries := consumer.Deliveries()

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -123,7 +125,9 @@ func (p *producerServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case *soap.Subscribe:
 		p.count++
 		id = fmt.Sprint(p.count)
-		p.live[id] = body
+		if p.live[id] = body; p.count > 1 && strings.Contains(p.refuses, "Pause") {
+			p.lifetime = time.Hour // so that one that cannot be renewed is replaced only once
+		}
 		reply = &soap.SubscribeResponse{CurrentTime: now, TerminationTime: now.Add(p.lifetime), Subscription: wsn.Endpoint{
 			Address: p.url + "/manager", Parameters: []wsn.Element{{XML: []byte(`<Id xmlns="urn:t">` + id + "</Id>")}},
 		}}
@@ -140,13 +144,19 @@ func (p *producerServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case p.live[id] == nil:
 		reply = &soap.Fault{Fault: wsn.ResourceUnknown.Faultf("forgotten")}
 	case strings.Contains(p.refuses, request.Operation):
+		p.refuses = strings.TrimSuffix(p.refuses, request.Operation+" once")
 		reply = &soap.Fault{Fault: wsn.Faultf("no such operation")}
 	case request.Operation == "Unsubscribe":
 		delete(p.live, id)
 	}
 	p.log, p.docs[request.Operation] = append(p.log, strings.TrimSuffix(request.Operation, "Subscription")+id), doc
 	envelope := request.Reply(reply)
-	envelope.Write(w, envelope.Status())
+	doc = envelope.Bytes()
+	if p.lifetime == 0 { // its clock is broken
+		doc = bytes.ReplaceAll(doc, []byte("2001-01-01"), []byte("0000-00-00"))
+	}
+	w.WriteHeader(envelope.Status())
+	_, _ = w.Write(doc)
 }
 
 func (p *producerServer) do(f func()) {
@@ -246,12 +256,41 @@ func TestADemandPublisherThatCannotPauseOrRenew(t *testing.T) {
 	everything := n.Subscribe(n.PullPoint(), "")
 	n.Select(n.Broker(), onDemand(p.url, "myTopic"), registrationAddress)
 	p.expect("Subscribe1", "Renew1", "Subscribe2", "Unsubscribe1")
-	p.do(func() { p.lifetime = time.Hour })
-	p.expect("Subscribe3", "Unsubscribe2")
 	Ask[*soap.UnsubscribeResponse](n.Client, everything, "<wsnt:Unsubscribe/>")
-	p.expect("Pause3", "Unsubscribe3")
+	p.expect("Pause2", "Unsubscribe2")
 	n.Subscribe(n.PullPoint(), "myTopic")
-	p.expect("Subscribe4")
+	p.expect("Subscribe3")
+}
+
+func TestADemandPublisherThatStatesNoTimeAndFailsForAWhile(t *testing.T) {
+	t.Parallel()
+	n, p := serve(t), newProducer(t, 0, "Renew")
+	everything := n.Subscribe(n.PullPoint(), "")
+	registration := n.Select(n.Broker(), onDemand(p.url, "t:a/b", "t:a//.", "t:a//."), registrationAddress)[0]
+	n.awaitUpstreams(registration, "covered", "subscribed", "covered")
+	n.crash() // after which it renews at once
+	p.expect("Subscribe1", "Renew1", "Unsubscribe1", "Subscribe2")
+	p.do(func() {
+		if p.refuses = "PauseSubscription Unsubscribe once"; p.live["2"].Termination != (soap.Termination{}) {
+			t.Errorf("asked again for %+v", p.live["2"].Termination)
+		}
+	})
+	Ask[*soap.UnsubscribeResponse](n.Client, everything, "<wsnt:Unsubscribe/>")
+	p.expect("Pause2", "Unsubscribe2")
+	n.awaitUpstreams(registration, "covered", "idle", "covered")
+	p.do(func() { Equal(t, "left at the publisher", slices.Collect(maps.Keys(p.live))) })
+}
+
+func TestABelfryCanPublishAnAggregateOnDemandAndIsResumedIfFoundPaused(t *testing.T) {
+	t.Parallel()
+	n, publisher, consumer := serve(t), serve(t, "--aggregate", "alarms=fire|flood"), NewConsumer(t, nil)
+	registration := n.Select(n.Broker(), onDemand(publisher.Broker(), "alarms"), registrationAddress)[0]
+	// As if an earlier subscription had been paused, and then given up.
+	old := publisher.Subscribe(registration, "alarms", Element("belfry:Name", path.Base(registration)+"/0"))
+	Ask[*soap.PauseSubscriptionResponse](publisher.Client, old, "<wsnt:PauseSubscription/>")
+	publisher.Publish("fire", "1")
+	n.Subscribe(consumer.URL, "")
+	consumer.Expect("1")
 }
 
 // settle waits until no broker has anything left to push.

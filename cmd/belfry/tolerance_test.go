@@ -173,7 +173,10 @@ func TestWhatMayBeAMisspeltFilterIsNeverIgnored(t *testing.T) {
 	n.Refused(n.Broker(), Subscribe(pullPoint, "", Topic("wsnt:TopicExpression", "Simple", "t:a")), wsn.SubscribeCreationFailed, "does not belong")
 	n.Refused(n.Broker(), Subscribe(pullPoint, "", filter("t:a")), wsn.InvalidFilter, "bare text")
 	n.Refused(n.Broker(), strings.ReplaceAll(Notify("t:a", "1"), "wsnt:Topic", "wsnt:TopicExpression"), "", "does not belong")
-	n.Subscribe(pullPoint, "", "<t:Extension/>")
+	n.Refused(n.Broker(), Subscribe(pullPoint, "", filter(content("true()<t:and/>"))), wsn.InvalidMessageContentExpression, "element inside")
+	n.Subscribe(pullPoint, "", Element("wsn-br:Filter", content(". = 2")), Policy("<wsnt:UseRaw>false</wsnt:UseRaw>"), "<t:Extension/>")
+	n.Accepted(n.Broker(), strings.ReplaceAll(Notify("t:a", "1", "2"), "wsnt:NotificationMessage", "wsn-br:NotificationMessage"))
+	Equal(t, "in the wrong namespace", n.Drain(pullPoint), "2")
 }
 
 // TestTheHabitsOfCXFsClient sends what that client does: no Dialect, no

@@ -49,7 +49,7 @@ func TestResourceProperties(t *testing.T) {
 		c.Refused(s, property("wsnt:TerminationTime"), wsn.InvalidResourcePropertyQName, "no property")
 		c.Refused(c.Broker(), property("q:a"), wsn.InvalidResourcePropertyQName, "declared prefix")
 		c.Refused(s, query("["), wsn.InvalidQueryExpression, "character 1")
-		c.Refused(s, query("//*[//*[//*[//*[//*[//*]]]]]"), wsn.QueryEvaluationError, "steps")
+		c.Refused(s, query(strings.Repeat("ancestor-or-self::*//*[", 6)+"1]]]]]]"), wsn.QueryEvaluationError, "steps")
 		c.Refused(s, Element("wsrf-rp:QueryResourceProperties", `<wsrf-rp:QueryExpression Dialect="urn:sql"/>`), wsn.UnknownQueryExpressionDialect, "urn:sql")
 		c.Refused(s, Element("wsrf-rp:UpdateResourceProperties", "<wsrf-rp:Update/>"), "", "unknown operation")
 		c.Refused(s+"0", wholeDocument, wsn.ResourceUnknown, "")

@@ -11,8 +11,6 @@ import (
 	"github.com/belfry-mq/belfry/wsn/xpath"
 )
 
-var topicMark = wsn.Name{Space: wstop, Local: "topic"}
-
 // TopicSet writes topics as a wstop:TopicSet. One that is a URL has no form there.
 func TopicSet(list [][]wsn.Name) []byte {
 	list = slices.DeleteFunc(slices.Clone(list), func(topic []wsn.Name) bool { return clark.URL(topic[0].Local) != "" })
@@ -55,75 +53,101 @@ func elementName(topic []wsn.Name, depth int) wsn.Name {
 	return topic[depth]
 }
 
-// setCache has the trees that topic queries look at: that of the declared
-// topics under "", and one with each undeclared topic that was lately used.
-type setCache struct {
-	mu    sync.Mutex
-	trees map[wsn.Topic]*xpath.Document
-}
+// selection is the topics that a query selects in a TopicSet, members or not.
+type selection map[wsn.Topic]bool
 
-// cachedTopics bounds the topics in all of those trees together.
-const cachedTopics = 200_000
-
-func (c *Catalog) setWith(topic []wsn.Name) *xpath.Document {
-	key := wsn.TopicOf(topic...)
-	if d, _ := c.find(topic); d != nil || topic == nil {
-		key = ""
-	}
-	c.sets.mu.Lock()
-	defer c.sets.mu.Unlock()
-	if c.sets.trees[key] == nil {
-		if c.sets.trees == nil || len(c.sets.trees)*(len(c.declared)+100) > cachedTopics {
-			c.sets.trees = map[wsn.Topic]*xpath.Document{}
+func selectIn(set *xpath.Document, query *xpath.Expr) (selection, error) {
+	result, err := query.Evaluate(set.Element(), xpath.Env{})
+	nodes, _ := result.(xpath.NodeSet)
+	selected := selection{}
+	for _, n := range nodes {
+		if topic := topicAt(n); topic != nil {
+			selected[wsn.TopicOf(topic...)] = true
 		}
-		list := c.Declared()
-		if key != "" {
-			list = append(list, topic)
-		}
-		c.sets.trees[key], _ = xpath.Parse(TopicSet(list)) // which is well-formed
 	}
-	return c.sets.trees[key]
+	return selected, err
 }
 
-// Selects reports whether an expression of the XPath dialect selects a topic, or
-// with subtopics one above it, in the set of the declared topics and that one.
-func (c *Catalog) Selects(query *xpath.Expr, topic []wsn.Name, subtopics bool) (bool, error) {
-	if len(topic) == 0 {
-		return false, nil
-	}
-	selected, err := query.Evaluate(c.setWith(topic).Element(), xpath.Env{})
-	nodes, _ := selected.(xpath.NodeSet)
-	return slices.ContainsFunc(nodes, func(n xpath.Node) bool {
-		depth := depthIn(topic, n)
-		return depth == len(topic) || depth > 0 && subtopics
-	}), err
-}
-
-// depthIn returns how many steps of a topic lead to a node of a TopicSet, or -1 if none do.
-func depthIn(topic []wsn.Name, n xpath.Node) int {
-	if n.Kind() != xpath.ElementNode {
-		return -1
-	}
+// topicAt is the inverse of elementName. It is nil for a node that is no topic's.
+func topicAt(n xpath.Node) []wsn.Name {
 	parent, _ := n.Parent()
-	if parent.Kind() == xpath.RootNode {
-		return 0
+	if n.Kind() != xpath.ElementNode || parent.Kind() == xpath.RootNode {
+		return nil
 	}
-	if depth := depthIn(topic, parent); 0 <= depth && depth < len(topic) && n.Name() == elementName(topic, depth) {
-		return depth + 1
+	topic, name := topicAt(parent), n.Name()
+	if name.Space == "" && topic != nil {
+		name.Space = topic[len(topic)-1].Space
 	}
-	return -1
+	return append(topic, name)
 }
 
-// CheckQuery is CheckExpression for the XPath dialect.
-func (c *Catalog) CheckQuery(query *xpath.Expr, subtopics bool) error {
-	selected, err := query.Evaluate(c.setWith(nil).Element(), xpath.Env{})
+func treeOf(list [][]wsn.Name) *xpath.Document {
+	tree, _ := xpath.Parse(TopicSet(list)) // which is well-formed
+	return tree
+}
+
+// setCache has the set of the declared topics, and what queries have lately selected in it.
+type setCache struct {
+	mu       sync.Mutex
+	tree     *xpath.Document
+	selected map[*xpath.Expr]selection
+	size     int
+}
+
+// cachedTopics bounds all of those selections together.
+const cachedTopics = 500_000
+
+func (c *Catalog) selectDeclared(query *xpath.Expr) (selection, error) {
+	cache := &c.sets
+	cache.mu.Lock()
+	if cache.tree == nil {
+		cache.tree = treeOf(c.declared)
+	}
+	tree, selected := cache.tree, cache.selected[query]
+	cache.mu.Unlock()
+	if selected != nil {
+		return selected, nil
+	}
+	selected, err := selectIn(tree, query)
+	if err != nil {
+		return nil, err
+	}
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if cache.size += 10 + len(selected); cache.selected == nil || cache.size > cachedTopics {
+		cache.selected, cache.size = map[*xpath.Expr]selection{}, 0
+	}
+	cache.selected[query] = selected
+	return selected, nil
+}
+
+// Selects reports whether an expression of the XPath dialect selects a topic or,
+// with subtopics, one above it. A topic that is not declared is judged in a set
+// of its own, so that its cost does not grow with the catalog.
+func (c *Catalog) Selects(query *xpath.Expr, topic []wsn.Name, subtopics bool) (bool, error) {
+	var alone selection
+	for depth := len(topic); depth > 0 && (subtopics || depth == len(topic)); depth-- {
+		selected, err := alone, error(nil)
+		if d, _ := c.find(topic[:depth]); d != nil {
+			selected, err = c.selectDeclared(query)
+		} else if alone == nil {
+			alone, err = selectIn(treeOf([][]wsn.Name{topic}), query)
+			selected = alone
+		}
+		if selected[wsn.TopicOf(topic[:depth]...)] || err != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// CheckQuery is CheckExpression for the XPath dialect, which names no topic as such.
+func (c *Catalog) CheckQuery(query *xpath.Expr) error {
+	selected, err := c.selectDeclared(query)
 	if err != nil {
 		return wsn.InvalidTopicExpression.Faultf("%v", err)
 	}
-	if c.fixed && !slices.ContainsFunc(selected.(xpath.NodeSet), func(n xpath.Node) bool {
-		_, marked := n.Attr(topicMark)
-		return marked || subtopics && n.Kind() == xpath.ElementNode
-	}) {
+	if c.fixed && !slices.ContainsFunc(c.declared, func(topic []wsn.Name) bool { return selected[wsn.TopicOf(topic...)] }) {
 		return wsn.TopicNotSupported.Faultf("the topic set is fixed, and the expression selects none of it")
 	}
 	return nil

@@ -3,6 +3,8 @@
 package filter
 
 import (
+	"sync/atomic"
+
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -15,6 +17,7 @@ type Filter struct {
 	// By soap.Subject.
 	queries   [3][]*xpath.Expr
 	subtopics bool
+	producer  atomic.Pointer[verdict]
 }
 
 // Compile returns the filter of queries. With subtopics, a topic includes those below it.
@@ -65,10 +68,8 @@ func (f *Filter) Passes(m *Message, world World) (bool, error) {
 			return false, err
 		}
 	}
-	for _, query := range f.queries[soap.AboutProperties] {
-		if ok, err := query.Holds(world.Properties().Element()); !ok {
-			return false, err
-		}
+	if ok, err := f.likesProducer(world); !ok {
+		return false, err
 	}
 	// The payload is both the context node and the document element.
 	for _, query := range f.queries[soap.AboutMessage] {
@@ -85,14 +86,35 @@ func (f *Filter) Check(world World) error {
 		return nil
 	}
 	for _, query := range f.queries[soap.AboutTopic] {
-		if err := world.Catalog.CheckQuery(query, f.subtopics); err != nil {
+		if err := world.Catalog.CheckQuery(query); err != nil {
 			return err
 		}
 	}
-	for _, query := range f.queries[soap.AboutProperties] {
-		if _, err := query.Holds(world.Properties().Element()); err != nil {
-			return wsn.InvalidProducerPropertiesExpression.Faultf("%v", err)
-		}
+	if _, err := f.likesProducer(world); err != nil {
+		return wsn.InvalidProducerPropertiesExpression.Faultf("%v", err)
 	}
 	return nil
+}
+
+// verdict is that of the ProducerProperties on one state of the properties.
+type verdict struct {
+	on     uint64
+	passes bool
+	err    error
+}
+
+func (f *Filter) likesProducer(world World) (bool, error) {
+	queries := f.queries[soap.AboutProperties]
+	if queries == nil {
+		return true, nil
+	}
+	tree, v := world.Properties(), f.producer.Load()
+	if v == nil || v.on != tree.Serial() {
+		v = &verdict{on: tree.Serial(), passes: true}
+		for i := 0; i < len(queries) && v.passes; i++ {
+			v.passes, v.err = queries[i].Holds(tree.Element())
+		}
+		f.producer.Store(v)
+	}
+	return v.passes, v.err
 }

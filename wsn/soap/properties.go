@@ -136,13 +136,16 @@ func (p *Properties) Answer(request *GetProperties) (*PropertiesResponse, error)
 		if i < 0 {
 			return nil, wsn.InvalidResourcePropertyQName.Faultf("this resource has no property %.200s", name)
 		}
+		if len(response.content) > maxResult {
+			return nil, wsn.Faultf("the properties are larger than the limit of %d bytes: ask for fewer at a time", maxResult)
+		}
 		response.content = append(response.content, p.list[i].xml...)
 	}
 	return response, nil
 }
 
-// maxQueryResult bounds a result, in which nested elements come more than once.
-const maxQueryResult = 16 << 20
+// maxResult bounds a result, in which the same elements may come many times.
+const maxResult = 16 << 20
 
 func (p *Properties) query(q *Query) (content []byte, err error) {
 	compiled, err1 := q.Compile()
@@ -160,8 +163,8 @@ func (p *Properties) query(q *Query) (content []byte, err error) {
 	}
 	hasElement := false
 	for _, n := range nodes {
-		if content = n.AppendXML(content); len(content) > maxQueryResult {
-			return nil, fmt.Errorf("the result is larger than the limit of %d bytes", maxQueryResult)
+		if content = n.AppendXML(content); len(content) > maxResult {
+			return nil, fmt.Errorf("the result is larger than the limit of %d bytes", maxResult)
 		}
 		hasElement = hasElement || n.Kind() <= xpath.ElementNode
 	}

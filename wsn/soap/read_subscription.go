@@ -81,7 +81,7 @@ func (r *reader) policy(s *Subscribe) {
 	for range r.children {
 		switch {
 		case r.is(nsWSNT, "UseRaw"):
-			s.UseRaw = true
+			s.UseRaw = r.boolean(true, wsn.SubscribeCreationFailed)
 		case r.is(nsBelfry, "IncludeSubtopics"):
 			s.Subtopics = new(r.boolean(true, wsn.SubscribeCreationFailed))
 		case r.is(nsBelfry, "MaxBatch"):

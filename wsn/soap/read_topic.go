@@ -46,6 +46,8 @@ func readTopics[T any](r *reader, parse topicParser[T]) (result T, style topics.
 	switch {
 	case errors.Is(err, topics.ErrMultiple):
 		r.failf(start, wsn.MultipleTopicsSpecified, "%.400s, in the element", err.Error())
+	case err != nil && dialect == topics.XPath:
+		r.failf(start, invalid, "outside a Filter, XPath must keep to the syntax of the Full dialect: %.400s, in the element", err.Error())
 	case err != nil:
 		r.failf(start, invalid, "%.400s, in the element", err.Error())
 	}

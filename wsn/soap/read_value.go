@@ -37,7 +37,11 @@ func (r *reader) boolean(empty bool, kind wsn.FaultKind) bool {
 
 // expression reads the text of an element that holds one.
 func (r *reader) expression(kind wsn.FaultKind) string {
-	start, text := r.offset(), r.text()
+	start := r.offset()
+	text, mixed := r.mixedText()
+	if mixed {
+		r.failf(start, kind, "an expression is text, but this has an element inside")
+	}
 	if len(text) > r.limits.Expression {
 		r.failf(start, kind, "the expression is longer than the limit of %d bytes", r.limits.Expression)
 	}
@@ -81,15 +85,12 @@ func (r *reader) period(kind wsn.FaultKind) time.Duration {
 	return d.Fixed()
 }
 
-// dateTime reads a time, which is zero if the element is nil.
+// dateTime reads a time in a response. It is zero if the element is nil or makes
+// no sense: a device with a broken clock has still done what it was asked.
 func (r *reader) dateTime() time.Time {
-	if r.flag(nsXSI, "nil") {
-		return time.Time{}
-	}
-	start, what, text := r.offset(), r.Local(), r.text()
-	t, err := xsd.ParseDateTime(text)
+	t, err := xsd.ParseDateTime(r.text())
 	if err != nil {
-		r.failf(start, "", "%s is %.40q, and not a time such as 2030-01-01T00:00:00Z", what, text)
+		return time.Time{}
 	}
 	return t
 }

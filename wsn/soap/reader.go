@@ -61,6 +61,12 @@ func (r *reader) attr(space, local string) string {
 // text returns the element's own text, trimmed, and stops at its end tag, where
 // its prefixes are still in scope.
 func (r *reader) text() string {
+	text, _ := r.mixedText()
+	return text
+}
+
+// mixedText is text, and also reports whether the element has children.
+func (r *reader) mixedText() (_ string, mixed bool) {
 	text := make([]byte, 0, 128)
 	for {
 		switch r.Next() {
@@ -68,8 +74,9 @@ func (r *reader) text() string {
 			text = r.AppendValue(text)
 		case xml.Start:
 			r.Skip()
+			mixed = true
 		case xml.End, xml.Done:
-			return trim(string(text))
+			return trim(string(text)), mixed
 		}
 	}
 }

@@ -15,14 +15,13 @@ type sequence struct {
 	last  int
 }
 
-// next returns the current child's name, or "" for an extension. A child that
-// is neither is refused: it may be a misspelt filter or topic.
+// next returns the current child's name, whatever its namespace, or "" for an
+// extension. A child that is neither is refused: it may be a misspelt filter or topic.
 func (s *sequence) next(r *reader) string {
-	if !r.in(s.space) && !r.in("") && !r.in(nsWSNT) {
-		return ""
-	}
 	i := slices.IndexFunc(s.names, func(name string) bool { return string(r.Local()) == name })
 	switch {
+	case i < 0 && !r.in(s.space) && !r.in("") && !r.in(nsWSNT):
+		return ""
 	case i < 0:
 		r.failf(r.offset(), s.kind, "the element %.200s does not belong here, unlike %s,", r.name(), strings.Join(s.names, ", "))
 		return ""

@@ -18,9 +18,6 @@ func (t Termination) Time(now time.Time) time.Time {
 	return time.Time{}.Add(time.Nanosecond)
 }
 
-// From returns the termination with its duration, if it has one, counted from now.
-func (t Termination) From(now time.Time) Termination { return Termination{At: t.Time(now)} }
-
 func (t Termination) never() bool { return t.After == nil && t.At.IsZero() }
 
 func (t Termination) text() string {

@@ -11,21 +11,30 @@ import (
 // Overlaps reports whether some topic is selected by both expressions. Where
 // that is too costly to decide, it says yes.
 func (e Expression) Overlaps(other Expression) bool {
-	return slices.ContainsFunc(other.paths, func(p Path) bool { return e.seek(p, true) })
+	effort := maxEffort
+	return slices.ContainsFunc(other.paths, func(p Path) bool { return e.seek(p, true, &effort) })
 }
+
+// maxEffort bounds one comparison, at a few milliseconds.
+const maxEffort = 20_000
 
 // Covers reports whether e selects every topic that other does. Where that is
 // too costly to decide, it says no.
-func (e Expression) Covers(other Expression) bool {
-	return !slices.ContainsFunc(other.paths, func(p Path) bool { return e.seek(p, false) })
+func (e Expression) Covers(other Expression) bool { return e.covers(other, new(maxEffort)) }
+
+func (e Expression) covers(other Expression, effort *int) bool {
+	return !slices.ContainsFunc(other.paths, func(p Path) bool { return e.seek(p, false, effort) })
 }
 
-// seek reports whether p selects a topic for which e.Matches is want.
-func (e Expression) seek(p Path, want bool) bool {
+// seek reports whether p selects a topic for which e.Matches is want, or the effort is spent.
+func (e Expression) seek(p Path, want bool, effort *int) bool {
+	if *effort < 0 {
+		return true
+	}
 	if p.Exact() {
 		return e.Matches(p.Stem()) == want
 	}
-	s := &seeker{paths: []Path{p}, spaces: []string{"", "\x00one", "\x00another"}, seen: map[string]bool{}, effort: 20_000}
+	s := &seeker{paths: []Path{p}, spaces: []string{"", "\x00one", "\x00another"}, seen: map[string]bool{}, effort: effort}
 	for _, q := range e.paths {
 		if !apart(p, q) {
 			s.paths = append(s.paths, q)
@@ -55,7 +64,7 @@ type seeker struct {
 	paths  []Path // the first is the path that must match
 	spaces []string
 	seen   map[string]bool
-	effort int
+	effort *int
 }
 
 // place is a path, and how many of its steps have been passed.
@@ -98,7 +107,7 @@ func (s *seeker) explore(places []place, topic []wsn.Name, want bool) bool {
 			continue // no topic can be named so
 		}
 		for _, local := range locals {
-			if s.effort -= len(places); s.effort < 0 {
+			if *s.effort -= len(places); *s.effort < 0 {
 				return true
 			}
 			child := append(slices.Clip(topic[max(0, len(topic)-1):]), wsn.Name{Space: space, Local: local})

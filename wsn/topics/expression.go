@@ -91,14 +91,16 @@ func withoutRepeats(paths []Path) []Path {
 // Union returns an expression that selects what any of some does, without the
 // branches that a single other one covers.
 func Union(some ...Expression) (union Expression) {
+	effort := 10 * maxEffort
 	for _, e := range some {
 		for _, path := range e.paths {
 			next := Expression{[]Path{path}}
-			if !slices.ContainsFunc(union.paths, func(p Path) bool { return Expression{[]Path{p}}.Covers(next) }) {
-				union.paths = append(slices.DeleteFunc(union.paths, func(p Path) bool { return next.Covers(Expression{[]Path{p}}) }), path)
+			if !slices.ContainsFunc(union.paths, func(p Path) bool { return Expression{[]Path{p}}.covers(next, &effort) }) {
+				union.paths = append(slices.DeleteFunc(union.paths, func(p Path) bool { return next.covers(Expression{[]Path{p}}, &effort) }), path)
 			}
 		}
 	}
+	union.paths = withoutRepeats(union.paths) // which the effort may not have reached
 	return union
 }
 

@@ -56,6 +56,9 @@ func Parse(doc []byte) (*Document, error) {
 	return b.Document, nil
 }
 
+// Serial returns a number that no other document has.
+func (d *Document) Serial() uint64 { return d.serial }
+
 // Root returns the root node, whose child is the document element.
 func (d *Document) Root() Node { return Node{doc: d} }
 

@@ -1,12 +1,18 @@
 package xpath
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // step is one step of a location path.
 type step struct {
 	axis       axis
 	test       func(Node) bool
 	predicates []term
+	// enough, if not 0, is the number that the first predicate is: no later node can pass.
+	enough int
 }
 
 var nodeTypes = map[string]func(Node) bool{
@@ -33,12 +39,12 @@ func (p *parser) path() term {
 	case p.atStep():
 		return p.steps(contextNode, p.step())
 	case p.is("//"):
-		return p.steps(rootNode)
+		return once(p.steps(rootNode))
 	case p.accept("/"):
 		if !p.atStep() {
 			return rootNode
 		}
-		return p.steps(rootNode, p.step())
+		return once(p.steps(rootNode, p.step()))
 	case p.kind == end || p.kind == symbol && !p.is("("):
 		p.unexpected()
 		return term{}
@@ -52,6 +58,26 @@ func (p *parser) path() term {
 		}
 		return t
 	}
+}
+
+// once spares a path from the root, inside a predicate, from being followed again for each node.
+func once(path term) term {
+	return term{nodeSetKind, func(c context) Value {
+		key := knownKey{&path, c.node.doc}
+		if c.known[key] == nil {
+			if c.known == nil {
+				c.known = map[knownKey]Value{}
+			}
+			v := path.eval(c)
+			c.known[key] = v
+		}
+		return c.known[key]
+	}}
+}
+
+type knownKey struct {
+	path *term
+	doc  *Document
 }
 
 // steps reads the rest of a path that begins at from, and whose first steps are given.
@@ -90,6 +116,10 @@ func (p *parser) step() step {
 		p.expect("::")
 	}
 	s.test = p.nodeTest(s.axis.principal)
+	if rest := p.text[p.at:]; p.is("[") {
+		number, _, _ := strings.Cut(rest, "]")
+		s.enough, _ = strconv.Atoi(strings.Trim(number, whiteSpace))
+	}
 	s.predicates = p.predicates()
 	return s
 }
@@ -131,15 +161,16 @@ func (p *parser) predicates() (list []term) {
 
 func (s *step) apply(r *run, from NodeSet) NodeSet {
 	var found []Node
+	before := 0
 	collect := func(n Node) bool {
 		if r.spend(1); n.doc != nil && s.test(n) {
 			found = append(found, n)
 		}
-		return true
+		return s.enough <= 0 || len(found)-before < s.enough
 	}
 	r.spend(1 + len(from))
 	for _, n := range from {
-		before := len(found)
+		before = len(found)
 		s.axis.walk(n, collect)
 		found = found[:before+len(r.keep(found[before:], s.predicates))]
 		if s.axis.reverse {

@@ -104,7 +104,8 @@ type context struct {
 // run is one evaluation.
 type run struct {
 	Env
-	left int
+	left  int
+	known map[knownKey]Value
 }
 
 func (r *run) spend(steps int) {

@@ -106,7 +106,8 @@ func TestTheBudgetStopsCostlyExpressionsAndNotOrdinaryOnes(t *testing.T) {
 	root := parse(t, "<a>"+strings.Repeat("<b c='1'>some text</b>", 20_000)+"</a>").Root()
 	for text, costly := range map[string]bool{
 		"count(//b[@c = 1 and contains(., 'text')]) + count(//@c)": false, "//b = //@c or //b < //@c": false,
-		"//b[//b[//b]]": true, "//b/following::b": true, "//b[contains(/, 'x')]": true, "//b[id('x')]": true,
+		"//b[@c = following-sibling::b[1]/@c or preceding::b[ 2 ]]": false, "//b[@c = //b[1]/@c]": false,
+		"//b[../b[../b]]": true, "//b/following::b": true, "//b[contains(/, 'x')]": true, "//b[id('x')]": true,
 	} {
 		if _, err := evaluate(text, scope, root, xpath.Env{}); errors.Is(err, xpath.ErrBudget) != costly {
 			t.Errorf("%s: %v", text, err)

@@ -58,7 +58,7 @@ func TestResourcesNamesAndKeysBelongToTheirOwner(t *testing.T) {
 		t.Errorf("subscribing another's PullPoint: %v", err)
 	}
 	_, pullErr := h.Pull(theirs, pullPoint, &soap.GetMessages{Maximum: 1}, nil)
-	_, renewErr := h.Renew(theirs, s.Id, soap.Termination{})
+	_, renewErr := h.Renew(theirs, s.Id, soap.Termination{}, h.Now())
 	for i, err := range []error{pullErr, renewErr, h.Unsubscribe(theirs, s.Id), h.SetPaused(theirs, s.Id, true), h.DestroyPullPoint(theirs, pullPoint)} {
 		if !errors.Is(err, wsn.ResourceUnknown) {
 			t.Errorf("operation %d on another's resource: %v", i, err)

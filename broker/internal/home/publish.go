@@ -56,7 +56,7 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 		return nil, wsn.InvalidTopicExpression.Faultf("%v", err)
 	}
 	if registration != "" || rules.RequiresRegistration {
-		if err := h.checkRegistered(ctx, registration, n, steps); err != nil {
+		if err := h.checkRegistered(ctx, registration, n, steps, rules.Catalog); err != nil {
 			return nil, err
 		}
 	}

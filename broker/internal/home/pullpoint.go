@@ -78,13 +78,13 @@ func (h *Home) PullPoint(ctx context.Context, id string) (*PullPoint, error) {
 }
 
 // RenewPullPoint is Renew for a PullPoint.
-func (h *Home) RenewPullPoint(ctx context.Context, id string, t soap.Termination) (time.Time, error) {
+func (h *Home) RenewPullPoint(ctx context.Context, id string, t soap.Termination, now time.Time) (time.Time, error) {
 	defer h.takeTurn(id)()
 	record, err := h.PullPoint(ctx, id)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if record.EndsAt, err = endOf(t, h.Now(), wsn.UnacceptableTerminationTime); err != nil {
+	if record.EndsAt, err = endOf(t, now, wsn.UnacceptableTerminationTime); err != nil {
 		return time.Time{}, err
 	}
 	return shard.Time(record.EndsAt), h.savePullPoint(record)

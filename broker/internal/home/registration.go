@@ -12,6 +12,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
@@ -27,12 +28,13 @@ type Sources interface {
 type registration struct {
 	owner, publisher string
 	topics           []topics.Expression
+	demand           bool
 	endsAt           atomic.Int64
 	ended            chan struct{}
 }
 
-func (r *registration) allows(topic []wsn.Name) bool {
-	return len(r.topics) == 0 || slices.ContainsFunc(r.topics, func(e topics.Expression) bool { return e.Matches(topic) })
+func (r *registration) allows(topic []wsn.Name, c *catalog.Catalog) bool {
+	return len(r.topics) == 0 || slices.ContainsFunc(r.topics, func(e topics.Expression) bool { return c.Expand(e).Matches(topic) })
 }
 
 // Register makes a registration.
@@ -92,11 +94,11 @@ func (h *Home) Registration(ctx context.Context, id string) (*Registration, erro
 }
 
 // RenewRegistration is Renew for a registration.
-func (h *Home) RenewRegistration(ctx context.Context, id string, t soap.Termination) (time.Time, error) {
+func (h *Home) RenewRegistration(ctx context.Context, id string, t soap.Termination, now time.Time) (time.Time, error) {
 	defer h.takeTurn(id)()
 	r, err := h.Registration(ctx, id)
 	if err == nil {
-		r.EndsAt, err = endOf(t, h.Now(), wsn.UnacceptableTerminationTime)
+		r.EndsAt, err = endOf(t, now, wsn.UnacceptableTerminationTime)
 	}
 	if err == nil {
 		err = h.shard.Do(writeRecord(registrationPrefix+id, r, r.EndsAt))
@@ -121,7 +123,7 @@ func (h *Home) DestroyRegistration(ctx context.Context, id string) error {
 
 func (h *Home) addRegistration(record *Registration) {
 	r := &registration{
-		owner: record.Owner, publisher: record.Publisher.GetAddress(),
+		owner: record.Owner, demand: record.Demand, publisher: record.Publisher.GetAddress(),
 		topics: convert(record.Topics, storedExpression), ended: make(chan struct{}),
 	}
 	r.endsAt.Store(record.EndsAt)
@@ -161,7 +163,7 @@ func (h *Home) reapRegistration(id string) error {
 
 // checkRegistered returns a fault unless a message is within the registration id
 // or, if that is empty, within one whose publisher is the message's producer.
-func (h *Home) checkRegistered(ctx context.Context, id string, n *soap.Notification, topic []wsn.Name) error {
+func (h *Home) checkRegistered(ctx context.Context, id string, n *soap.Notification, topic []wsn.Name, c *catalog.Catalog) error {
 	var candidates []*registration
 	h.mu.RLock()
 	if r := h.registrations[id]; r != nil {
@@ -174,7 +176,8 @@ func (h *Home) checkRegistered(ctx context.Context, id string, n *soap.Notificat
 	registered := false
 	for _, r := range candidates {
 		if owns(ctx, r.owner) && !h.ended(r.endsAt.Load()) {
-			if registered = true; r.allows(topic) {
+			// We asked for what comes on demand, and the publisher may read a topic more widely.
+			if registered = true; r.demand && id != "" || r.allows(topic, c) {
 				return nil
 			}
 		}

@@ -24,14 +24,15 @@ func (h *Home) subscriptionIf(ctx context.Context, id string, counts func(*Subsc
 	return s, nil
 }
 
-// Renew sets when a subscription ends, and returns that time: zero for never.
-func (h *Home) Renew(ctx context.Context, id string, t soap.Termination) (time.Time, error) {
+// Renew sets when a subscription ends, and returns that time: zero for never. A
+// duration counts from now.
+func (h *Home) Renew(ctx context.Context, id string, t soap.Termination, now time.Time) (time.Time, error) {
 	defer h.takeTurn(id)()
 	s, err := h.subscriptionIf(ctx, id, h.renewable)
 	if err != nil {
 		return time.Time{}, err
 	}
-	if s.EndsAt, err = endOf(t, h.Now(), wsn.UnacceptableTerminationTime); err != nil {
+	if s.EndsAt, err = endOf(t, now, wsn.UnacceptableTerminationTime); err != nil {
 		return time.Time{}, err
 	}
 	return shard.Time(s.EndsAt), h.saveSubscription(s)

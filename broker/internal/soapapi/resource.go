@@ -12,7 +12,7 @@ import (
 // resourceKind is what the operations of WSRF need of a kind of resource.
 type resourceKind struct {
 	name, ownOperations string
-	renew               func(ctx context.Context, id string, t soap.Termination) (time.Time, error)
+	renew               func(ctx context.Context, id string, t soap.Termination, now time.Time) (time.Time, error)
 	destroy             func(ctx context.Context, id string) error
 	properties          func() (*soap.Properties, error)
 }
@@ -22,10 +22,10 @@ func (c *call) resource(kind resourceKind) (soap.Body, error) {
 	now := c.home.Now()
 	switch request := c.Body.(type) {
 	case *soap.Renew:
-		endsAt, err := kind.renew(c.ctx, c.id(), request.Termination.From(now))
+		endsAt, err := kind.renew(c.ctx, c.id(), request.Termination, now)
 		return &soap.RenewResponse{CurrentTime: now, TerminationTime: endsAt}, err
 	case *soap.SetTerminationTime:
-		endsAt, err := kind.renew(c.ctx, c.id(), request.Termination.From(now))
+		endsAt, err := kind.renew(c.ctx, c.id(), request.Termination, now)
 		if errors.Is(err, wsn.UnacceptableTerminationTime) { // it has passed
 			endsAt, err = now, kind.destroy(c.ctx, c.id())
 		}

@@ -74,12 +74,30 @@ func (s *Sources) Serve(r *home.Registration, ended <-chan struct{}) {
 	defer s.mu.Unlock()
 	registered := r.Request()
 	for i, expression := range registered.Topics {
+		if covered(registered.Topics, i) { // or its messages would come twice
+			continue
+		}
 		key := upstreamKey(r.Id, i)
 		s.start(&upstream{key: key, ended: ended, publisher: *registered.Publisher, manner: r.Manner, request: &soap.Subscribe{
 			Consumer: wsn.Endpoint{Address: r.Address}, Topics: []topics.Expression{expression}, Style: registered.Styles[i],
 			Name: key, // so that with another Belfry, a retry makes no second one
 		}})
 	}
+}
+
+// covered reports whether another expression of list selects all that the one at i
+// does. Of equal ones, the first is not. In a long list only plain topics are tried.
+func covered(list []topics.Expression, i int) bool {
+	const long = 16
+	if paths := list[i].Paths(); len(list) > long && (len(paths) > 1 || !paths[0].Exact()) {
+		return false
+	}
+	for j, other := range list {
+		if j != i && other.Covers(list[i]) && (j < i || !list[i].Covers(other)) {
+			return true
+		}
+	}
+	return false
 }
 
 func upstreamKey(registration string, topic int) string {
@@ -122,7 +140,7 @@ func (s *Sources) Stop() {
 
 // Status is how the broker stands with a publisher, for one topic.
 type Status struct {
-	// State is "idle", "subscribed" or "paused".
+	// State is "idle", "subscribed", "paused", "unsure" of those two, or "covered" by another topic.
 	State, Cause string
 }
 
@@ -133,6 +151,8 @@ func (s *Sources) Status(r *home.Registration) (list []Status) {
 	for i := range r.Topics {
 		if u := s.upstreams[upstreamKey(r.Id, i)]; u != nil {
 			list = append(list, Status{cmp.Or(u.status.State, "idle"), u.status.Cause})
+		} else if r.Demand {
+			list = append(list, Status{State: "covered"})
 		}
 	}
 	return list

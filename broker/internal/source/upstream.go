@@ -22,6 +22,8 @@ const (
 	lease = 10 * time.Minute
 	// Renewing is also how a publisher that has forgotten us is noticed.
 	leastRenewal, mostRenewal = 500 * time.Millisecond, time.Minute
+	// maxRefusals is how often Unsubscribe is sent again to a publisher that refuses it.
+	maxRefusals = 5
 )
 
 // upstream keeps one subscription at a publisher in step with the demand.
@@ -34,11 +36,12 @@ type upstream struct {
 	manner    *home.Manner
 	request   *soap.Subscribe
 
-	record  *Upstream // nil while there is no subscription
-	form    Form
-	broker  string // the publisher's name, if it is a Belfry
-	renewAt time.Time
-	status  Status // under Sources.mu
+	record   *Upstream // nil while there is no subscription
+	form     Form
+	broker   string // the publisher's name, if it is a Belfry
+	renewAt  time.Time
+	refusals int    // of Unsubscribe, in a row
+	status   Status // under Sources.mu
 }
 
 func (u *upstream) run() {
@@ -145,7 +148,11 @@ func (u *upstream) subscribe() error {
 		response.Subscription.Address = u.publisher.Address
 	}
 	u.schedule(response.CurrentTime, response.TerminationTime)
-	return u.save(&Upstream{Subscription: home.StoreEndpoint(&response.Subscription), Manner: u.manner, Ends: !response.TerminationTime.IsZero(), Form: u.form})
+	record := &Upstream{Subscription: home.StoreEndpoint(&response.Subscription), Manner: u.manner, Ends: !response.TerminationTime.IsZero(), Form: u.form}
+	if home.BrokerAt(response.Subscription.Address, home.SubscriptionPath) != "" {
+		record.Flow = Flow_FLOW_UNSURE // a Belfry may have returned an older one of the same name
+	}
+	return u.save(record)
 }
 
 // setFlow unsubscribes if the publisher will not pause or resume.
@@ -177,6 +184,9 @@ func (u *upstream) renew() error {
 		return u.save(nil)
 	case !errors.Is(err, errRefused):
 		return err
+	case !old.Ends && old.Form != Form_FORM_NONE: // it may yet honour the time that was asked
+		u.form = Form_FORM_NONE
+		return u.unsubscribe()
 	case !old.Ends:
 		u.schedule(time.Time{}, time.Time{})
 		return nil
@@ -202,12 +212,18 @@ func (u *upstream) unsubscribeIfFull(err error) error {
 	return u.unsubscribe()
 }
 
-// unsubscribe forgets the subscription even if the publisher refuses.
+// unsubscribe forgets the subscription in the end, even if the publisher refuses.
 func (u *upstream) unsubscribe() error {
 	_, err := ask[soap.Body](u.Sources, *u.record.Subscription.Endpoint(), u.record.Manner, &soap.Unsubscribe{})
-	if err != nil && !errors.Is(err, errRefused) {
+	switch {
+	case err == nil, errors.Is(err, wsn.ResourceUnknown), errors.Is(err, errGone):
+	case !errors.Is(err, errRefused):
+		return err
+	case u.refusals < maxRefusals:
+		u.refusals++
 		return err
 	}
+	u.refusals = 0
 	return u.save(nil)
 }
 
@@ -225,7 +241,7 @@ func (u *upstream) save(record *Upstream) error {
 func (u *upstream) report(err error) {
 	var status Status
 	if u.record != nil {
-		status.State = map[bool]string{false: "subscribed", true: "paused"}[u.record.Flow == Flow_FLOW_PAUSED]
+		status.State = [...]string{Flow_FLOW_RUNNING: "subscribed", Flow_FLOW_PAUSED: "paused", Flow_FLOW_UNSURE: "unsure"}[u.record.Flow]
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
