@@ -66,6 +66,23 @@ func TestAHangingConsumerDelaysNoOther(t *testing.T) {
 	}
 }
 
+func TestManyBusySubscriptionsTakeTurnsAndKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	n, consumer := serve(t), NewConsumer(t, nil)
+	bySubscription := map[string][]soap.Notification{}
+	for range 150 {
+		bySubscription[n.Subscribe(consumer.URL, "t:a", Policy("<belfry:MaxBatch>2</belfry:MaxBatch>"))] = nil
+		n.Subscribe("http://127.0.0.1:1/", "t:a")
+	}
+	n.Publish("t:a", Numbers(0, 10)...)
+	for _, m := range consumer.Await(1500) {
+		bySubscription[m.Subscription.Address] = append(bySubscription[m.Subscription.Address], m)
+	}
+	for address, messages := range bySubscription {
+		Equal(t, address, Texts(messages), Numbers(0, 10)...)
+	}
+}
+
 func TestBatchesAreBounded(t *testing.T) {
 	t.Parallel()
 	n := serve(t)

@@ -2,11 +2,8 @@ package push
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -14,18 +11,64 @@ import (
 // smallBytes is what a request may carry without drawing on a pool's bytes.
 const smallBytes = 16 << 10
 
-var errInTheWay = errors.New("no reply yet, and other consumers were waiting for the room")
+// startTime is how long a pusher is taken to use the processor, before it waits for the network.
+const startTime = 10 * time.Millisecond
 
-// pool bounds the requests that are under way, and the memory that they take.
-type pool struct{ requests, bytes *share }
+// pool gives pushers their turns. It bounds how many run and the memory of their
+// requests, and starts only a few at a time: a message to many thousands of
+// subscriptions would otherwise leave the publishers no processor.
+type pool struct {
+	turns, bytes *share
+	starting     chan struct{}
 
-// newPool returns a pool that cuts off its requests if none has ended for as
-// long as patience, while others wait.
-func newPool(requests, bytes int64, patience time.Duration) *pool {
-	return &pool{newShare(requests, patience), newShare(bytes, patience)}
+	mu    sync.Mutex
+	queue []func(*claim) // the first stays in it until it has started
 }
 
-// claim is one request's part of a pool. The request must end with ctx.
+func newPool(turns, bytes int64, starting int, patience time.Duration) *pool {
+	return &pool{turns: newShare(turns, patience), bytes: newShare(bytes, patience), starting: make(chan struct{}, starting)}
+}
+
+// add queues a turn, and reports whether serve must be started for it.
+func (p *pool) add(turn func(*claim)) (first bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.queue = append(p.queue, turn)
+	return len(p.queue) == 1
+}
+
+// crowded reports whether anybody is waiting for a turn.
+func (p *pool) crowded() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.queue) > 0
+}
+
+// serve starts turns until the queue is empty, or waiting ends. They go on until working does.
+func (p *pool) serve(waiting, working context.Context, running *sync.WaitGroup) {
+	for more := true; more; {
+		c := p.newClaim(working)
+		if p.turns.wait(waiting, c, 1) != nil || waiting.Err() != nil {
+			c.release()
+			return
+		}
+		p.starting <- struct{}{}
+		p.mu.Lock()
+		turn := p.queue[0]
+		p.queue[0], p.queue = nil, p.queue[1:]
+		more = len(p.queue) > 0
+		p.mu.Unlock()
+		running.Go(func() {
+			started := sync.OnceFunc(func() { <-p.starting })
+			defer started()
+			defer time.AfterFunc(startTime, started).Stop()
+			defer c.release()
+			turn(c)
+		})
+	}
+}
+
+// claim is one turn's part of a pool. Its requests must end with ctx.
 type claim struct {
 	ctx    context.Context
 	cutOff context.CancelCauseFunc
@@ -37,23 +80,24 @@ func (p *pool) newClaim(ctx context.Context) *claim {
 	return &claim{ctx, cutOff, p}
 }
 
-// acquire makes room for items, whose size is given, unless waiting ends first.
-// If memory is short it makes room for only the first few, and returns those.
-func (c *claim) acquire(waiting context.Context, items []mailbox.Waiting, size int64) ([]mailbox.Waiting, error) {
-	if size > smallBytes && !c.pool.bytes.try(c, size) {
-		if items, size = shorten(items); size > smallBytes {
-			if err := c.pool.bytes.wait(waiting, c, size); err != nil {
-				return nil, err
-			}
-		}
+// load makes room for items, whose size is given, unless waiting ends first. If
+// memory is short it makes room for only the first few, and returns those.
+func (c *claim) load(waiting context.Context, items []mailbox.Waiting, size int64) ([]mailbox.Waiting, error) {
+	if size <= smallBytes || c.pool.bytes.try(c, size) {
+		return items, nil
 	}
-	return items, c.pool.requests.wait(waiting, c, 1)
+	if items, size = shorten(items); size <= smallBytes {
+		return items, nil
+	}
+	return items, c.pool.bytes.wait(waiting, c, size)
 }
+
+func (c *claim) unload() { c.pool.bytes.release(c) }
 
 func (c *claim) release() {
 	c.cutOff(nil)
-	c.pool.requests.release(c)
-	c.pool.bytes.release(c)
+	c.unload()
+	c.pool.turns.release(c)
 }
 
 // shorten returns the first item, and as many more as keep the request small.
@@ -65,73 +109,4 @@ func shorten(items []mailbox.Waiting) (_ []mailbox.Waiting, size int64) {
 		size += item.Size()
 	}
 	return items, size
-}
-
-// share is a semaphore that knows who holds it.
-type share struct {
-	room     *semaphore.Weighted
-	size     int64
-	patience time.Duration
-
-	mu      sync.Mutex
-	holders map[*claim]int64
-	moved   time.Time // when the holders last changed
-}
-
-func newShare(size int64, patience time.Duration) *share {
-	return &share{room: semaphore.NewWeighted(size), size: size, patience: patience, holders: map[*claim]int64{}}
-}
-
-func (s *share) try(c *claim, n int64) bool {
-	ok := s.room.TryAcquire(n)
-	if ok {
-		s.hold(c, n)
-	}
-	return ok
-}
-
-func (s *share) wait(ctx context.Context, c *claim, n int64) error {
-	if n = min(n, s.size); s.try(c, n) {
-		return nil
-	}
-	acquired := make(chan error, 1)
-	go func() { acquired <- s.room.Acquire(ctx, n) }()
-	for {
-		select {
-		case err := <-acquired:
-			if err == nil {
-				s.hold(c, n)
-			}
-			return err
-		case <-time.After(s.patience):
-			s.unblock()
-		}
-	}
-}
-
-func (s *share) unblock() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if time.Since(s.moved) >= s.patience {
-		s.moved = time.Now()
-		for c := range s.holders {
-			c.cutOff(errInTheWay)
-		}
-	}
-}
-
-func (s *share) hold(c *claim, n int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.holders[c], s.moved = n, time.Now()
-}
-
-func (s *share) release(c *claim) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if n, ok := s.holders[c]; ok {
-		delete(s.holders, c)
-		s.moved = time.Now()
-		s.room.Release(n)
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,11 +78,11 @@ func TestAPoolThatIsShortOfMemorySendsLessAndThenCutsOffWhatHangs(t *testing.T) 
 	for i := range items {
 		items[i].Item = &mailbox.Item{Parts: []*store.Part{{Size: 4000}}}
 	}
-	p := newPool(10, 500<<10, 10*time.Millisecond)
+	p := newPool(10, 500<<10, 1, 10*time.Millisecond)
 	acquire := func(items []mailbox.Waiting, want int) *claim {
 		t.Helper()
 		c := p.newClaim(t.Context())
-		got, err := c.acquire(t.Context(), items, int64(len(items))*items[0].Size())
+		got, err := c.load(t.Context(), items, int64(len(items))*items[0].Size())
 		if err != nil || len(got) != want {
 			t.Fatalf("got %d items and %v, want %d", len(got), err, want)
 		}
@@ -94,5 +96,28 @@ func TestAPoolThatIsShortOfMemorySendsLessAndThenCutsOffWhatHangs(t *testing.T) 
 	acquire([]mailbox.Waiting{{Item: &mailbox.Item{Parts: []*store.Part{{Size: 1 << 20}}}}}, 1)
 	if cause := context.Cause(hanging.ctx); !errors.Is(cause, errInTheWay) {
 		t.Errorf("the hanging request ended with %v", cause)
+	}
+}
+
+func TestTurnsAreBoundedAndThoseThatHangMakeWay(t *testing.T) {
+	p := newPool(3, 0, 1, 20*time.Millisecond)
+	var running sync.WaitGroup
+	var active, most atomic.Int32
+	for i := range 10 {
+		p.add(func(c *claim) {
+			if n := active.Add(1); n > most.Load() {
+				most.Store(n)
+			}
+			defer active.Add(-1)
+			if i < 9 {
+				<-c.ctx.Done()
+			}
+		})
+	}
+	working, stop := context.WithCancel(t.Context())
+	p.serve(t.Context(), working, &running) // it returns once the last has had its turn
+	stop()
+	if running.Wait(); most.Load() > 3 || p.crowded() {
+		t.Errorf("%d ran at once", most.Load())
 	}
 }

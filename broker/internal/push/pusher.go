@@ -1,6 +1,7 @@
 package push
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -26,51 +27,57 @@ type pusher struct {
 	trouble Trouble
 }
 
-func (p *pusher) run() {
-	for p.stopping.Err() == nil {
-		delay := p.drain()
-		switch {
-		case !p.removed():
-			return // the term is over
-		case delay > 0:
-			p.rest(p, delay)
-			return
-		case p.retire(p):
-			return
-		}
+func (p *pusher) pool() *pool {
+	if p.pace.failures > 0 {
+		return p.failing
+	}
+	return p.healthy
+}
+
+// run is one turn.
+func (p *pusher) run(c *claim) {
+	rest, more := p.drain(c)
+	switch {
+	case !p.removed(), p.stopping.Err() != nil: // the term is over
+	case rest > 0:
+		p.rest(p, rest)
+	case more || !p.retire(p):
+		p.queue(p)
 	}
 }
 
-// drain delivers until there is nothing more to do, or returns how long to rest.
-func (p *pusher) drain() time.Duration {
+// drain delivers until there is nothing more to do, or says how long to rest, or
+// that it has more to do but is leaving others a turn.
+func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
+	select {
+	case <-p.woken: // it is about to look
+	default:
+	}
 	outbox := p.home.Outbox(p.id)
 	p.cursor = mailbox.Cursor{}
-	for outbox != nil && outbox.Open() && p.stopping.Err() == nil {
+	for sent := false; outbox != nil && outbox.Open() && p.stopping.Err() == nil; {
 		count := p.pace.count(outbox.Terms)
 		items, size := outbox.List(mailbox.Query{From: p.cursor, MaxCount: count, MaxBytes: maxBatchBytes})
-		if len(items) == 0 {
-			if !p.wokenWhileRemoving() {
-				break
-			}
+		switch {
+		case len(items) == 0 && p.wokenWhileRemoving():
 			continue
+		case len(items) == 0:
+			return 0, false
+		case sent && (c.pool != p.pool() || c.pool.crowded() || c.ctx.Err() != nil):
+			return 0, true
 		}
-		if delay, ok := p.deliver(outbox, items, size); delay > 0 || !ok {
-			return delay
+		if rest, sent = p.deliver(c, outbox, items, size); rest > 0 || !sent {
+			return rest, false
 		}
 		_ = retry.Wait(p.stopping, linger(len(items), count, size))
 	}
-	return 0
+	return 0, false
 }
 
 // deliver makes one request. It reports false if no more should follow.
-func (p *pusher) deliver(outbox *home.Outbox, items []mailbox.Waiting, size int64) (rest time.Duration, ok bool) {
-	from := p.healthy
-	if p.pace.failures > 0 {
-		from = p.failing
-	}
-	claim := from.newClaim(p.aborting)
-	defer claim.release()
-	items, err := claim.acquire(p.stopping, items, size)
+func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting, size int64) (rest time.Duration, ok bool) {
+	defer c.unload()
+	items, err := c.load(p.stopping, items, size)
 	if err != nil {
 		return 0, false
 	}
@@ -78,7 +85,7 @@ func (p *pusher) deliver(outbox *home.Outbox, items []mailbox.Waiting, size int6
 	if len(letters) == 0 || !outbox.Open() {
 		return 0, true
 	}
-	answer := p.send(claim.ctx, outbox.Subscription, letters)
+	answer := p.send(c.ctx, outbox.Subscription, letters)
 	if answer.verdict != taken && p.aborting.Err() != nil {
 		return 0, false
 	}
@@ -92,7 +99,7 @@ func (p *pusher) deliver(outbox *home.Outbox, items []mailbox.Waiting, size int6
 	case !p.removed():
 		return 0, false
 	case next == giveUp:
-		p.config.Log.Warn("moved a message to the dead letters", "subscription", p.id, "message", letters[0].ID, "cause", answer.cause)
+		p.log(slog.LevelWarn, "moved a message to the dead letters", "subscription", p.id, "message", letters[0].ID, "cause", answer.cause)
 		p.removing = outbox.Reject(letters[0], answer.cause)
 		p.cursor.Pass(items)
 	default:
@@ -109,11 +116,11 @@ func (p *pusher) report(outbox *home.Outbox, a answer) {
 	switch {
 	case a.verdict >= unavailable:
 		if failures == 0 {
-			p.config.Log.Warn("cannot deliver, and will keep trying", "subscription", p.id, "consumer", outbox.Consumer.Address, "cause", a.cause)
+			p.log(slog.LevelWarn, "cannot deliver, and will keep trying", "subscription", p.id, "consumer", outbox.Consumer.Address, "cause", a.cause)
 		}
 		p.setTrouble(p, Trouble{failures + 1, a.cause})
 	case failures > 0:
-		p.config.Log.Info("the consumer is back", "subscription", p.id, "failures", failures)
+		p.log(slog.LevelInfo, "the consumer is back", "subscription", p.id, "failures", failures)
 		p.setTrouble(p, Trouble{})
 	}
 }

@@ -33,7 +33,7 @@ func NewCounter() *prometheus.CounterVec {
 }
 
 // Pushers has a pusher for each subscription with something to deliver. Only a
-// pusher that is sending has a goroutine.
+// pusher whose turn it is has a goroutine.
 type Pushers struct {
 	config Config
 	home   *home.Home
@@ -48,13 +48,14 @@ type Pushers struct {
 
 	mu     sync.Mutex
 	active map[string]*pusher
+	logs   logLimit
 }
 
 // New returns the pushers of a home.
 func New(h *home.Home, config Config) *Pushers {
 	ps := &Pushers{
 		config: config, home: h, active: map[string]*pusher{},
-		healthy: newPool(4096, 256<<20, time.Second), failing: newPool(1024, 64<<20, 2*config.Client.Timeout),
+		healthy: newPool(4096, 256<<20, 32, time.Second), failing: newPool(1024, 64<<20, 8, 2*config.Client.Timeout),
 	}
 	ps.stopping, ps.stop = context.WithCancel(context.Background())
 	ps.aborting, ps.abort = context.WithCancel(context.Background())
@@ -73,7 +74,14 @@ func (ps *Pushers) Wake(subscription string) {
 	} else if ps.stopping.Err() == nil {
 		p = &pusher{Pushers: ps, id: subscription, woken: make(chan struct{}, 1), pace: newPace()}
 		ps.active[subscription] = p
-		ps.running.Go(p.run)
+		ps.queue(p)
+	}
+}
+
+// queue has a pusher run in its turn. The caller holds ps.mu, or is running.
+func (ps *Pushers) queue(p *pusher) {
+	if pool := p.pool(); pool.add(p.run) {
+		ps.running.Go(func() { pool.serve(ps.stopping, ps.aborting, &ps.running) })
 	}
 }
 
@@ -142,7 +150,7 @@ func (ps *Pushers) rest(p *pusher, delay time.Duration) {
 		ps.mu.Lock()
 		defer ps.mu.Unlock()
 		if p.resting = nil; ps.stopping.Err() == nil {
-			ps.running.Go(p.run)
+			ps.queue(p)
 		}
 	})
 }
@@ -151,4 +159,27 @@ func (ps *Pushers) setTrouble(p *pusher, trouble Trouble) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p.trouble = trouble
+}
+
+// When a host with thousands of subscriptions goes down, each has the same to say.
+const logRound, logsPerRound = 10 * time.Second, 100
+
+type logLimit struct {
+	since time.Time
+	count int
+}
+
+func (ps *Pushers) log(level slog.Level, message string, args ...any) {
+	ps.mu.Lock()
+	if time.Since(ps.logs.since) > logRound {
+		ps.logs = logLimit{since: time.Now()}
+	}
+	ps.logs.count++
+	count := ps.logs.count
+	ps.mu.Unlock()
+	if count <= logsPerRound {
+		ps.config.Log.Log(context.Background(), level, message, args...)
+	} else if count == logsPerRound+1 {
+		ps.config.Log.Warn("more is happening to deliveries than is logged: see /api/v1/subscriptions")
+	}
 }
