@@ -85,11 +85,11 @@ func (r *reader) addressingHeader(h *Header) bool {
 }
 
 func (r *reader) uriHeader(field *string) {
-	switch start, name, text := r.offset(), string(r.Local()), r.text(); *field {
+	switch start, name, text := r.offset(), r.Local(), r.text(); *field {
 	case "":
 		*field = text
 	case text:
-		r.tolerate(start, wsn.InvalidAddressingHeader, "the header "+name+" is repeated")
+		r.tolerate(start, wsn.InvalidAddressingHeader, "the header "+string(name)+" is repeated")
 	default:
 		r.failf(start, wsn.InvalidAddressingHeader, "the header %s is repeated with another value", name)
 	}

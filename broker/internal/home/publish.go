@@ -70,12 +70,13 @@ func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification
 	routes := h.table.Match(make([]*route, 0, 8), m.Topic)
 	h.mu.RUnlock()
 
-	message, now := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}, h.shard.Now().UnixMilli()
+	message := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}
+	now, world := h.shard.Now().UnixMilli(), h.world(rules)
 	for _, r := range routes {
 		if over(r.endsAt.Load(), now) {
 			continue
 		}
-		if passes, err := r.filter.Passes(m, h.world(rules)); passes {
+		if passes, err := r.filter.Passes(m, world); passes {
 			message.Mailboxes = append(message.Mailboxes, r.mailbox)
 		} else if err != nil { // neither to deliver nor to drop would be right
 			message.Unfit, message.Reason = append(message.Unfit, r.mailbox), "the filter could not be applied: "+err.Error()
