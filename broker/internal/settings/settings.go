@@ -37,25 +37,40 @@ func (v Values) DiskBudget(diskBytes int64) int64 {
 // Setting describes one setting.
 type Setting struct {
 	Name, Default, Help string
-	parse               func(v *Values, text string) error
+	parse               parser
 }
+
+type parser func(v *Values, text string) error
 
 // unlimited is the value that lifts any of the limits.
 const unlimited = "unlimited"
 
+// limit returns a parser that takes unlimited too, and leaves the value 0 for it.
+func limit(parse parser) parser {
+	return func(v *Values, text string) error {
+		if strings.EqualFold(strings.TrimSpace(text), unlimited) {
+			return nil
+		}
+		if err := parse(v, text); err != nil {
+			return fmt.Errorf("%w, nor %q", err, unlimited)
+		}
+		return nil
+	}
+}
+
 // All lists the settings.
 var All = []Setting{
 	{"mailbox-quota", "1GiB", "`size` at which a subscription or PullPoint evicts its oldest messages",
-		func(v *Values, text string) error { return (*size.Bytes)(&v.MailboxQuota).Set(text) }},
-	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict their oldest messages", parseBudget},
+		limit(func(v *Values, text string) error { return (*size.Bytes)(&v.MailboxQuota).Set(text) })},
+	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict their oldest messages", limit(parseBudget)},
 	{"message-lifetime", "7d", "`duration` after which a waiting message expires",
-		func(v *Values, text string) (err error) { v.MessageLifetime, err = parseDuration(text); return err }},
+		limit(func(v *Values, text string) (err error) { v.MessageLifetime, err = parseDuration(text); return err })},
 	{"max-subscriptions", "1000000", "`number` of subscriptions above which Subscribe is refused",
-		func(v *Values, text string) (err error) { v.MaxSubscriptions, err = parseCount(text); return err }},
+		limit(func(v *Values, text string) (err error) { v.MaxSubscriptions, err = parseCount(text); return err })},
 	{"max-pullpoints", "100000", "`number` of PullPoints above which CreatePullPoint is refused",
-		func(v *Values, text string) (err error) { v.MaxPullPoints, err = parseCount(text); return err }},
+		limit(func(v *Values, text string) (err error) { v.MaxPullPoints, err = parseCount(text); return err })},
 	{"max-registrations", "10000", "`number` of registrations above which RegisterPublisher is refused",
-		func(v *Values, text string) (err error) { v.MaxRegistrations, err = parseCount(text); return err }},
+		limit(func(v *Values, text string) (err error) { v.MaxRegistrations, err = parseCount(text); return err })},
 	{"renew-grace", "0", "`duration` for which a subscription that has expired can still be renewed",
 		func(v *Values, text string) (err error) { v.RenewGrace, err = parseDuration(text); return err }},
 	{"requires-registration", "false", "refuse Notify from publishers that have not registered",
@@ -90,13 +105,7 @@ func Parse(set map[string]string) (Values, error) {
 		}
 	}
 	for _, s := range All {
-		isLimit := s.Default != "0" && s.Default != "false"
-		if isLimit && strings.EqualFold(strings.TrimSpace(texts[s.Name]), unlimited) {
-			continue
-		}
-		if err := s.parse(&values, texts[s.Name]); err != nil && isLimit {
-			problems = append(problems, fmt.Errorf("%s: %w, nor %q", s.Name, err, unlimited))
-		} else if err != nil {
+		if err := s.parse(&values, texts[s.Name]); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", s.Name, err))
 		}
 	}
