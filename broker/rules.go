@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,11 +82,7 @@ func readNamespace(path string, definitions map[string]string) error {
 		return fmt.Errorf("read a topic namespace: %w", err)
 	}
 	defer file.Close()
-	doc, err := io.ReadAll(io.LimitReader(file, catalog.MaxDocumentBytes+1))
-	if err != nil {
-		return err
-	}
-	ns, err := catalog.ParseNamespace(doc)
+	ns, err := catalog.ReadNamespace(file)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -169,8 +169,5 @@ func (c *Catalog) CheckExpression(e topics.Expression) error {
 	return nil
 }
 
-// Fixed reports whether only declared topics may be used.
-func (c *Catalog) Fixed() bool { return c.fixed }
-
 // Declared returns the declared topics, aggregates included. Nobody may change them.
 func (c *Catalog) Declared() [][]wsn.Name { return slices.Clip(c.declared) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -17,8 +18,8 @@ import (
 
 const wstop = "http://docs.oasis-open.org/wsn/t-1"
 
-// MaxDocumentBytes bounds a topic namespace document.
-const MaxDocumentBytes = 4 << 20
+// maxDocumentBytes bounds a topic namespace document.
+const maxDocumentBytes = 4 << 20
 
 // Namespace is a topic namespace document of WS-Topics.
 type Namespace struct {
@@ -41,10 +42,19 @@ type definition struct {
 	children     []*definition
 }
 
+// ReadNamespace is ParseNamespace for a stream, which it reads only up to the limit.
+func ReadNamespace(from io.Reader) (*Namespace, error) {
+	doc, err := io.ReadAll(io.LimitReader(from, maxDocumentBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return ParseNamespace(doc)
+}
+
 // ParseNamespace reads a document in any encoding.
 func ParseNamespace(doc []byte) (*Namespace, error) {
-	if len(doc) > MaxDocumentBytes {
-		return nil, fmt.Errorf("the document is larger than the limit of %d MiB", MaxDocumentBytes>>20)
+	if len(doc) > maxDocumentBytes {
+		return nil, fmt.Errorf("the document is larger than the limit of %d MiB", maxDocumentBytes>>20)
 	}
 	doc, err := xml.Mend(doc, "")
 	if err == nil {

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"io"
 	"net/http"
 	"slices"
 
@@ -37,11 +36,7 @@ func (a api) namespaces(*http.Request) (any, error) {
 
 // loadNamespace replaces the one that has the same URI.
 func (a api) loadNamespace(r *http.Request) (any, error) {
-	doc, err := io.ReadAll(io.LimitReader(r.Body, catalog.MaxDocumentBytes+1))
-	if err != nil {
-		return nil, problem{err, http.StatusBadRequest}
-	}
-	ns, err := catalog.ParseNamespace(doc)
+	ns, err := catalog.ReadNamespace(r.Body)
 	if err != nil {
 		return nil, problem{err, http.StatusBadRequest}
 	}

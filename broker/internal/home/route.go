@@ -46,22 +46,26 @@ func (h *Home) route(id string) *route {
 func (h *Home) follow(s *Subscription) *route {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	r := h.routes[s.Id]
-	if r == nil {
-		r = h.addRoute(s)
+	r, known := h.routes[s.Id]
+	if !known {
+		r = newRoute(s)
 	}
 	r.endsAt.Store(s.EndsAt)
 	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
+	if !known { // only now, since messages can match it from here on
+		h.addRoute(r, s)
+	}
 	h.setListening(r, !s.Paused && !h.ended(s.EndsAt))
 	return r
 }
 
-func (h *Home) addRoute(s *Subscription) *route {
+func newRoute(s *Subscription) *route {
 	compiled, err := filter.Compile(s.Terms.queries(), s.Terms.Subtopics)
 	store.Must(err)
-	r := &route{id: s.Id, mailbox: s.Mailbox, filter: compiled, asked: s.Terms.selection(), broker: BrokerAt(s.Consumer.Address, RegistrationPath)}
-	r.endsAt.Store(s.EndsAt)
-	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
+	return &route{id: s.Id, mailbox: s.Mailbox, filter: compiled, asked: s.Terms.selection(), broker: BrokerAt(s.Consumer.Address, RegistrationPath)}
+}
+
+func (h *Home) addRoute(r *route, s *Subscription) {
 	r.filed = h.expand(r.asked)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -70,7 +74,6 @@ func (h *Home) addRoute(s *Subscription) *route {
 	if p := h.fedBy(s); p != nil {
 		p.feeders[r.id] = true
 	}
-	return r
 }
 
 // expand shares the memory of an expression that names no aggregate.
