@@ -80,6 +80,12 @@ func startThree(t *testing.T) (lists []*list) {
 		check(t, err)
 		t.Cleanup(func() { check(t, errors.Join(group.Stop(), folder.Close())) })
 	}
+	// This runs first. A call to a replica that has stopped would last until its time-out.
+	t.Cleanup(func() {
+		for _, l := range lists {
+			l.transport.DisconnectAll()
+		}
+	})
 	return lists
 }
 
