@@ -197,20 +197,11 @@ func (n *node) run(stdin string, args ...string) *process {
 
 func (n *node) request(method, path, body string) (status int, reply string) {
 	n.T.Helper()
-	request, err := http.NewRequestWithContext(n.T.Context(), method, n.URL+path, strings.NewReader(body))
+	response, err := n.Do(must(http.NewRequestWithContext(n.T.Context(), method, n.URL+path, strings.NewReader(body))))
 	if err != nil {
 		n.T.Fatal(err)
 	}
-	response, err := soaptest.HTTP.Do(request)
-	if err != nil {
-		n.T.Fatal(err)
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		n.T.Fatal(err)
-	}
-	return response.StatusCode, string(text)
+	return response.Status, string(response.Doc)
 }
 
 func api[T any](n *node, path string) (result T) {

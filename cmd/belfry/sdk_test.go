@@ -18,6 +18,7 @@ import (
 
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -248,5 +249,52 @@ func TestASubscriptionRenewsItselfAndReportsItsEnd(t *testing.T) {
 	}
 	if err := s.Wait(); !errors.Is(err, wsn.ResourceUnknown) || !strings.Contains(err.Error(), "has ended") {
 		t.Errorf("got %v", err)
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAClientsOptionsShapeItsRequests(t *testing.T) {
+	t.Parallel()
+	n, in := serve(t, "--pullpoint-path", "/old"), new(inbox)
+	var asked sync.Map
+	recording := &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+		asked.Store(r.URL.Path, soap.VersionOf(r.Header.Get("Content-Type")))
+		return HTTP.Transport.RoundTrip(r)
+	})}
+	client := must(sdk.New(n.URL, sdk.WithHTTPClient(recording), sdk.WithSOAP12(), sdk.WithPullPointURL(n.URL+"/old")))
+	defer in.subscribe(t, client)()
+	publish(t, client, "1")
+	in.expect(t, "1")
+	for path, want := range map[string]any{"/old": soap.V12, "/wsn/NotificationBroker": soap.V12, "/wsn/CreatePullPoint": nil} {
+		if got, _ := asked.Load(path); got != want {
+			t.Errorf("%s was asked in version %v, want %v", path, got, want)
+		}
+	}
+}
+
+func TestAReceiverGetsItsUnfinishedMessagesFirst(t *testing.T) {
+	t.Parallel()
+	n, in := serve(t), new(inbox)
+	client := connect(n.URL)
+	new(inbox).subscribe(t, client, sdk.WithName("billing"))()
+	publish(t, client, "1", "2")
+	// As a process does that then crashes.
+	n.Pull(n.URL+"/wsn/pullpoints/"+api[page[resource]](n, "/pullpoints").Items[0].ID, AtMost(1), lease("me", "PT1H"))
+	defer in.subscribe(t, client, sdk.WithName("billing"), sdk.WithReceiver("me"))()
+	in.expect(t, "1", "2")
+}
+
+func TestASubscriptionCanAskForSubtopicsAndSmallBatches(t *testing.T) {
+	t.Parallel()
+	n, consumer := serve(t), NewConsumer(t, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	s := must(connect(n.URL).SubscribePush(ctx, "{urn:t}a", consumer.URL, sdk.WithSubtopics(true), sdk.WithMaxBatch(1)))
+	defer func() { cancel(); _ = s.Wait() }()
+	n.Publish("t:a/b", "1", "2", "3")
+	if consumer.Expect("1", "2", "3"); len(consumer.Deliveries()) != 3 {
+		t.Errorf("they came in %d requests", len(consumer.Deliveries()))
 	}
 }
