@@ -3,22 +3,21 @@ package broker
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
-	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
-	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
 // Broker is a running node.
@@ -27,44 +26,47 @@ type Broker struct {
 	env       Env
 	address   net.Addr
 	addresses soapapi.Addresses
+	// stored has the part of config that the manager keeps.
+	stored *manager.Command
 
-	store    *store.Store
-	identity string // of the data folder, and so of its replicas
-	disk     *disk
-	manager  *manager.Manager
-	homeName string
-	shard    *shard.Shard
-	client   *outbound.Client
-	metrics  *metrics
-	rules    rulesCache
-
-	// term is set while the node leads its home, and ready is closed the first time.
-	term  atomic.Pointer[term]
-	ready chan struct{}
-	once  sync.Once
+	store   *store.Store
+	disk    *disk
+	node    *overlay.Node
+	relay   *relay.Relay
+	homes   homes
+	servers *servers
+	client  *outbound.Client
+	metrics *metrics
+	rules   rulesCache
+	ready   chan struct{}
 
 	// undo has what stops each part, in the order in which they started.
 	undo  []func() error
 	close func() error
 }
 
-// startTimeout bounds each wait for a group of one to elect itself.
-const startTimeout = 5 * time.Minute
-
-// Start starts a node, and returns once it serves clients.
+// Start starts a node. One that is alone serves clients when Start returns. One
+// that has peers is a member of their overlay by then, and may still be waiting
+// for them: see [Broker.Ready].
 func Start(config Config, env Env) (*Broker, error) {
-	if err := config.complete(); err != nil {
+	return StartContext(context.Background(), config, env)
+}
+
+// StartContext is Start that gives up when ctx ends, as while it waits for other nodes.
+func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) {
+	addresses := soapapi.Addresses{Advertised: config.AdvertiseURL, BrokerPaths: config.BrokerPaths, PullPointPaths: config.PullPointPaths}
+	if err := errors.Join(config.complete(), addresses.Complete()); err != nil {
 		return nil, err
 	}
-	addresses := soapapi.Addresses{Advertised: config.AdvertiseURL, BrokerPaths: config.BrokerPaths, PullPointPaths: config.PullPointPaths}
-	if err := addresses.Complete(); err != nil {
+	stored, err := readConfig(&config)
+	if err != nil {
 		return nil, err
 	}
 	env.complete()
-	b := &Broker{config: config, env: env, addresses: addresses, ready: make(chan struct{}), client: outbound.New(env.Dial, config.Limits.PushTimeout)}
+	b := &Broker{config: config, env: env, addresses: addresses, stored: stored, ready: make(chan struct{}), client: outbound.New(env.Dial, config.Limits.PushTimeout)}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
-	for _, start := range []func() error{b.openStore, b.startManager, b.startHome, b.serve, b.awaitHome} {
-		if err := start(); err != nil {
+	for _, start := range []func(context.Context) error{b.openStore, b.join, b.storeConfig, b.open} {
+		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, b.Close())
 		}
 	}
@@ -74,8 +76,18 @@ func Start(config Config, env Env) (*Broker, error) {
 // URL returns where the node listens, as in http://127.0.0.1:8470.
 func (b *Broker) URL() string { return "http://" + b.address.String() }
 
-// Close lets requests and pushes that are under way finish, for a few seconds,
-// and stops the node. It is safe to repeat.
+// PeerAddress returns what other nodes can join through, or "" if the node runs alone.
+func (b *Broker) PeerAddress() string { return b.servers.peerAddress }
+
+// Ready is closed the first time that the node can serve clients.
+func (b *Broker) Ready() <-chan struct{} { return b.ready }
+
+// Removed is closed when the node learns that an operator has removed it from
+// its overlay. All that is left to do then is to close it.
+func (b *Broker) Removed() <-chan struct{} { return b.node.Removed() }
+
+// Close hands what the node leads to its backups, lets requests and pushes that
+// are under way finish, for a few seconds, and stops the node. It is safe to repeat.
 func (b *Broker) Close() error { return b.close() }
 
 func (b *Broker) stop() (err error) {
@@ -86,61 +98,113 @@ func (b *Broker) stop() (err error) {
 	return err
 }
 
-func (b *Broker) openStore() (err error) {
-	if b.store, err = store.Open(b.env.Disk, b.config.DataDir, b.config.Log); err != nil {
+// background runs f until the node stops.
+func (b *Broker) background(f func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { f(ctx) })
+	b.undo = append(b.undo, func() error { cancel(); running.Wait(); return nil })
+}
+
+// openStore sets a damaged database aside, if other nodes may refill this one.
+func (b *Broker) openStore(context.Context) (err error) {
+	b.store, err = store.Open(b.env.Disk, b.config.DataDir, b.config.Log)
+	if damage := err; errors.Is(damage, store.ErrDamaged) && b.config.Overlay.PeerListen != "" {
+		var aside string
+		if aside, err = store.SetAside(b.env.Disk, b.config.DataDir); err == nil {
+			b.config.Log.Error("starting empty, to be refilled by the other nodes", "cause", damage, "damaged_data", aside)
+			b.store, err = store.Open(b.env.Disk, b.config.DataDir, b.config.Log)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	b.undo = append(b.undo, b.store.Close)
 	b.disk = &disk{store: b.store, keepFree: b.config.Limits.FreeDiskBytes, log: b.config.Log}
-	b.identity, err = b.store.Identity(hex.EncodeToString(b.random(16)))
-	return err
-}
-
-func (b *Broker) group(name string) (cluster.Config, error) {
-	replica, err := b.store.Replica(name)
-	return cluster.Config{Replica: replica, ID: b.identity, Found: true, Log: b.config.Log.With("group", name)}, err
-}
-
-func (b *Broker) startManager() error {
-	group, err := b.group("manager")
-	if err != nil {
-		return err
-	}
-	if b.manager, err = manager.Start(group); err != nil {
-		return err
-	}
-	b.undo = append(b.undo, b.manager.Stop)
-
-	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
-	defer cancel()
-	homes := map[string]string{b.identity: "h" + hex.EncodeToString(b.random(4))}
-	if err := b.manager.Do(ctx, &manager.Command{Homes: homes}); err != nil {
-		return fmt.Errorf("register with the manager: %w", err)
-	}
-	state, _ := b.manager.State()
-	b.homeName = state.Homes[b.identity]
-	return b.storeConfig(ctx)
-}
-
-func (b *Broker) startHome() error {
-	group, err := b.group(b.homeName)
-	if err != nil {
-		return err
-	}
-	if b.shard, err = shard.Start(shard.Config{Config: group, Now: b.env.Now, Lead: b.lead}); err != nil {
-		return err
-	}
-	b.undo = append(b.undo, b.shard.Stop)
 	return nil
 }
 
-func (b *Broker) awaitHome() error {
+// join listens first: a node that waits for others is healthy, and it tells them its URL.
+func (b *Broker) join(ctx context.Context) error {
+	clients, err := b.env.Listen("tcp", b.config.Listen)
+	if err != nil {
+		return fmt.Errorf("cannot listen on %s: %w", b.config.Listen, err)
+	}
+	b.address = clients.Addr()
+	b.servers = b.serve(clients)
+	b.undo = append(b.undo, func() error {
+		if b.servers.stop(); b.node != nil { // in this order, since requests under way need it
+			b.node.Stop()
+		}
+		return nil
+	})
+	o := b.config.Overlay
+	var peers net.Listener
+	if o.PeerListen != "" {
+		if peers, err = b.env.Listen("tcp", o.PeerListen); err != nil {
+			return fmt.Errorf("cannot listen for peers on %s: %w", o.PeerListen, err)
+		}
+	}
+	self, err := b.self(peers)
+	if err == nil {
+		b.node, err = overlay.New(overlay.Config{
+			Store: b.store, Self: self, DefaultName: hostName(), Host: host{b},
+			Listener: peers, Token: o.Token, Join: o.Join, Expect: o.Expect, JoinTimeout: o.JoinTimeout, ElectionTimeout: o.ElectionTimeout,
+			Dial: b.env.Dial, LookupHost: b.env.LookupHost, Random: b.random, Log: b.config.Log,
+		})
+	}
+	if err != nil {
+		if peers != nil {
+			_ = peers.Close()
+		}
+		return err
+	}
+	b.servers.peerAddress = self.Address
+	b.relay = &relay.Relay{Node: b.node, Leading: b.homes.leading, Forwarded: b.metrics.forwarded}
+	b.servers.router = b.router()
+	return b.node.Start(ctx)
+}
+
+func (b *Broker) alone() bool { return len(b.node.Roster().Nodes) == 1 }
+
+// open lets clients in.
+func (b *Broker) open(ctx context.Context) error {
+	b.servers.member.Store(true)
+	b.background(func(ctx context.Context) {
+		for b.unready(ctx) != nil || b.alone() && !b.node.Registered() {
+			if retry.Wait(ctx, overlay.SearchEvery/4) != nil {
+				return
+			}
+		}
+		close(b.ready)
+	})
+	b.undo = append(b.undo, b.retire)
+	if self := b.node.Self(); !b.alone() || !self.GetAccess() || self.Draining {
+		return nil
+	}
 	select {
 	case <-b.ready:
 		return nil
-	case <-time.After(startTimeout):
-		return fmt.Errorf("the home %s did not come up within %v", b.homeName, startTimeout)
+	case <-ctx.Done():
+		return ctx.Err()
 	}
+}
+
+// retire makes a stop one that no client notices.
+func (b *Broker) retire() error {
+	b.servers.door.closing.Store(true)
+	select {
+	case <-b.Removed():
+	default:
+		if !b.alone() {
+			delay := time.After(b.config.Overlay.StopDelay)
+			ctx, cancel := context.WithTimeout(context.Background(), b.node.Patience())
+			defer cancel()
+			b.node.Retire(ctx)
+			<-delay
+		}
+	}
+	return nil
 }
 
 func (b *Broker) random(n int) []byte {

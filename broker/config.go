@@ -40,7 +40,9 @@ type Config struct {
 	// Strict refuses the departures from the standards that are otherwise tolerated.
 	Strict bool
 
-	Limits Limits
+	// Overlay is left empty by a node that runs alone.
+	Overlay Overlay
+	Limits  Limits
 	// Log defaults to slog's own default.
 	Log *slog.Logger
 }
@@ -106,7 +108,7 @@ func (c *Config) complete() error {
 	c.Listen, c.DataDir = cmp.Or(c.Listen, "127.0.0.1:8470"), cmp.Or(c.DataDir, "belfry-data")
 	c.Log = cmp.Or(c.Log, slog.Default())
 	_, err := settings.Parse(c.Settings)
-	return errors.Join(err, c.Limits.complete())
+	return errors.Join(err, c.Overlay.complete(), c.Limits.complete())
 }
 
 // Setting describes one of the settings that all nodes share. Operators can
@@ -129,8 +131,10 @@ type Env struct {
 	Listen func(network, address string) (net.Listener, error)
 	// Dial opens every connection that the node makes.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Now decides when subscriptions end and messages expire. Time-outs and
-	// pauses run on the real clock.
+	// LookupHost resolves the names in Overlay.Join.
+	LookupHost func(ctx context.Context, host string) ([]string, error)
+	// Now decides when subscriptions end and messages expire. Time-outs,
+	// pauses and certificates run on the real clock.
 	Now func() time.Time
 	// Rand is read by many goroutines at once.
 	Rand io.Reader
@@ -143,6 +147,9 @@ func (e *Env) complete() {
 	}
 	if e.Dial == nil {
 		e.Dial = new(net.Dialer).DialContext
+	}
+	if e.LookupHost == nil {
+		e.LookupHost = net.DefaultResolver.LookupHost
 	}
 	if e.Now == nil {
 		e.Now = time.Now

@@ -52,6 +52,11 @@ func (d *disk) volume() (free, total int64) {
 	return d.free, d.total
 }
 
+func (d *disk) isFull() bool {
+	free, _ := d.volume()
+	return free < d.keepFree
+}
+
 // room sets aside disk for messages until done is called. They are written
 // twice: to the write-ahead log, and then to a table.
 func (d *disk) room(bytes int64) (done func(), err error) {

@@ -18,6 +18,8 @@ type door struct {
 	limit int64
 	count atomic.Int64
 	open  sync.WaitGroup
+	// closing has each reply end its connection, which unlike closing an idle one cannot cross a request.
+	closing atomic.Bool
 }
 
 type excessKey struct{}
@@ -45,6 +47,9 @@ func (d *door) watch(_ net.Conn, state http.ConnState) {
 // guard turns away the requests of excess connections, but for health and metrics.
 func (d *door) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if d.closing.Load() {
+			w.Header().Set("Connection", "close")
+		}
 		if r.Context().Value(excessKey{}) == nil {
 			next.ServeHTTP(w, r)
 			return

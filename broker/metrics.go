@@ -4,27 +4,38 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/link"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
-// metrics is a node's registry. Nothing reads it before the node serves.
+// metrics is a node's registry. Nothing reads it before the node is a member.
 type metrics struct {
 	registry *prometheus.Registry
 	// registerer puts "belfry_" before each name.
 	registerer prometheus.Registerer
 	pushes     *prometheus.CounterVec
+	links      *link.Metrics
+	forwarded  prometheus.Counter
 }
 
 func newMetrics(b *Broker) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry(), pushes: push.NewCounter()}
 	m.registerer = prometheus.WrapRegistererWithPrefix("belfry_", m.registry)
-	m.registerer.MustRegister(m.pushes, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.links = link.NewMetrics(m.registerer)
+	m.forwarded = prometheus.NewCounter(prometheus.CounterOpts{Name: "forwarded_requests_total", Help: "Requests passed on to the node that leads their home."})
+	m.registerer.MustRegister(m.pushes, m.forwarded, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
+	// A home's counters are shown by its owner, whoever leads, so that a failover makes none jump.
 	tally := func(name, help string, of func(*mailbox.Tally) int64) {
-		m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "messages_" + name + "_total", Help: help},
-			func() float64 { return float64(of(b.shard.Summary().Tally)) }))
+		m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "messages_" + name + "_total", Help: help}, func() (sum float64) {
+			for name, h := range b.homes.all() {
+				if b.node.Roster().Group(name).GetOwner() == b.node.Network.ID {
+					sum += float64(of(h.Summary().Tally))
+				}
+			}
+			return sum
+		}))
 	}
 	tally("delivered", "Copies that consumers have taken.", (*mailbox.Tally).GetDelivered)
 	tally("dead_lettered", "Copies that consumers have rejected.", (*mailbox.Tally).GetDeadLettered)
@@ -32,19 +43,23 @@ func newMetrics(b *Broker) *metrics {
 	tally("evicted", "Copies removed to keep mailbox-quota or disk-budget.", (*mailbox.Tally).GetEvicted)
 	tally("discarded", "Copies that were waiting when their subscription or PullPoint ended.", (*mailbox.Tally).GetDiscarded)
 
-	counts := func() (counts home.Counts) {
-		if t := b.term.Load(); t != nil {
-			counts = t.home.Counts()
-		}
-		return counts
+	led := func(name, help string, of func(*term) int64) {
+		m.gauge(name, help, func() (sum int64) {
+			for _, t := range b.homes.terms() {
+				sum += of(t)
+			}
+			return sum
+		})
 	}
-	m.gauge("subscriptions", "Subscriptions.", func() int64 { return counts().Subscriptions })
-	m.gauge("pullpoints", "PullPoints.", func() int64 { return counts().PullPoints })
-	m.gauge("registrations", "Registrations of publishers.", func() int64 { return counts().Registrations })
-	m.gauge("backlog_messages", "Copies that wait in mailboxes, dead letters included.", func() int64 { return b.shard.Summary().Count })
-	m.gauge("backlog_bytes", "What those copies count against their quotas.", func() int64 { return b.shard.Summary().Bytes })
+	led("homes_led", "Homes that this node leads, which the gauges of resources and backlog sum up.", func(*term) int64 { return 1 })
+	led("subscriptions", "Subscriptions.", func(t *term) int64 { return t.home.Counts().Subscriptions })
+	led("pullpoints", "PullPoints.", func(t *term) int64 { return t.home.Counts().PullPoints })
+	led("registrations", "Registrations of publishers.", func(t *term) int64 { return t.home.Counts().Registrations })
+	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", func(t *term) int64 { return t.shard.Summary().Count })
+	led("backlog_bytes", "What those copies count against their quotas.", func(t *term) int64 { return t.shard.Summary().Bytes })
 	m.gauge("data_bytes", "Size of the data folder.", func() int64 { return b.store.Size() })
 	m.gauge("disk_free_bytes", "Free space on the data folder's disk.", func() int64 { free, _ := b.disk.volume(); return free })
+	m.gauge("certificate_end_seconds", "When the node's certificate ends, since 1970.", func() int64 { _, ends := b.node.Certificate(); return ends.Unix() })
 	return m
 }
 

@@ -10,50 +10,73 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/routing/catalog"
 )
 
 // rulesCache holds the rules of the manager's latest state.
 type rulesCache struct {
-	mu    sync.Mutex
-	state *manager.State
-	rules *settings.Rules
+	mu      sync.Mutex
+	version uint64
+	rules   *settings.Rules
 }
 
 func (b *Broker) currentRules() *settings.Rules {
 	c := &b.rules
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if state, _ := b.manager.State(); state != c.state {
+	if state, _ := b.node.State(); c.rules == nil || state.Version != c.version {
 		var err error
 		if c.rules, err = settings.RulesOf(state); err != nil {
 			b.config.Log.Warn("ignoring stored settings", "error", err)
 		}
-		c.state = state
+		c.version = state.Version
 	}
 	return c.rules
 }
 
-// storeConfig gives the manager the settings and the topics of the node's Config.
-func (b *Broker) storeConfig(ctx context.Context) error {
-	definitions, err := settings.AggregateChanges(b.config.Aggregates)
+// readConfig returns the settings and the topics of a Config, as a command to the manager.
+func readConfig(config *Config) (*manager.Command, error) {
+	definitions, err := settings.AggregateChanges(config.Aggregates)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, path := range b.config.TopicFiles {
+	for _, path := range config.TopicFiles {
 		if err := readNamespaces(path, definitions); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	command := &manager.Command{Settings: b.config.Settings, Definitions: definitions}
-	if len(command.Settings)+len(definitions) == 0 {
+	return &manager.Command{Settings: config.Settings, Definitions: definitions}, nil
+}
+
+// storeConfig gives the manager that command. A node that has peers does not wait
+// for it, since it must start while the manager is down.
+func (b *Broker) storeConfig(ctx context.Context) error {
+	state, _ := b.node.State()
+	if state.After(b.stored).Version == state.Version {
 		return nil
 	}
-	state, _ := b.manager.State()
-	if err := settings.Check(state, command); err != nil {
+	if err := settings.Check(state, b.stored); err != nil {
 		return err
 	}
-	return b.manager.Do(ctx, command)
+	store := func(ctx context.Context) error {
+		for {
+			_, err := b.node.Ask(ctx, &manager.Request{What: &manager.Request_Change{Change: b.stored}})
+			if err == nil || peer.Refused(err) || ctx.Err() != nil {
+				host{b}.Enforce()
+				return err
+			}
+		}
+	}
+	if b.alone() {
+		return store(ctx)
+	}
+	b.background(func(ctx context.Context) {
+		if err := store(ctx); peer.Refused(err) {
+			b.config.Log.Error("the manager has refused this node's settings", "error", err)
+		}
+	})
+	return nil
 }
 
 // readNamespaces reads a file, or the XML files of a folder.

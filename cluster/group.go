@@ -3,28 +3,44 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/store"
 )
 
 // Config is what a group needs of its node.
 type Config struct {
-	// Replica is this node's copy of the group, and ID its name in the group.
+	// Replica is this node's copy of the group. Its ID is the node's, a dot, and
+	// something that is never used again: a replica that has been emptied must
+	// not vote in the name of its former self.
 	Replica *store.Replica
 	ID      string
-	// Transport reaches the other replicas. A group that has none needs none.
-	Transport raft.Transport
-	// Found makes this replica the group's first voter, if the replica is new.
-	Found bool
-	Log   *slog.Logger
+	Network *peer.Network
+	// Plan returns the members that the group is to have. Nil leaves it as it is.
+	Plan func() []Member
+	// ElectionTimeout is how long a leader may be silent. Zero is the default.
+	ElectionTimeout time.Duration
+	Log             *slog.Logger
+}
+
+// DefaultElectionTimeout replaces a dead leader in a little over a second, and
+// rides out the pauses of a busy machine.
+const DefaultElectionTimeout = 500 * time.Millisecond
+
+// NodeOf returns the node that has a replica.
+func NodeOf(replica string) string {
+	node, _, _ := strings.Cut(replica, ".")
+	return node
 }
 
 // Machine is a group's state machine.
@@ -42,46 +58,45 @@ type Machine interface {
 
 // Group is this node's replica of a Raft group, running.
 type Group struct {
-	config  Config
-	machine Machine
-	raft    *raft.Raft
+	config    Config
+	machine   Machine
+	raft      *raft.Raft
+	transport *transport
 
-	stop    context.CancelFunc
+	leading, changing, retiring atomic.Bool
+	// No leadership is handed over before this time. Only followLeadership uses it.
+	nextHandOver time.Time
+
+	stop    func()
 	running sync.WaitGroup
 }
 
-const (
-	heartbeatTimeout = 300 * time.Millisecond
-	// never disables Raft's own snapshot timer, which counts entries, not bytes.
-	never = 100 * 365 * 24 * time.Hour
-)
+// never disables Raft's own snapshot timer, which counts entries, not bytes.
+const never = 100 * 365 * 24 * time.Hour
 
-// Start starts a replica.
+// Start starts a replica. One that is empty waits for a leader to fill it.
 func Start(config Config, machine Machine) (*Group, error) {
-	if config.Transport == nil {
-		_, config.Transport = raft.NewInmemTransport(raft.ServerAddress(config.ID))
-	}
-	options := raftOptions(config)
-	if config.Found {
-		if err := found(config, options); err != nil {
-			return nil, fmt.Errorf("found a group: %w", err)
-		}
-	}
+	config.ElectionTimeout = cmp.Or(config.ElectionTimeout, DefaultElectionTimeout)
 	machine.Load()
 	fsm := &fsm{replica: config.Replica, machine: machine, grown: make(chan struct{}, 1)}
-	r, err := raft.NewRaft(options, fsm, config.Replica, config.Replica, config.Replica, config.Transport)
-	if err != nil {
+	g := &Group{config: config, machine: machine, transport: newTransport(config)}
+	var err error
+	if g.raft, err = raft.NewRaft(raftOptions(config), fsm, config.Replica, config.Replica, config.Replica, g.transport); err != nil {
+		_ = g.transport.Close()
 		return nil, fmt.Errorf("start a group: %w", err)
 	}
-	g := &Group{config: config, machine: machine, raft: r}
-	// A shorter time-out makes Raft look for a leader at once, which a replica
-	// that is alone has no reason to wait for.
-	if g.alone() {
-		g.reconfigure(func(c *raft.ReloadableConfig) { c.HeartbeatTimeout-- })
+	g.transport.group.Store(g)
+	// A shorter time-out makes Raft look for a leader at once, which the only
+	// voter has no reason to wait for.
+	if voters := g.Voters(); len(voters) == 1 && voters[0] == config.ID {
+		options := g.raft.ReloadableConfig()
+		options.HeartbeatTimeout--
+		store.Must(g.raft.ReloadConfig(options))
 	}
 
-	ctx, stop := context.WithCancel(context.Background())
-	g.stop = stop
+	ctx, cancel := context.WithCancel(context.Background())
+	stopAnswering := config.Network.Serve(willingService+config.ID, peer.Answering(g.willing))
+	g.stop = func() { cancel(); stopAnswering() }
 	g.running.Go(func() { g.followLeadership(ctx) })
 	g.running.Go(func() { g.compactLog(ctx, fsm.grown) })
 	return g, nil
@@ -90,42 +105,60 @@ func Start(config Config, machine Machine) (*Group, error) {
 func raftOptions(config Config) *raft.Config {
 	options := raft.DefaultConfig()
 	options.LocalID = raft.ServerID(config.ID)
-	options.HeartbeatTimeout = heartbeatTimeout
-	options.ElectionTimeout = heartbeatTimeout
-	options.LeaderLeaseTimeout = heartbeatTimeout / 2
+	options.HeartbeatTimeout, options.ElectionTimeout = config.ElectionTimeout, config.ElectionTimeout
+	// Nothing relies on the lease, so it may be as long as Raft allows.
+	options.LeaderLeaseTimeout = config.ElectionTimeout - time.Millisecond
+	options.CommitTimeout = commitTimeout
+	options.MaxAppendEntries = 16 // of about half a MiB
+	options.ShutdownOnRemove = false
 	options.NoSnapshotRestoreOnStart = true
-	options.SnapshotInterval = never
+	// compactLog does both.
+	options.SnapshotInterval, options.TrailingLogs = never, 1<<62
 	options.Logger = raftLogger(config.Log)
 	options.NoLegacyTelemetry = true
 	return options
 }
 
-// found writes the group's first entry. Raft's BootstrapCluster would write the
-// term first, and a crash between the two leaves a group with no members.
-func found(config Config, options *raft.Config) error {
-	replica := config.Replica
+// commitTimeout is how soon a follower hears of a commit that no entry follows.
+const commitTimeout = 200 * time.Millisecond
+
+// Found makes an empty replica the first voter of a new group, whose log begins
+// with commands. Raft's BootstrapCluster would write the term first, and a crash
+// between the two leaves a group with no members.
+func Found(replica *store.Replica, id string, commands ...[]byte) error {
 	if last, err := replica.LastIndex(); err != nil || last > 0 || replica.Applied() > 0 {
 		return err
 	}
-	members := raft.Configuration{Servers: []raft.Server{{ID: options.LocalID, Address: config.Transport.LocalAddr()}}}
-	return replica.StoreLog(&raft.Log{Index: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)})
+	members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
+	logs := []*raft.Log{{Index: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}}
+	for _, command := range commands {
+		logs = append(logs, &raft.Log{Index: uint64(len(logs) + 1), Type: raft.LogCommand, Data: entry(0, command, nil).B})
+	}
+	return replica.StoreLogs(logs)
 }
 
 // Stop ends the machine's leadership, if it leads, and then the replica.
 func (g *Group) Stop() error {
 	g.stop()
 	g.running.Wait()
+	_ = g.transport.Close() // first, or Raft would wait for calls to peers that hang
 	return g.raft.Shutdown().Error()
 }
 
-func (g *Group) alone() bool {
-	return len(g.raft.GetConfiguration().Configuration().Servers) == 1
+// Leader returns the replica that seems to lead, or "".
+func (g *Group) Leader() string {
+	_, id := g.raft.LeaderWithID()
+	return string(id)
 }
 
-func (g *Group) reconfigure(change func(*raft.ReloadableConfig)) {
-	options := g.raft.ReloadableConfig()
-	change(&options)
-	if err := g.raft.ReloadConfig(options); err != nil {
-		panic(errors.Join(errors.New("belfry: Raft refuses its configuration"), err))
+// Voters returns those that this replica knows of.
+func (g *Group) Voters() (ids []string) {
+	for _, server := range g.servers() {
+		if server.Suffrage == raft.Voter {
+			ids = append(ids, string(server.ID))
+		}
 	}
+	return ids
 }
+
+func (g *Group) servers() []raft.Server { return g.raft.GetConfiguration().Configuration().Servers }

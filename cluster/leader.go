@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 )
 
 // The two ways in which a proposal fails.
@@ -28,12 +30,14 @@ type Leader struct {
 	resign context.CancelFunc
 }
 
+// Term returns a number that is higher for each later leader of the group.
+func (l *Leader) Term() uint64 { return l.term }
+
 // Propose appends a command and its parts to the log. It returns the log index
 // and the machine's result, once a quorum has synced the command and this
 // replica has applied it.
 func (l *Leader) Propose(command []byte, parts [][]byte) (index uint64, result any, err error) {
-	proposal := store.Encode(&Proposal{Format: store.Format, Term: l.term, Command: command})
-	data := store.Entry{Command: proposal, Parts: parts}.Encode()
+	data := entry(l.term, command, parts)
 	future := l.raft.Apply(data.B, 0)
 	switch err = future.Error(); {
 	case err == nil && future.Response() != (wrongTerm{}):
@@ -46,6 +50,11 @@ func (l *Leader) Propose(command []byte, parts [][]byte) (index uint64, result a
 	}
 	l.resign()
 	return 0, nil, err
+}
+
+func entry(term uint64, command []byte, parts [][]byte) *buffers.Buffer {
+	proposal := store.Encode(&Proposal{Format: store.Format, Term: term, Command: command})
+	return store.Entry{Command: proposal, Parts: parts}.Encode()
 }
 
 // leadAgainAfter is the pause before a machine that resigned is asked again.
@@ -75,19 +84,26 @@ func (g *Group) lead(ctx context.Context) {
 	if g.raft.Barrier(0).Error() != nil {
 		return
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		g.machine.Lead(ctx, leader)
-	}()
-	for g.raft.State() == raft.Leader && g.raft.CurrentTerm() == leader.term && ctx.Err() == nil {
+	var term sync.WaitGroup
+	var heir raft.ServerID
+	g.leading.Store(true)
+	term.Go(func() { defer resign(); g.machine.Lead(ctx, leader) })
+	term.Go(func() { defer resign(); heir = g.followPlan(ctx) })
+	for g.leads(leader.term) && ctx.Err() == nil {
 		select {
 		case <-g.raft.LeaderCh():
 		case <-ctx.Done():
-		case <-done:
-			return
 		}
 	}
 	resign()
-	<-done
+	g.leading.Store(false)
+	term.Wait()
+	// Only now, with no proposal under way whose outcome would be unknown.
+	if heir != "" {
+		g.handOver(heir)
+	}
+}
+
+func (g *Group) leads(term uint64) bool {
+	return g.raft.State() == raft.Leader && g.raft.CurrentTerm() == term
 }

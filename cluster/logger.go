@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// raftLogger sends Raft's log to slog. Only its errors concern an operator:
-// it warns of every election, even that of a group of one.
+// raftLogger sends Raft's log to slog, for debugging. Raft reports every call to
+// a node that is down as an error; the overlay says what that means, once.
 func raftLogger(log *slog.Logger) hclog.Logger {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
 	logger.RegisterSink(raftSink{log})
@@ -19,10 +19,8 @@ func raftLogger(log *slog.Logger) hclog.Logger {
 
 type raftSink struct{ log *slog.Logger }
 
-func (s raftSink) Accept(_ string, level hclog.Level, message string, args ...any) {
-	to := slog.LevelDebug
-	if level >= hclog.Error {
-		to = slog.LevelError
+func (s raftSink) Accept(_ string, _ hclog.Level, message string, args ...any) {
+	if s.log.Enabled(context.Background(), slog.LevelDebug) {
+		s.log.Debug("raft: "+strings.TrimSpace(message), args...)
 	}
-	s.log.Log(context.Background(), to, "raft: "+strings.TrimSpace(message), args...)
 }

@@ -31,7 +31,7 @@ func (t *Table[V]) Add(filter []topics.Expression, v V) {
 		return
 	}
 	// One expression is filed in the tree. The others are tested on a hit.
-	filed := narrowest(filter)
+	filed := Narrowest(filter)
 	paths := filter[filed].Paths()
 	e := entry[V]{value: v}
 	if len(filter) > 1 || len(paths) > 1 {
@@ -53,7 +53,7 @@ func (t *Table[V]) Remove(filter []topics.Expression, v V) {
 		t.root.values.remove(v)
 		return
 	}
-	for _, path := range filter[narrowest(filter)].Paths() {
+	for _, path := range filter[Narrowest(filter)].Paths() {
 		t.root.removeBelow(spaceStep(path), path.Steps, v)
 	}
 }
@@ -78,9 +78,9 @@ func spaceStep(path topics.Path) topics.Step {
 	return topics.Step{Space: path.Space}
 }
 
-// narrowest guesses which expression selects the fewest topics: the one whose
+// Narrowest guesses which expression selects the fewest topics: the one whose
 // broadest path is the most specific.
-func narrowest(filter []topics.Expression) int {
+func Narrowest(filter []topics.Expression) int {
 	best, bestScore := 0, -1
 	for i, e := range filter {
 		score := math.MaxInt

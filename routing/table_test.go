@@ -116,7 +116,7 @@ func TestManyValuesUnderOneFilter(t *testing.T) {
 
 func TestAFilterIsFiledUnderItsNarrowestExpression(t *testing.T) {
 	for filter, want := range map[string]int{"//* a": 1, "a/b//. a//.": 0, "a/b/c|//* a/*": 1, "a/b/* a/c": 1} {
-		if got := narrowest(filterOf(t, filter)); got != want {
+		if got := Narrowest(filterOf(t, filter)); got != want {
 			t.Errorf("%q is filed under expression %d, want %d", filter, got, want)
 		}
 	}

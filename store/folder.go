@@ -62,7 +62,7 @@ func checkFormat(disk vfs.FS, dir string) error {
 	path := disk.PathJoin(dir, formatFile)
 	file, err := disk.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return writeFormat(disk, dir)
+		return writeFile(disk, dir, formatFile, fmt.Sprintf(formatLine, Format))
 	}
 	if err != nil {
 		return err
@@ -80,13 +80,14 @@ func checkFormat(disk vfs.FS, dir string) error {
 	return nil
 }
 
-func writeFormat(disk vfs.FS, dir string) error {
-	path := disk.PathJoin(dir, formatFile)
+// writeFile writes a file whole or not at all.
+func writeFile(disk vfs.FS, dir, name, text string) error {
+	path := disk.PathJoin(dir, name)
 	file, err := disk.Create(path+".new", vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(file, formatLine, Format)
+	_, err = io.WriteString(file, text)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 
 // The layout of the database. Numbers are big-endian, so keys sort by them.
 //
-//	i                               the folder's identity
+//	n                               the node's own record
 //	r NAME 0 p                      a replica's Progress
 //	r NAME 0 v KEY                  Raft's term and vote
 //	r NAME 0 g GEN b INDEX ORDINAL  a part's bytes
@@ -21,7 +21,7 @@ const (
 	spaceState = 's'
 )
 
-var identityKey = []byte("i")
+var ownKey = []byte("n")
 
 // replicaPrefix begins every key of one replica.
 type replicaPrefix []byte

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -17,6 +19,7 @@ type Replica struct {
 	db     *pebble.DB
 	prefix replicaPrefix
 	gen    atomic.Pointer[generation]
+	stop   context.CancelFunc
 
 	// state is held by a Txn and while the log is cut, since a part is freed by
 	// whichever of the two lets go of it last. It is taken before log.
@@ -36,14 +39,39 @@ type Replica struct {
 	appended atomic.Int64 // what was ever added to it since opening
 }
 
-// Replica opens the replica of the group name, which is empty if it is new.
+// Replica opens the replica of that name, which is empty if it is new.
 func (s *Store) Replica(name string) (*Replica, error) {
 	r := &Replica{store: s, db: s.db, prefix: prefixOf(name)}
 	if err := r.load(); err != nil {
 		return nil, fmt.Errorf("open the replica %s: %w", name, err)
 	}
-	s.running.Go(func() { r.reclaim(s.ctx) })
+	ctx, stop := context.WithCancel(s.ctx)
+	r.stop = stop
+	s.running.Go(func() { r.reclaim(ctx) })
 	return r, nil
+}
+
+// Close ends the replica's background work. So does closing the store.
+func (r *Replica) Close() { r.stop() }
+
+// Replicas returns the names of those that have anything stored.
+func (s *Store) Replicas() (names []string) {
+	for from, more := []byte("r"), true; more; {
+		more = false
+		Must(scan(s.db, from, []byte("s"), func(key, _ []byte) bool {
+			name, _, _ := strings.Cut(string(key[1:]), "\x00")
+			names, from, more = append(names, name), PrefixEnd(prefixOf(name)), true
+			return false
+		}))
+	}
+	return names
+}
+
+// Drop deletes a replica that is not open, and gives back its space.
+func (s *Store) Drop(name string) {
+	from := prefixOf(name)
+	Must(s.db.DeleteRange(from, PrefixEnd(from), pebble.Sync))
+	s.running.Go(func() { _ = s.db.Compact(s.ctx, from, PrefixEnd(from), false) }) // or later writes bring it about
 }
 
 func (r *Replica) load() error {
@@ -94,6 +122,13 @@ func (r *Replica) Applied() uint64 {
 	r.state.Lock()
 	defer r.state.Unlock()
 	return r.state.progress.Index
+}
+
+// HeldBytes returns the size of the bodies that the state holds.
+func (r *Replica) HeldBytes() int64 {
+	r.state.Lock()
+	defer r.state.Unlock()
+	return r.state.progress.HeldBytes
 }
 
 // scan visits the keys from from up to, and without, to, while visit says so.

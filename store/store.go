@@ -18,6 +18,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"google.golang.org/protobuf/proto"
 )
 
 // Store is an open data folder.
@@ -40,11 +41,10 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := pebble.Open(fs.PathJoin(dir, "db"), pebbleOptions(fs, log))
-	if err != nil {
+	s := &Store{fs: fs, dir: dir, lock: lock, log: log}
+	if err := s.openDatabase(); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), lock.Close())
 	}
-	s := &Store{fs: fs, dir: dir, lock: lock, db: db, log: log}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -76,15 +76,15 @@ func (s *Store) Close() error {
 	return errors.Join(s.db.Close(), s.lock.Close())
 }
 
-// Identity returns the random name of this data folder. The first call stores
-// fresh as that name, so a wiped node comes back as a stranger.
-func (s *Store) Identity(fresh string) (string, error) {
-	stored, err := get(s.db, identityKey)
-	if err != nil || stored != nil {
-		return string(stored), err
-	}
-	return fresh, s.db.Set(identityKey, []byte(fresh), pebble.Sync)
+// ReadOwn decodes the record that the node keeps for itself, outside all
+// replicas, and reports whether there is one.
+func (s *Store) ReadOwn(m proto.Message) (bool, error) {
+	value, err := get(s.db, ownKey)
+	return value != nil, errors.Join(err, proto.Unmarshal(value, m))
 }
+
+// WriteOwn replaces that record, synced.
+func (s *Store) WriteOwn(m proto.Message) { Must(s.db.Set(ownKey, Encode(m), pebble.Sync)) }
 
 // Volume returns the free and total bytes of the disk that holds the folder.
 func (s *Store) Volume() (free, total int64, err error) {

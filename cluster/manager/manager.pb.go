@@ -7,6 +7,7 @@
 package manager
 
 import (
+	peer "github.com/belfry-mq/belfry/cluster/peer"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -21,17 +22,122 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// State is all that the manager holds.
+// Kind is what a group is for.
+type Kind int32
+
+const (
+	Kind_KIND_MANAGER Kind = 0
+	Kind_KIND_HOME    Kind = 1
+	Kind_KIND_GATEWAY Kind = 2
+)
+
+// Enum value maps for Kind.
+var (
+	Kind_name = map[int32]string{
+		0: "KIND_MANAGER",
+		1: "KIND_HOME",
+		2: "KIND_GATEWAY",
+	}
+	Kind_value = map[string]int32{
+		"KIND_MANAGER": 0,
+		"KIND_HOME":    1,
+		"KIND_GATEWAY": 2,
+	}
+)
+
+func (x Kind) Enum() *Kind {
+	p := new(Kind)
+	*p = x
+	return p
+}
+
+func (x Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_cluster_manager_manager_proto_enumTypes[0].Descriptor()
+}
+
+func (Kind) Type() protoreflect.EnumType {
+	return &file_cluster_manager_manager_proto_enumTypes[0]
+}
+
+func (x Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Kind.Descriptor instead.
+func (Kind) EnumDescriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{0}
+}
+
+// Verb is a kind of Order.
+type Verb int32
+
+const (
+	Verb_VERB_DRAIN  Verb = 0
+	Verb_VERB_RESUME Verb = 1
+	Verb_VERB_REMOVE Verb = 2
+	// Remove it at once, and give up the shards that cannot go on without it.
+	Verb_VERB_ABANDON Verb = 3
+)
+
+// Enum value maps for Verb.
+var (
+	Verb_name = map[int32]string{
+		0: "VERB_DRAIN",
+		1: "VERB_RESUME",
+		2: "VERB_REMOVE",
+		3: "VERB_ABANDON",
+	}
+	Verb_value = map[string]int32{
+		"VERB_DRAIN":   0,
+		"VERB_RESUME":  1,
+		"VERB_REMOVE":  2,
+		"VERB_ABANDON": 3,
+	}
+)
+
+func (x Verb) Enum() *Verb {
+	p := new(Verb)
+	*p = x
+	return p
+}
+
+func (x Verb) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Verb) Descriptor() protoreflect.EnumDescriptor {
+	return file_cluster_manager_manager_proto_enumTypes[1].Descriptor()
+}
+
+func (Verb) Type() protoreflect.EnumType {
+	return &file_cluster_manager_manager_proto_enumTypes[1]
+}
+
+func (x Verb) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Verb.Descriptor instead.
+func (Verb) EnumDescriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{1}
+}
+
+// State is what the manager holds for every node to know.
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// Rises with every change.
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Rises with every change of the settings or the definitions.
-	Version uint64 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	// What operators have set, by name. The manager does not read the values.
-	Settings map[string]string `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The name of each node's home shard, by the node's identity.
-	Homes map[string]string `protobuf:"bytes,3,rep,name=homes,proto3" json:"homes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Settings map[string]string `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Topic namespaces and aggregates, which the manager does not read either.
 	Definitions   map[string]string `protobuf:"bytes,4,rep,name=definitions,proto3" json:"definitions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Roster        *Roster           `protobuf:"bytes,5,opt,name=roster,proto3" json:"roster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,6 +172,13 @@ func (*State) Descriptor() ([]byte, []int) {
 	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *State) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 func (x *State) GetVersion() uint64 {
 	if x != nil {
 		return x.Version
@@ -80,13 +193,6 @@ func (x *State) GetSettings() map[string]string {
 	return nil
 }
 
-func (x *State) GetHomes() map[string]string {
-	if x != nil {
-		return x.Homes
-	}
-	return nil
-}
-
 func (x *State) GetDefinitions() map[string]string {
 	if x != nil {
 		return x.Definitions
@@ -94,22 +200,401 @@ func (x *State) GetDefinitions() map[string]string {
 	return nil
 }
 
+func (x *State) GetRoster() *Roster {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+// Roster is an overlay's nodes, and where its groups are to be.
+type Roster struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A random name, given when the overlay is founded.
+	Overlay string `protobuf:"bytes,1,opt,name=overlay,proto3" json:"overlay,omitempty"`
+	// Both are in the order in which they came.
+	Nodes  []*Node  `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Groups []*Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	// The ids of the nodes that are locked out.
+	Removed []string `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
+	// The last numbers that a group and a replica were given.
+	LastGroup     uint64 `protobuf:"varint,5,opt,name=last_group,json=lastGroup,proto3" json:"last_group,omitempty"`
+	LastReplica   uint64 `protobuf:"varint,6,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Roster) Reset() {
+	*x = Roster{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Roster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Roster) ProtoMessage() {}
+
+func (x *Roster) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Roster.ProtoReflect.Descriptor instead.
+func (*Roster) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Roster) GetOverlay() string {
+	if x != nil {
+		return x.Overlay
+	}
+	return ""
+}
+
+func (x *Roster) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Roster) GetGroups() []*Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Roster) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
+func (x *Roster) GetLastGroup() uint64 {
+	if x != nil {
+		return x.LastGroup
+	}
+	return 0
+}
+
+func (x *Roster) GetLastReplica() uint64 {
+	if x != nil {
+		return x.LastReplica
+	}
+	return 0
+}
+
+// Node is a member of the overlay.
+type Node struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its data folder's, so a wiped node has another.
+	Id      string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name    string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Where peers find it, and where clients do.
+	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
+	Url     string `protobuf:"bytes,5,opt,name=url,proto3" json:"url,omitempty"`
+	// Its roles.
+	Access  bool `protobuf:"varint,6,opt,name=access,proto3" json:"access,omitempty"`
+	Routing bool `protobuf:"varint,7,opt,name=routing,proto3" json:"routing,omitempty"`
+	Manager bool `protobuf:"varint,8,opt,name=manager,proto3" json:"manager,omitempty"`
+	// Among managers, the highest leads.
+	Priority int32 `protobuf:"varint,9,opt,name=priority,proto3" json:"priority,omitempty"`
+	// A node that is draining keeps its replicas, and leads none if others can.
+	Draining bool `protobuf:"varint,10,opt,name=draining,proto3" json:"draining,omitempty"`
+	// A node that is leaving is removed once its replicas have moved.
+	Leaving       bool `protobuf:"varint,11,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Node) Reset() {
+	*x = Node{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node) ProtoMessage() {}
+
+func (x *Node) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node.ProtoReflect.Descriptor instead.
+func (*Node) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Node) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Node) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Node) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Node) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Node) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Node) GetAccess() bool {
+	if x != nil {
+		return x.Access
+	}
+	return false
+}
+
+func (x *Node) GetRouting() bool {
+	if x != nil {
+		return x.Routing
+	}
+	return false
+}
+
+func (x *Node) GetManager() bool {
+	if x != nil {
+		return x.Manager
+	}
+	return false
+}
+
+func (x *Node) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Node) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Node) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
+// Group is the plan of a Raft group.
+type Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The overlay's name, a dash, and a number that is never used again.
+	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Kind    Kind   `protobuf:"varint,2,opt,name=kind,proto3,enum=belfry.manager.Kind" json:"kind,omitempty"`
+	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The id of the node whose home it is.
+	Owner string `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The one replica that may begin the group.
+	Founder  string     `protobuf:"bytes,5,opt,name=founder,proto3" json:"founder,omitempty"`
+	Replicas []*Replica `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	// The ids of replicas that are out of the plan, and run until they are out of the group.
+	Departing     []string `protobuf:"bytes,7,rep,name=departing,proto3" json:"departing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Group) Reset() {
+	*x = Group{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Group) ProtoMessage() {}
+
+func (x *Group) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Group.ProtoReflect.Descriptor instead.
+func (*Group) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Group) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Group) GetKind() Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Kind_KIND_MANAGER
+}
+
+func (x *Group) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Group) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Group) GetFounder() string {
+	if x != nil {
+		return x.Founder
+	}
+	return ""
+}
+
+func (x *Group) GetReplicas() []*Replica {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+func (x *Group) GetDeparting() []string {
+	if x != nil {
+		return x.Departing
+	}
+	return nil
+}
+
+// Replica is a place in a group.
+type Replica struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node's id, a dot, and a number that is never used again.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Voter         bool   `protobuf:"varint,2,opt,name=voter,proto3" json:"voter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replica) Reset() {
+	*x = Replica{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replica) ProtoMessage() {}
+
+func (x *Replica) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replica.ProtoReflect.Descriptor instead.
+func (*Replica) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Replica) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Replica) GetVoter() bool {
+	if x != nil {
+		return x.Voter
+	}
+	return false
+}
+
 // Command changes the State.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// An empty value removes the setting.
-	Settings map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// A node that has a home keeps it.
-	Homes map[string]string `protobuf:"bytes,2,rep,name=homes,proto3" json:"homes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// As for settings.
-	Definitions   map[string]string `protobuf:"bytes,3,rep,name=definitions,proto3" json:"definitions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// In both, an empty value removes the entry.
+	Settings    map[string]string `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Definitions map[string]string `protobuf:"bytes,2,rep,name=definitions,proto3" json:"definitions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// If set, it replaces the roster.
+	Roster *Roster `protobuf:"bytes,3,opt,name=roster,proto3" json:"roster,omitempty"`
+	// Only in the first command. It never leaves the manager's replicas.
+	Authority     *peer.Authority `protobuf:"bytes,4,opt,name=authority,proto3" json:"authority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	mi := &file_cluster_manager_manager_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -121,7 +606,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	mi := &file_cluster_manager_manager_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -134,19 +619,12 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{1}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Command) GetSettings() map[string]string {
 	if x != nil {
 		return x.Settings
-	}
-	return nil
-}
-
-func (x *Command) GetHomes() map[string]string {
-	if x != nil {
-		return x.Homes
 	}
 	return nil
 }
@@ -158,40 +636,384 @@ func (x *Command) GetDefinitions() map[string]string {
 	return nil
 }
 
+func (x *Command) GetRoster() *Roster {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
+func (x *Command) GetAuthority() *peer.Authority {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
+// Request is one thing that a node asks of the manager's leader.
+type Request struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to What:
+	//
+	//	*Request_Change
+	//	*Request_Apply
+	//	*Request_Order
+	What          isRequest_What `protobuf_oneof:"what"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Request) Reset() {
+	*x = Request{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Request) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Request) ProtoMessage() {}
+
+func (x *Request) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Request.ProtoReflect.Descriptor instead.
+func (*Request) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Request) GetWhat() isRequest_What {
+	if x != nil {
+		return x.What
+	}
+	return nil
+}
+
+func (x *Request) GetChange() *Command {
+	if x != nil {
+		if x, ok := x.What.(*Request_Change); ok {
+			return x.Change
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetApply() *Application {
+	if x != nil {
+		if x, ok := x.What.(*Request_Apply); ok {
+			return x.Apply
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetOrder() *Order {
+	if x != nil {
+		if x, ok := x.What.(*Request_Order); ok {
+			return x.Order
+		}
+	}
+	return nil
+}
+
+type isRequest_What interface {
+	isRequest_What()
+}
+
+type Request_Change struct {
+	// Its settings and definitions.
+	Change *Command `protobuf:"bytes,1,opt,name=change,proto3,oneof"`
+}
+
+type Request_Apply struct {
+	Apply *Application `protobuf:"bytes,2,opt,name=apply,proto3,oneof"`
+}
+
+type Request_Order struct {
+	Order *Order `protobuf:"bytes,3,opt,name=order,proto3,oneof"`
+}
+
+func (*Request_Change) isRequest_What() {}
+
+func (*Request_Apply) isRequest_What() {}
+
+func (*Request_Order) isRequest_What() {}
+
+// Application asks for a node to be admitted, or a member to be brought up to date.
+type Application struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id follows from the key. Its cluster may be left to the manager.
+	Node *Node  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Key  []byte `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// Filled in by the member that passes it on: the IP address that it came from, and that member's cluster.
+	Source         string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	SponsorCluster string `protobuf:"bytes,4,opt,name=sponsor_cluster,json=sponsorCluster,proto3" json:"sponsor_cluster,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Application) Reset() {
+	*x = Application{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Application) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Application) ProtoMessage() {}
+
+func (x *Application) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Application.ProtoReflect.Descriptor instead.
+func (*Application) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Application) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *Application) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Application) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Application) GetSponsorCluster() string {
+	if x != nil {
+		return x.SponsorCluster
+	}
+	return ""
+}
+
+// Order is what an operator wants of a node.
+type Order struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name or an id.
+	Node          string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Verb          Verb   `protobuf:"varint,2,opt,name=verb,proto3,enum=belfry.manager.Verb" json:"verb,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Order) Reset() {
+	*x = Order{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Order) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Order) ProtoMessage() {}
+
+func (x *Order) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Order.ProtoReflect.Descriptor instead.
+func (*Order) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Order) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Order) GetVerb() Verb {
+	if x != nil {
+		return x.Verb
+	}
+	return Verb_VERB_DRAIN
+}
+
+// Reply has the state after a Request, and credentials if that was an Application.
+type Reply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	State         *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Credentials   *peer.Credentials      `protobuf:"bytes,2,opt,name=credentials,proto3" json:"credentials,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reply) Reset() {
+	*x = Reply{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reply) ProtoMessage() {}
+
+func (x *Reply) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reply.ProtoReflect.Descriptor instead.
+func (*Reply) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Reply) GetState() *State {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *Reply) GetCredentials() *peer.Credentials {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
 var File_cluster_manager_manager_proto protoreflect.FileDescriptor
 
 const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcluster/manager/manager.proto\x12\x0ebelfry.manager\"\x9b\x03\n" +
-	"\x05State\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\x04R\aversion\x12?\n" +
-	"\bsettings\x18\x02 \x03(\v2#.belfry.manager.State.SettingsEntryR\bsettings\x126\n" +
-	"\x05homes\x18\x03 \x03(\v2 .belfry.manager.State.HomesEntryR\x05homes\x12H\n" +
-	"\vdefinitions\x18\x04 \x03(\v2&.belfry.manager.State.DefinitionsEntryR\vdefinitions\x1a;\n" +
+	"\x1dcluster/manager/manager.proto\x12\x0ebelfry.manager\x1a\x17cluster/peer/peer.proto\"\xf5\x02\n" +
+	"\x05State\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12?\n" +
+	"\bsettings\x18\x03 \x03(\v2#.belfry.manager.State.SettingsEntryR\bsettings\x12H\n" +
+	"\vdefinitions\x18\x04 \x03(\v2&.belfry.manager.State.DefinitionsEntryR\vdefinitions\x12.\n" +
+	"\x06roster\x18\x05 \x01(\v2\x16.belfry.manager.RosterR\x06roster\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
-	"\n" +
-	"HomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd9\x01\n" +
+	"\x06Roster\x12\x18\n" +
+	"\aoverlay\x18\x01 \x01(\tR\aoverlay\x12*\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x14.belfry.manager.NodeR\x05nodes\x12-\n" +
+	"\x06groups\x18\x03 \x03(\v2\x15.belfry.manager.GroupR\x06groups\x12\x18\n" +
+	"\aremoved\x18\x04 \x03(\tR\aremoved\x12\x1d\n" +
+	"\n" +
+	"last_group\x18\x05 \x01(\x04R\tlastGroup\x12!\n" +
+	"\flast_replica\x18\x06 \x01(\x04R\vlastReplica\"\x8e\x02\n" +
+	"\x04Node\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\acluster\x18\x03 \x01(\tR\acluster\x12\x18\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x10\n" +
+	"\x03url\x18\x05 \x01(\tR\x03url\x12\x16\n" +
+	"\x06access\x18\x06 \x01(\bR\x06access\x12\x18\n" +
+	"\arouting\x18\a \x01(\bR\arouting\x12\x18\n" +
+	"\amanager\x18\b \x01(\bR\amanager\x12\x1a\n" +
+	"\bpriority\x18\t \x01(\x05R\bpriority\x12\x1a\n" +
+	"\bdraining\x18\n" +
+	" \x01(\bR\bdraining\x12\x18\n" +
+	"\aleaving\x18\v \x01(\bR\aleaving\"\xe2\x01\n" +
+	"\x05Group\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x14.belfry.manager.KindR\x04kind\x12\x18\n" +
+	"\acluster\x18\x03 \x01(\tR\acluster\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x18\n" +
+	"\afounder\x18\x05 \x01(\tR\afounder\x123\n" +
+	"\breplicas\x18\x06 \x03(\v2\x17.belfry.manager.ReplicaR\breplicas\x12\x1c\n" +
+	"\tdeparting\x18\a \x03(\tR\tdeparting\"/\n" +
+	"\aReplica\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05voter\x18\x02 \x01(\bR\x05voter\"\xfb\x02\n" +
 	"\aCommand\x12A\n" +
-	"\bsettings\x18\x01 \x03(\v2%.belfry.manager.Command.SettingsEntryR\bsettings\x128\n" +
-	"\x05homes\x18\x02 \x03(\v2\".belfry.manager.Command.HomesEntryR\x05homes\x12J\n" +
-	"\vdefinitions\x18\x03 \x03(\v2(.belfry.manager.Command.DefinitionsEntryR\vdefinitions\x1a;\n" +
+	"\bsettings\x18\x01 \x03(\v2%.belfry.manager.Command.SettingsEntryR\bsettings\x12J\n" +
+	"\vdefinitions\x18\x02 \x03(\v2(.belfry.manager.Command.DefinitionsEntryR\vdefinitions\x12.\n" +
+	"\x06roster\x18\x03 \x01(\v2\x16.belfry.manager.RosterR\x06roster\x124\n" +
+	"\tauthority\x18\x04 \x01(\v2\x16.belfry.peer.AuthorityR\tauthority\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
-	"\n" +
-	"HomesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B-Z+github.com/belfry-mq/belfry/cluster/managerb\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x01\n" +
+	"\aRequest\x121\n" +
+	"\x06change\x18\x01 \x01(\v2\x17.belfry.manager.CommandH\x00R\x06change\x123\n" +
+	"\x05apply\x18\x02 \x01(\v2\x1b.belfry.manager.ApplicationH\x00R\x05apply\x12-\n" +
+	"\x05order\x18\x03 \x01(\v2\x15.belfry.manager.OrderH\x00R\x05orderB\x06\n" +
+	"\x04what\"\x8a\x01\n" +
+	"\vApplication\x12(\n" +
+	"\x04node\x18\x01 \x01(\v2\x14.belfry.manager.NodeR\x04node\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\x12'\n" +
+	"\x0fsponsor_cluster\x18\x04 \x01(\tR\x0esponsorCluster\"E\n" +
+	"\x05Order\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12(\n" +
+	"\x04verb\x18\x02 \x01(\x0e2\x14.belfry.manager.VerbR\x04verb\"p\n" +
+	"\x05Reply\x12+\n" +
+	"\x05state\x18\x01 \x01(\v2\x15.belfry.manager.StateR\x05state\x12:\n" +
+	"\vcredentials\x18\x02 \x01(\v2\x18.belfry.peer.CredentialsR\vcredentials*9\n" +
+	"\x04Kind\x12\x10\n" +
+	"\fKIND_MANAGER\x10\x00\x12\r\n" +
+	"\tKIND_HOME\x10\x01\x12\x10\n" +
+	"\fKIND_GATEWAY\x10\x02*J\n" +
+	"\x04Verb\x12\x0e\n" +
+	"\n" +
+	"VERB_DRAIN\x10\x00\x12\x0f\n" +
+	"\vVERB_RESUME\x10\x01\x12\x0f\n" +
+	"\vVERB_REMOVE\x10\x02\x12\x10\n" +
+	"\fVERB_ABANDON\x10\x03B-Z+github.com/belfry-mq/belfry/cluster/managerb\x06proto3"
 
 var (
 	file_cluster_manager_manager_proto_rawDescOnce sync.Once
@@ -205,29 +1027,52 @@ func file_cluster_manager_manager_proto_rawDescGZIP() []byte {
 	return file_cluster_manager_manager_proto_rawDescData
 }
 
-var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_cluster_manager_manager_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_cluster_manager_manager_proto_goTypes = []any{
-	(*State)(nil),   // 0: belfry.manager.State
-	(*Command)(nil), // 1: belfry.manager.Command
-	nil,             // 2: belfry.manager.State.SettingsEntry
-	nil,             // 3: belfry.manager.State.HomesEntry
-	nil,             // 4: belfry.manager.State.DefinitionsEntry
-	nil,             // 5: belfry.manager.Command.SettingsEntry
-	nil,             // 6: belfry.manager.Command.HomesEntry
-	nil,             // 7: belfry.manager.Command.DefinitionsEntry
+	(Kind)(0),                // 0: belfry.manager.Kind
+	(Verb)(0),                // 1: belfry.manager.Verb
+	(*State)(nil),            // 2: belfry.manager.State
+	(*Roster)(nil),           // 3: belfry.manager.Roster
+	(*Node)(nil),             // 4: belfry.manager.Node
+	(*Group)(nil),            // 5: belfry.manager.Group
+	(*Replica)(nil),          // 6: belfry.manager.Replica
+	(*Command)(nil),          // 7: belfry.manager.Command
+	(*Request)(nil),          // 8: belfry.manager.Request
+	(*Application)(nil),      // 9: belfry.manager.Application
+	(*Order)(nil),            // 10: belfry.manager.Order
+	(*Reply)(nil),            // 11: belfry.manager.Reply
+	nil,                      // 12: belfry.manager.State.SettingsEntry
+	nil,                      // 13: belfry.manager.State.DefinitionsEntry
+	nil,                      // 14: belfry.manager.Command.SettingsEntry
+	nil,                      // 15: belfry.manager.Command.DefinitionsEntry
+	(*peer.Authority)(nil),   // 16: belfry.peer.Authority
+	(*peer.Credentials)(nil), // 17: belfry.peer.Credentials
 }
 var file_cluster_manager_manager_proto_depIdxs = []int32{
-	2, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
-	3, // 1: belfry.manager.State.homes:type_name -> belfry.manager.State.HomesEntry
-	4, // 2: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
-	5, // 3: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
-	6, // 4: belfry.manager.Command.homes:type_name -> belfry.manager.Command.HomesEntry
-	7, // 5: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	12, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
+	13, // 1: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
+	3,  // 2: belfry.manager.State.roster:type_name -> belfry.manager.Roster
+	4,  // 3: belfry.manager.Roster.nodes:type_name -> belfry.manager.Node
+	5,  // 4: belfry.manager.Roster.groups:type_name -> belfry.manager.Group
+	0,  // 5: belfry.manager.Group.kind:type_name -> belfry.manager.Kind
+	6,  // 6: belfry.manager.Group.replicas:type_name -> belfry.manager.Replica
+	14, // 7: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
+	15, // 8: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
+	3,  // 9: belfry.manager.Command.roster:type_name -> belfry.manager.Roster
+	16, // 10: belfry.manager.Command.authority:type_name -> belfry.peer.Authority
+	7,  // 11: belfry.manager.Request.change:type_name -> belfry.manager.Command
+	9,  // 12: belfry.manager.Request.apply:type_name -> belfry.manager.Application
+	10, // 13: belfry.manager.Request.order:type_name -> belfry.manager.Order
+	4,  // 14: belfry.manager.Application.node:type_name -> belfry.manager.Node
+	1,  // 15: belfry.manager.Order.verb:type_name -> belfry.manager.Verb
+	2,  // 16: belfry.manager.Reply.state:type_name -> belfry.manager.State
+	17, // 17: belfry.manager.Reply.credentials:type_name -> belfry.peer.Credentials
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_cluster_manager_manager_proto_init() }
@@ -235,18 +1080,24 @@ func file_cluster_manager_manager_proto_init() {
 	if File_cluster_manager_manager_proto != nil {
 		return
 	}
+	file_cluster_manager_manager_proto_msgTypes[6].OneofWrappers = []any{
+		(*Request_Change)(nil),
+		(*Request_Apply)(nil),
+		(*Request_Order)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_manager_manager_proto_rawDesc), len(file_cluster_manager_manager_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_cluster_manager_manager_proto_goTypes,
 		DependencyIndexes: file_cluster_manager_manager_proto_depIdxs,
+		EnumInfos:         file_cluster_manager_manager_proto_enumTypes,
 		MessageInfos:      file_cluster_manager_manager_proto_msgTypes,
 	}.Build()
 	File_cluster_manager_manager_proto = out.File

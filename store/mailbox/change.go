@@ -173,8 +173,12 @@ func (c *Change) Number(id ID, key []byte) uint64 {
 
 // Acknowledge removes the items of count numbers, from first on, as delivered.
 func (c *Change) Acknowledge(id ID, first Position, count uint64) {
-	if b := c.open(id); b != nil {
-		c.tally(b, len(c.takeSpan(b, first, count)), func(t *Tally) *int64 { return &t.Delivered })
+	b := c.open(id)
+	if b == nil {
+		return
+	}
+	if taken := c.takeSpan(b, first, count); !b.Policy.GetTransit() {
+		c.tally(b, len(taken), func(t *Tally) *int64 { return &t.Delivered })
 	}
 }
 

@@ -120,8 +120,10 @@ type Policy struct {
 	// table that nobody drains, so it stays out of the totals and the budget.
 	Keyed bool `protobuf:"varint,3,opt,name=keyed,proto3" json:"keyed,omitempty"`
 	// If set, items go on to that mailbox, in order, and carry the label.
-	ForwardTo     uint64 `protobuf:"varint,4,opt,name=forward_to,json=forwardTo,proto3" json:"forward_to,omitempty"`
-	Label         []byte `protobuf:"bytes,5,opt,name=label,proto3" json:"label,omitempty"`
+	ForwardTo uint64 `protobuf:"varint,4,opt,name=forward_to,json=forwardTo,proto3" json:"forward_to,omitempty"`
+	Label     []byte `protobuf:"bytes,5,opt,name=label,proto3" json:"label,omitempty"`
+	// Its items are on their way to another shard, so taking one is no delivery.
+	Transit       bool `protobuf:"varint,6,opt,name=transit,proto3" json:"transit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,6 +191,13 @@ func (x *Policy) GetLabel() []byte {
 		return x.Label
 	}
 	return nil
+}
+
+func (x *Policy) GetTransit() bool {
+	if x != nil {
+		return x.Transit
+	}
+	return false
 }
 
 // Limits hold for all mailboxes of a shard. 0 means none.
@@ -584,7 +593,7 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x03key\x18\x03 \x01(\fR\x03key\x12\x16\n" +
 	"\x06number\x18\x04 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05label\x18\x05 \x01(\fR\x05label\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\"\x95\x01\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xaf\x01\n" +
 	"\x06Policy\x12\x1f\n" +
 	"\vquota_bytes\x18\x01 \x01(\x03R\n" +
 	"quotaBytes\x12\x1f\n" +
@@ -593,7 +602,8 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x05keyed\x18\x03 \x01(\bR\x05keyed\x12\x1d\n" +
 	"\n" +
 	"forward_to\x18\x04 \x01(\x04R\tforwardTo\x12\x14\n" +
-	"\x05label\x18\x05 \x01(\fR\x05label\"m\n" +
+	"\x05label\x18\x05 \x01(\fR\x05label\x12\x18\n" +
+	"\atransit\x18\x06 \x01(\bR\atransit\"m\n" +
 	"\x06Limits\x12\x1f\n" +
 	"\vquota_bytes\x18\x01 \x01(\x03R\n" +
 	"quotaBytes\x12\x1f\n" +

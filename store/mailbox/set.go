@@ -24,7 +24,7 @@ type Set struct {
 }
 
 // NewSet returns the mailboxes of replica. Call Load before anything else.
-func NewSet(replica *store.Replica) *Set { return &Set{replica: replica} }
+func NewSet(replica *store.Replica) *Set { return &Set{replica: replica, summary: new(Summary)} }
 
 // Load reads the mailboxes from the replica's state.
 func (s *Set) Load() {

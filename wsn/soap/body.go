@@ -69,6 +69,8 @@ type Termination struct {
 type SubscribeResponse struct {
 	Subscription                 wsn.Endpoint
 	CurrentTime, TerminationTime time.Time
+	// Unreached names the homes whose messages the subscription may miss for now.
+	Unreached []string
 }
 
 // Renew sets a new termination time.
@@ -79,6 +81,8 @@ type Renew struct {
 // RenewResponse answers Renew. A zero TerminationTime means never.
 type RenewResponse struct {
 	CurrentTime, TerminationTime time.Time
+	// Unreached is as in a SubscribeResponse.
+	Unreached []string
 }
 
 // GetCurrentMessage asks for the latest message on a topic.

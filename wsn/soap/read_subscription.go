@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/topics"
@@ -102,6 +103,8 @@ func (r *reader) subscribeResponse() *SubscribeResponse {
 			response.CurrentTime = r.dateTime()
 		case r.is(nsWSNT, "TerminationTime"):
 			response.TerminationTime = r.dateTime()
+		case r.is(nsBelfry, "Unreached"):
+			response.Unreached = strings.Fields(r.text())
 		}
 	}
 	if response.Subscription.Address == "" {
@@ -132,6 +135,8 @@ func (r *reader) renewResponse() *RenewResponse {
 			response.CurrentTime = r.dateTime()
 		case r.is(nsWSNT, "TerminationTime"):
 			response.TerminationTime = r.dateTime()
+		case r.is(nsBelfry, "Unreached"):
+			response.Unreached = strings.Fields(r.text())
 		}
 	}
 	return response

@@ -2,6 +2,7 @@ package soap
 
 import (
 	"github.com/belfry-mq/belfry/wsn/xsd"
+	"strings"
 )
 
 // Append appends the envelope to dst, in UTF-8. Elements are trusted to be
@@ -69,11 +70,13 @@ func (w *writer) content(body Body) {
 		w.endpoint("wsnt:SubscriptionReference", &body.Subscription)
 		w.currentTime(body.CurrentTime)
 		w.end("wsnt:TerminationTime", Termination{At: body.TerminationTime})
+		w.optional("belfry:Unreached", bindBelfry, strings.Join(body.Unreached, " "))
 	case *Renew:
 		w.end("wsnt:TerminationTime", body.Termination)
 	case *RenewResponse:
 		w.end("wsnt:TerminationTime", Termination{At: body.TerminationTime})
 		w.currentTime(body.CurrentTime)
+		w.optional("belfry:Unreached", bindBelfry, strings.Join(body.Unreached, " "))
 	case *GetCurrentMessage:
 		w.getCurrentMessage(body)
 	case *CreatePullPoint:

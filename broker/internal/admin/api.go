@@ -7,55 +7,54 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/wsn"
 )
 
 // Config is what the API needs of its node.
 type Config struct {
 	Version string
-	// Home returns the home that serves now, or cluster.ErrNotLeader.
-	Home      func() (*home.Home, error)
+	Node    *overlay.Node
+	Relay   *relay.Relay
+	// These two are asked at the node that leads the resource's home.
 	Trouble   func(subscription string) push.Trouble
 	Upstreams func(*home.Registration) []source.Status
-	Manager   *manager.Manager
 	Rules     func() *settings.Rules
-	// Enforce returns once this node follows the manager's settings.
-	Enforce func() error
 }
 
 const root = "/api/v1"
 
-type api struct {
-	Config
-	// changing keeps two changes that are each right from being wrong together.
-	changing *sync.Mutex
-}
+type api struct{ Config }
 
 // Route adds the API to router.
 func Route(router *mux.Router, config Config) {
-	a := api{config, new(sync.Mutex)}
+	a := api{config}
 	router.Handle(root, methods{http.MethodGet: a.index})
 	router.Handle(root+"/settings", methods{http.MethodGet: a.settings, http.MethodPatch: a.changeSettings})
-	router.Handle(root+"/subscriptions", methods{http.MethodGet: a.withHome(a.subscriptions)})
-	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.withHome(a.subscription), http.MethodDelete: a.withHome(unsubscribe)})
-	router.Handle(root+"/subscriptions/{id}/dead-letters", methods{http.MethodGet: a.withHome(subscriptionDeadLetters)})
-	router.Handle(root+"/pullpoints", methods{http.MethodGet: a.withHome(pullPoints)})
-	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.withHome(pullPoint), http.MethodDelete: a.withHome(destroyPullPoint)})
-	router.Handle(root+"/pullpoints/{id}/dead-letters", methods{http.MethodGet: a.withHome(pullPointDeadLetters)})
-	router.Handle(root+"/registrations", methods{http.MethodGet: a.withHome(a.registrations)})
-	router.Handle(root+"/registrations/{id}", methods{http.MethodGet: a.withHome(a.registration), http.MethodDelete: a.withHome(destroyRegistration)})
-	router.Handle(root+"/topics", methods{http.MethodGet: a.withHome(listTopics)})
+	router.Handle(root+"/subscriptions", methods{http.MethodGet: a.fromAllHomes(a.subscriptions)})
+	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.atHome(a.subscription), http.MethodDelete: a.atHome(unsubscribe)})
+	router.Handle(root+"/subscriptions/{id}/dead-letters", methods{http.MethodGet: a.atHome(subscriptionDeadLetters)})
+	router.Handle(root+"/pullpoints", methods{http.MethodGet: a.fromAllHomes(pullPoints)})
+	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.atHome(pullPoint), http.MethodDelete: a.atHome(destroyPullPoint)})
+	router.Handle(root+"/pullpoints/{id}/dead-letters", methods{http.MethodGet: a.atHome(pullPointDeadLetters)})
+	router.Handle(root+"/registrations", methods{http.MethodGet: a.fromAllHomes(a.registrations)})
+	router.Handle(root+"/registrations/{id}", methods{http.MethodGet: a.atHome(a.registration), http.MethodDelete: a.atHome(destroyRegistration)})
+	router.Handle(root+"/topics", methods{http.MethodGet: a.atHome(listTopics)})
 	router.Handle(root+"/topic-namespaces", methods{http.MethodGet: a.namespaces, http.MethodPost: a.loadNamespace, http.MethodDelete: a.removeNamespace})
 	router.Handle(root+"/aggregates", methods{http.MethodGet: a.aggregates, http.MethodPatch: a.changeAggregates})
+	router.Handle(root+"/topology", methods{http.MethodGet: a.topology})
+	router.Handle(root+"/nodes/{name}", methods{http.MethodDelete: a.removeNode})
+	router.Handle(root+"/nodes/{name}/drain", methods{http.MethodPost: a.ordering(manager.Verb_VERB_DRAIN)})
+	router.Handle(root+"/nodes/{name}/resume", methods{http.MethodPost: a.ordering(manager.Verb_VERB_RESUME)})
 	router.PathPrefix(root + "/").HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply(w, nil, problemf(http.StatusNotFound, "there is nothing at %.200q: see %s", r.URL.Path, root))
 	})
@@ -63,7 +62,7 @@ func Route(router *mux.Router, config Config) {
 
 func (a api) index(*http.Request) (any, error) {
 	links := map[string]string{}
-	for _, name := range []string{"settings", "subscriptions", "pullpoints", "registrations", "topics", "topic-namespaces", "aggregates"} {
+	for _, name := range []string{"settings", "subscriptions", "pullpoints", "registrations", "topics", "topic-namespaces", "aggregates", "topology"} {
 		links[name] = root + "/" + name
 	}
 	return map[string]any{"name": "belfry", "version": a.Version, "links": links}, nil
@@ -71,16 +70,6 @@ func (a api) index(*http.Request) (any, error) {
 
 // handler returns what is to be sent as JSON.
 type handler func(*http.Request) (any, error)
-
-func (a api) withHome(f func(*home.Home, *http.Request) (any, error)) handler {
-	return func(r *http.Request) (any, error) {
-		h, err := a.Home()
-		if err != nil {
-			return nil, err
-		}
-		return f(h, r)
-	}
-}
 
 type methods map[string]handler
 

@@ -60,6 +60,7 @@ type subscription struct {
 	Paused    bool     `json:"paused"`
 	Failures  int      `json:"failures"`
 	LastError string   `json:"last_error,omitempty"`
+	Unreached []string `json:"unreached,omitempty"`
 }
 
 func (a api) describeSubscription(h *home.Home, s *home.Subscription) any {
@@ -70,6 +71,7 @@ func (a api) describeSubscription(h *home.Home, s *home.Subscription) any {
 	}
 	return subscription{
 		describe(h, s), s.Consumer.Address, s.Terms.GetPullPoint(), s.Terms.Topics, s.Terms.Subtopics, filters, s.Paused, trouble.Failures, trouble.Cause,
+		h.Unreached(s.Id),
 	}
 }
 

@@ -8,13 +8,14 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 const maxPatchBytes = 1 << 20
 
 func (a api) settings(*http.Request) (any, error) {
-	state, _ := a.Manager.State()
+	state, _ := a.Node.State()
 	return settings.Effective(state.Settings), nil
 }
 
@@ -30,18 +31,19 @@ func (a api) changeSettings(r *http.Request) (any, error) {
 	return a.settings(r)
 }
 
-// change returns once a command is in force.
 func (a api) change(r *http.Request, command *manager.Command) error {
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	state, _ := a.Manager.State()
-	if err := settings.Check(state, command); err != nil {
-		return problem{err, http.StatusBadRequest}
+	return a.askManager(r, &manager.Request{What: &manager.Request_Change{Change: command}}, http.StatusBadRequest)
+}
+
+// askManager returns once the outcome is in force at every node that answers. A refusal gets that status.
+func (a api) askManager(r *http.Request, request *manager.Request, refused int) error {
+	_, err := a.Node.Ask(r.Context(), request)
+	if peer.Refused(err) {
+		return problem{err, refused}
+	} else if err == nil {
+		a.Node.Spread(r.Context())
 	}
-	if err := a.Manager.Do(r.Context(), command); err != nil {
-		return err
-	}
-	return a.Enforce()
+	return err
 }
 
 func readChanges(r *http.Request, example string) (map[string]string, error) {

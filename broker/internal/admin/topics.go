@@ -11,9 +11,9 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 )
 
-func listTopics(h *home.Home, _ *http.Request) (any, error) {
+func listTopics(h *home.Home, r *http.Request) (any, error) {
 	result := page{Items: []any{}}
-	for _, steps := range h.Topics() {
+	for _, steps := range h.Topics(r.Context()) {
 		result.Items = append(result.Items, wsn.TopicOf(steps...))
 	}
 	return result, nil

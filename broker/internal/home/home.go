@@ -22,6 +22,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing"
 	"github.com/belfry-mq/belfry/routing/catalog"
+	"github.com/belfry-mq/belfry/routing/interest"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
@@ -35,6 +36,11 @@ type Config struct {
 	// Random returns so many random bytes.
 	Random func(n int) []byte
 	Log    *slog.Logger
+
+	// Ask puts a question to a home's leader. Down reports whether a home seems
+	// to have none for now, and Gone whether it is no more.
+	Ask        func(ctx context.Context, home string, q *Question) (*Answer, error)
+	Down, Gone func(home string) bool
 }
 
 // ErrBusy marks a refusal that waiting may cure. Nothing was stored.
@@ -52,6 +58,9 @@ type Home struct {
 	sources    Sources
 	losses     losses
 	properties propertiesCache
+	bulletin   bulletin
+	// Raised when a peer has taken a piece of the bulletin, and when peers come or go.
+	confirmations, peersChanged signal
 
 	// turns makes changes to one resource take turns, from reading its record
 	// to the commit. It is taken before any other lock.
@@ -63,16 +72,20 @@ type Home struct {
 	// is done under it alone, where it holds up no message.
 	rerouting sync.Mutex
 	catalog   *catalog.Catalog // that the routes follow
-	demands   map[*Demand]bool
+	interest  *interest.Set
+	demands   map[string]*demand // by topic expression
 
 	// mu is never held during a commit, which needs it.
-	mu         sync.RWMutex
-	table      routing.Table[*route]
+	mu sync.RWMutex
+	// The cTable has what this home's clients want, and the bTable what its peers do.
+	cTable     routing.Table[*route]
+	bTable     routing.Table[*want]
+	peers      []*Peer // never changed, only replaced
 	routes     map[string]*route
 	pullPoints map[string]*pullPoint
-	// readers has each route and each pullPoint, by its mailbox.
+	// readers has each route, pullPoint and Peer, by its mailbox.
 	readers map[mailbox.ID]reader
-	// The registrations, by id and by their publisher's address. No slice is ever changed.
+	// This home's registrations by id, and all homes' by their publisher's address. No slice is ever changed.
 	registrations map[string]*registration
 	publishers    map[string][]*registration
 }
@@ -99,6 +112,8 @@ const (
 	pullPointPrefix    = "pullpoint/"
 	registrationPrefix = "registration/"
 	leasePrefix        = "lease/"
+	rowPrefix          = "row/"
+	noticePrefix       = "notice/"
 )
 
 // currentMessagesQuota bounds the latest messages of all topics together.
@@ -110,8 +125,10 @@ func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, erro
 		config: config, shard: leader, deed: new(Deed), term: ctx, began: leader.Now(),
 		routes: map[string]*route{}, pullPoints: map[string]*pullPoint{}, readers: map[mailbox.ID]reader{},
 		registrations: map[string]*registration{}, publishers: map[string][]*registration{},
-		catalog: config.Rules().Catalog, demands: map[*Demand]bool{},
+		catalog: config.Rules().Catalog, demands: map[string]*demand{},
 	}
+	h.bulletin.notices, h.bulletin.feeds = map[string][]byte{}, map[*Feed]bool{}
+	h.interest = interest.New(func(pattern string, wanted bool) { h.bulletin.set(wantKind+" "+pattern, nil, wanted) })
 	if !leader.Record(deedKey, h.deed) {
 		if err := h.found(); err != nil {
 			return nil, err
@@ -127,6 +144,9 @@ func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, erro
 		if h.follow(record); h.orphaned(record) {
 			orphans.SetTimer(subscriptionPrefix+record.Id, leader.Now())
 		}
+	}
+	for row := range records[Row](h, rowPrefix, "") {
+		h.addPeer(row)
 	}
 	return h, leader.Do(orphans)
 }
@@ -158,8 +178,12 @@ func (h *Home) Start(pushers Pushers, sources Sources) (stop func()) {
 		stopWatching()
 		cancel()
 		logging.Wait()
+		h.properties.close()
 	}
 }
+
+// Ended reports whether the home's term is over, so that what it knows may be stale.
+func (h *Home) Ended() bool { return h.term.Err() != nil }
 
 // SetLimits gives the mailboxes new limits, unless they have them.
 func (h *Home) SetLimits(limits *mailbox.Limits) error {

@@ -854,7 +854,11 @@ type Body struct {
 	// Kept only for a message that was sent straight to a PullPoint.
 	Subscription *Endpoint `protobuf:"bytes,6,opt,name=subscription,proto3" json:"subscription,omitempty"`
 	// The other brokers that it has passed, with spaces between.
-	Via           string `protobuf:"bytes,7,opt,name=via,proto3" json:"via,omitempty"`
+	Via string `protobuf:"bytes,7,opt,name=via,proto3" json:"via,omitempty"`
+	// In nanoseconds, to tell which home has the latest.
+	PublishedAt int64 `protobuf:"varint,8,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
+	// Every home that it reaches drops it if a message with the same has been there.
+	Once          []byte `protobuf:"bytes,9,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -936,6 +940,20 @@ func (x *Body) GetVia() string {
 		return x.Via
 	}
 	return ""
+}
+
+func (x *Body) GetPublishedAt() int64 {
+	if x != nil {
+		return x.PublishedAt
+	}
+	return 0
+}
+
+func (x *Body) GetOnce() []byte {
+	if x != nil {
+		return x.Once
+	}
+	return nil
 }
 
 // Endpoint is an endpoint reference.
@@ -1052,6 +1070,443 @@ func (x *Element) GetNamespaces() string {
 	return ""
 }
 
+// Row is the record of another home.
+type Row struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What is on its way there.
+	Mailbox uint64 `protobuf:"varint,2,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	// Its whole bulletin has come, at least once. Until then it wants everything.
+	Informed bool `protobuf:"varint,3,opt,name=informed,proto3" json:"informed,omitempty"`
+	// That of its latest leader to be heard from.
+	Term uint64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
+	// For each priority, the number of the last message that has come from it.
+	Cursors       map[uint32]uint64 `protobuf:"bytes,5,rep,name=cursors,proto3" json:"cursors,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Row) Reset() {
+	*x = Row{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Row) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Row) ProtoMessage() {}
+
+func (x *Row) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Row.ProtoReflect.Descriptor instead.
+func (*Row) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Row) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Row) GetMailbox() uint64 {
+	if x != nil {
+		return x.Mailbox
+	}
+	return 0
+}
+
+func (x *Row) GetInformed() bool {
+	if x != nil {
+		return x.Informed
+	}
+	return false
+}
+
+func (x *Row) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Row) GetCursors() map[uint32]uint64 {
+	if x != nil {
+		return x.Cursors
+	}
+	return nil
+}
+
+// Notice is one entry of a bulletin, and the record of it in another home.
+type Notice struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notice) Reset() {
+	*x = Notice{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notice) ProtoMessage() {}
+
+func (x *Notice) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
+func (*Notice) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Notice) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Notice) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+// Update is a piece of a bulletin. The first ones on a stream add up to all of it.
+type Update struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Term   uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
+	Post   []*Notice              `protobuf:"bytes,2,rep,name=post,proto3" json:"post,omitempty"`
+	Remove []string               `protobuf:"bytes,3,rep,name=remove,proto3" json:"remove,omitempty"`
+	// Whatever this stream has not posted is to be removed.
+	Complete      bool `protobuf:"varint,4,opt,name=complete,proto3" json:"complete,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Update) Reset() {
+	*x = Update{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Update) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Update) ProtoMessage() {}
+
+func (x *Update) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Update.ProtoReflect.Descriptor instead.
+func (*Update) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Update) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Update) GetPost() []*Notice {
+	if x != nil {
+		return x.Post
+	}
+	return nil
+}
+
+func (x *Update) GetRemove() []string {
+	if x != nil {
+		return x.Remove
+	}
+	return nil
+}
+
+func (x *Update) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
+}
+
+// Batch has the messages that are left of the numbers above after, up to through, in one lane.
+type Batch struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Priority uint32                 `protobuf:"varint,1,opt,name=priority,proto3" json:"priority,omitempty"`
+	After    uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	Through  uint64                 `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
+	// One of each for every message.
+	Numbers       []uint64 `protobuf:"varint,4,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	Bodies        [][]byte `protobuf:"bytes,5,rep,name=bodies,proto3" json:"bodies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Batch) GetPriority() uint32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Batch) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Batch) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *Batch) GetNumbers() []uint64 {
+	if x != nil {
+		return x.Numbers
+	}
+	return nil
+}
+
+func (x *Batch) GetBodies() [][]byte {
+	if x != nil {
+		return x.Bodies
+	}
+	return nil
+}
+
+// Question is what one home asks another on a client's behalf.
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to About:
+	//
+	//	*Question_CurrentMessage
+	//	*Question_Topics
+	//	*Question_Confirm
+	About         isQuestion_About `protobuf_oneof:"about"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Question) GetAbout() isQuestion_About {
+	if x != nil {
+		return x.About
+	}
+	return nil
+}
+
+func (x *Question) GetCurrentMessage() string {
+	if x != nil {
+		if x, ok := x.About.(*Question_CurrentMessage); ok {
+			return x.CurrentMessage
+		}
+	}
+	return ""
+}
+
+func (x *Question) GetTopics() bool {
+	if x != nil {
+		if x, ok := x.About.(*Question_Topics); ok {
+			return x.Topics
+		}
+	}
+	return false
+}
+
+func (x *Question) GetConfirm() string {
+	if x != nil {
+		if x, ok := x.About.(*Question_Confirm); ok {
+			return x.Confirm
+		}
+	}
+	return ""
+}
+
+type isQuestion_About interface {
+	isQuestion_About()
+}
+
+type Question_CurrentMessage struct {
+	CurrentMessage string `protobuf:"bytes,1,opt,name=current_message,json=currentMessage,proto3,oneof"`
+}
+
+type Question_Topics struct {
+	Topics bool `protobuf:"varint,2,opt,name=topics,proto3,oneof"`
+}
+
+type Question_Confirm struct {
+	// The id of a resource that an earlier leader of the same home has made.
+	Confirm string `protobuf:"bytes,3,opt,name=confirm,proto3,oneof"`
+}
+
+func (*Question_CurrentMessage) isQuestion_About() {}
+
+func (*Question_Topics) isQuestion_About() {}
+
+func (*Question_Confirm) isQuestion_About() {}
+
+// Answer answers a Question.
+type Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if there is no current message.
+	Message *Body `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// Topics, or the homes that have not confirmed.
+	Names         []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Answer) GetMessage() *Body {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *Answer) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
 var File_broker_internal_home_home_proto protoreflect.FileDescriptor
 
 const file_broker_internal_home_home_proto_rawDesc = "" +
@@ -1133,7 +1588,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\n" +
 	"priorities\x18\x02 \x03(\rR\n" +
 	"priorities\x12\x18\n" +
-	"\anumbers\x18\x03 \x03(\x04R\anumbers\"\x86\x02\n" +
+	"\anumbers\x18\x03 \x03(\x04R\anumbers\"\xbd\x02\n" +
 	"\x04Body\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12(\n" +
@@ -1141,7 +1596,9 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\apayload\x18\x04 \x01(\v2\x14.belfry.home.ElementR\apayload\x121\n" +
 	"\bproducer\x18\x05 \x01(\v2\x15.belfry.home.EndpointR\bproducer\x129\n" +
 	"\fsubscription\x18\x06 \x01(\v2\x15.belfry.home.EndpointR\fsubscription\x12\x10\n" +
-	"\x03via\x18\a \x01(\tR\x03via\"\x8c\x01\n" +
+	"\x03via\x18\a \x01(\tR\x03via\x12!\n" +
+	"\fpublished_at\x18\b \x01(\x03R\vpublishedAt\x12\x12\n" +
+	"\x04once\x18\t \x01(\fR\x04once\"\x8c\x01\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x124\n" +
 	"\n" +
@@ -1152,7 +1609,38 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x03xml\x18\x01 \x01(\fR\x03xml\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x02 \x01(\tR\n" +
-	"namespacesB2Z0github.com/belfry-mq/belfry/broker/internal/homeb\x06proto3"
+	"namespaces\"\xd8\x01\n" +
+	"\x03Row\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\amailbox\x18\x02 \x01(\x04R\amailbox\x12\x1a\n" +
+	"\binformed\x18\x03 \x01(\bR\binformed\x12\x12\n" +
+	"\x04term\x18\x04 \x01(\x04R\x04term\x127\n" +
+	"\acursors\x18\x05 \x03(\v2\x1d.belfry.home.Row.CursorsEntryR\acursors\x1a:\n" +
+	"\fCursorsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"0\n" +
+	"\x06Notice\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"y\n" +
+	"\x06Update\x12\x12\n" +
+	"\x04term\x18\x01 \x01(\x04R\x04term\x12'\n" +
+	"\x04post\x18\x02 \x03(\v2\x13.belfry.home.NoticeR\x04post\x12\x16\n" +
+	"\x06remove\x18\x03 \x03(\tR\x06remove\x12\x1a\n" +
+	"\bcomplete\x18\x04 \x01(\bR\bcomplete\"\x85\x01\n" +
+	"\x05Batch\x12\x1a\n" +
+	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x18\n" +
+	"\athrough\x18\x03 \x01(\x04R\athrough\x12\x18\n" +
+	"\anumbers\x18\x04 \x03(\x04R\anumbers\x12\x16\n" +
+	"\x06bodies\x18\x05 \x03(\fR\x06bodies\"t\n" +
+	"\bQuestion\x12)\n" +
+	"\x0fcurrent_message\x18\x01 \x01(\tH\x00R\x0ecurrentMessage\x12\x18\n" +
+	"\x06topics\x18\x02 \x01(\bH\x00R\x06topics\x12\x1a\n" +
+	"\aconfirm\x18\x03 \x01(\tH\x00R\aconfirmB\a\n" +
+	"\x05about\"K\n" +
+	"\x06Answer\x12+\n" +
+	"\amessage\x18\x01 \x01(\v2\x11.belfry.home.BodyR\amessage\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05namesB2Z0github.com/belfry-mq/belfry/broker/internal/homeb\x06proto3"
 
 var (
 	file_broker_internal_home_home_proto_rawDescOnce sync.Once
@@ -1166,7 +1654,7 @@ func file_broker_internal_home_home_proto_rawDescGZIP() []byte {
 	return file_broker_internal_home_home_proto_rawDescData
 }
 
-var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Deed)(nil),         // 0: belfry.home.Deed
 	(*Subscription)(nil), // 1: belfry.home.Subscription
@@ -1181,7 +1669,14 @@ var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Body)(nil),         // 10: belfry.home.Body
 	(*Endpoint)(nil),     // 11: belfry.home.Endpoint
 	(*Element)(nil),      // 12: belfry.home.Element
-	nil,                  // 13: belfry.home.Query.NamespacesEntry
+	(*Row)(nil),          // 13: belfry.home.Row
+	(*Notice)(nil),       // 14: belfry.home.Notice
+	(*Update)(nil),       // 15: belfry.home.Update
+	(*Batch)(nil),        // 16: belfry.home.Batch
+	(*Question)(nil),     // 17: belfry.home.Question
+	(*Answer)(nil),       // 18: belfry.home.Answer
+	nil,                  // 19: belfry.home.Query.NamespacesEntry
+	nil,                  // 20: belfry.home.Row.CursorsEntry
 }
 var file_broker_internal_home_home_proto_depIdxs = []int32{
 	2,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
@@ -1189,7 +1684,7 @@ var file_broker_internal_home_home_proto_depIdxs = []int32{
 	4,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
 	11, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
 	3,  // 4: belfry.home.Terms.queries:type_name -> belfry.home.Query
-	13, // 5: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
+	19, // 5: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
 	11, // 6: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
 	7,  // 7: belfry.home.Registration.styles:type_name -> belfry.home.Style
 	4,  // 8: belfry.home.Registration.manner:type_name -> belfry.home.Manner
@@ -1200,11 +1695,14 @@ var file_broker_internal_home_home_proto_depIdxs = []int32{
 	11, // 13: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
 	12, // 14: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
 	12, // 15: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	20, // 16: belfry.home.Row.cursors:type_name -> belfry.home.Row.CursorsEntry
+	14, // 17: belfry.home.Update.post:type_name -> belfry.home.Notice
+	10, // 18: belfry.home.Answer.message:type_name -> belfry.home.Body
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_home_home_proto_init() }
@@ -1216,13 +1714,18 @@ func file_broker_internal_home_home_proto_init() {
 		(*Terms_PullPoint)(nil),
 		(*Terms_Address)(nil),
 	}
+	file_broker_internal_home_home_proto_msgTypes[17].OneofWrappers = []any{
+		(*Question_CurrentMessage)(nil),
+		(*Question_Topics)(nil),
+		(*Question_Confirm)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_home_home_proto_rawDesc), len(file_broker_internal_home_home_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

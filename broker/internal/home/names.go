@@ -11,6 +11,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xsd"
@@ -43,15 +44,22 @@ func (x *Manner) Envelope(to *wsn.Endpoint, body soap.Body, id string) *soap.Env
 	}}
 }
 
+// Of returns the name of the home whose resource has an id.
+func Of(id string) string {
+	name, _, _ := strings.Cut(id, ".")
+	return name
+}
+
 // BrokerAt returns the name of the Belfry whose resource is at an address that
-// has one of the paths, or "".
+// has one of the paths, or "". All homes of an overlay are one Belfry.
 func BrokerAt(address, path string) string {
-	_, id, _ := strings.Cut(address, path)
-	if name, _, ok := strings.Cut(id, "."); ok {
-		return name
+	if _, id, _ := strings.Cut(address, path); strings.Contains(id, ".") && !strings.Contains(id, " ") {
+		return manager.OverlayOf(Of(id))
 	}
 	return ""
 }
+
+func (h *Home) broker() string { return manager.OverlayOf(h.config.Name) }
 
 // newID returns the id of a resource: the shard's name, a dot, and 128 bits
 // that cannot be guessed. A name always gives its owner the same id.
@@ -70,15 +78,15 @@ func scoped(ctx context.Context, kind, name string) []byte {
 	return []byte(string(access.OwnerOf(ctx)) + "\x00" + kind + "\x00" + name)
 }
 
-// pullPointAt returns the id in an address, if that names a PullPoint of this
-// home. The host is no guide: a node has many names.
-func (h *Home) pullPointAt(address string) (id string, ok bool) {
+// PullPointAt returns the id in an address, if that names a PullPoint of an
+// overlay. The host is no guide: a node has many names.
+func PullPointAt(address, overlay string) (id string, ok bool) {
 	u, err := url.Parse(address)
 	if err != nil {
 		return "", false
 	}
 	_, id, ok = strings.Cut(u.Path, PullPointPath)
-	return id, ok && strings.HasPrefix(id, h.config.Name+".")
+	return id, ok && manager.OverlayOf(Of(id)) == overlay
 }
 
 func owns(ctx context.Context, owner string) bool { return string(access.OwnerOf(ctx)) == owner }

@@ -36,7 +36,7 @@ func (o *Outbox) List(q mailbox.Query) ([]mailbox.Waiting, int64) {
 func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
 	letters := o.home.read(o.Mailbox, items, o.Label)
 	for i := range letters {
-		letters[i].Via = strings.TrimPrefix(letters[i].Via+" "+o.home.config.Name, " ")
+		letters[i].Via = strings.TrimPrefix(letters[i].Via+" "+o.home.broker(), " ")
 	}
 	return letters
 }

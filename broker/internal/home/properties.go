@@ -1,6 +1,7 @@
 package home
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -9,7 +10,6 @@ import (
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/store"
-	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xpath"
@@ -18,13 +18,22 @@ import (
 // maxListedTopics bounds the undeclared topics that the broker lists.
 const maxListedTopics = 10_000
 
-// Topics returns the declared topics, and those that have a current message.
-func (h *Home) Topics() [][]wsn.Name {
-	c := h.config.Rules().Catalog
+// Topics returns the declared topics, and those that have a current message in a home that answers.
+func (h *Home) Topics(ctx context.Context) [][]wsn.Name {
+	answers, _ := h.askAll(ctx, topicsQuestion)
+	return h.topics(answers)
+}
+
+var topicsQuestion = &Question{About: &Question_Topics{true}}
+
+func (h *Home) topics(answers []*Answer) [][]wsn.Name {
+	c, seen := h.config.Rules().Catalog, map[string]bool{}
 	list := slices.Clone(c.Declared())
-	for _, item := range h.shard.Mailboxes.List(h.deed.CurrentMessages, mailbox.Query{MaxCount: maxListedTopics, MaxBytes: currentMessagesQuota}) {
-		if steps, err := wsn.Topic(item.Key).Steps(); err == nil && c.Check(steps) == nil {
-			list = append(list, steps)
+	for _, answer := range answers {
+		for _, name := range answer.Names {
+			if steps, err := wsn.Topic(name).Steps(); err == nil && c.Check(steps) == nil && !seen[name] && len(seen) < maxListedTopics {
+				list, seen[name] = append(list, steps), true
+			}
 		}
 	}
 	slices.SortFunc(list, catalog.CompareTopics)
@@ -32,8 +41,12 @@ func (h *Home) Topics() [][]wsn.Name {
 }
 
 // Properties returns the broker's resource properties.
-func (h *Home) Properties() *soap.Properties {
-	rules, list := h.config.Rules(), h.Topics()
+func (h *Home) Properties(ctx context.Context) *soap.Properties {
+	return h.propertiesWith(h.Topics(ctx))
+}
+
+func (h *Home) propertiesWith(list [][]wsn.Name) *soap.Properties {
+	rules := h.config.Rules()
 	names := convert(list, func(steps []wsn.Name) wsn.Topic { return wsn.TopicOf(steps...) })
 	// The schema of a TopicSet has no room for a root in no namespace.
 	set := catalog.TopicSet(slices.DeleteFunc(list, func(steps []wsn.Name) bool { return steps[0].Space == "" }))
@@ -41,12 +54,25 @@ func (h *Home) Properties() *soap.Properties {
 }
 
 // propertiesCache has the tree that ProducerProperties filters look at. It
-// follows the rules at once, and new topics within a second.
+// follows the rules at once, and new topics within a second. No message waits
+// for the other homes, so it has their topics as of the time before.
 type propertiesCache struct {
 	mu    sync.Mutex
 	tree  *xpath.Document
 	rules *settings.Rules
 	built time.Time
+	// elsewhere has the answers of the other homes.
+	elsewhere []*Answer
+	asked     bool
+	asking    sync.WaitGroup
+}
+
+// close is called once the term has ended, after which nothing more is asked.
+func (c *propertiesCache) close() {
+	c.mu.Lock()
+	c.asked = true
+	c.mu.Unlock()
+	c.asking.Wait()
 }
 
 func (h *Home) propertiesTree() *xpath.Document {
@@ -54,11 +80,23 @@ func (h *Home) propertiesTree() *xpath.Document {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if rules := h.config.Rules(); rules != c.rules || time.Since(c.built) > time.Second {
-		tree, err := h.Properties().Tree()
+		tree, err := h.propertiesWith(h.topics(append([]*Answer{h.Answer(h.term, topicsQuestion)}, c.elsewhere...))).Tree()
 		store.Must(err)
 		c.tree, c.rules, c.built = tree, rules, time.Now()
+		if peers, _ := h.Peers(); len(peers) > 0 && !c.asked && !h.Ended() {
+			c.asked = true
+			c.asking.Go(h.askForTopics)
+		}
 	}
 	return c.tree
+}
+
+func (h *Home) askForTopics() {
+	answers, _ := h.askAll(h.term, topicsQuestion)
+	c := &h.properties
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.elsewhere, c.asked = answers[1:], false
 }
 
 func (h *Home) world(rules *settings.Rules) filter.World {

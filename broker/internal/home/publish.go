@@ -30,7 +30,7 @@ func (h *Home) Publish(ctx context.Context, registration string, session soap.Se
 	p, rules := newPublication(messages), h.config.Rules()
 	for i := range messages {
 		n := &messages[i]
-		if n.Via != "" && slices.Contains(strings.Fields(n.Via), h.config.Name) { // it has come round
+		if n.Via != "" && slices.Contains(strings.Fields(n.Via), h.broker()) { // it has come round
 			repeats++
 			continue
 		}
@@ -64,10 +64,25 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 	return m, rules.Catalog.CheckMessage(steps, n.Payload, m.Tree)
 }
 
-// address adds a message to p, with the mailboxes of the subscriptions that want it.
+// address adds a message to p, with the mailboxes of the subscriptions and the peers that want it.
 func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification, m *filter.Message, rules *settings.Rules) {
+	message, body := h.match(m, rules), h.newBody(n)
+	message.Mailboxes = h.appendLinks(message.Mailboxes, m.Topic)
+	if p.copies += len(message.Mailboxes) + len(message.Unfit); n.Topic != "" {
+		message.Mailboxes = append(message.Mailboxes, h.deed.CurrentMessages)
+	}
+	// From another Belfry a message keeps its id, and comes once by however many ways.
+	if id, ok := soap.ParseUUID(n.ID); ok && n.Via != "" {
+		body.Id, body.Once = id[:], scoped(ctx, "id", string(id[:]))
+	}
+	body.Via, body.PublishedAt = n.Via, h.shard.Now().UnixNano()
+	p.add(ctx, n, body, message)
+}
+
+// match returns a message for the mailboxes of this home's subscriptions that want m.
+func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
 	h.mu.RLock()
-	routes := h.table.Match(make([]*route, 0, 8), m.Topic)
+	routes := h.cTable.Match(make([]*route, 0, 8), m.Topic)
 	h.mu.RUnlock()
 
 	message := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}
@@ -83,16 +98,7 @@ func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification
 			h.losses.add(loser{reader: r}, loss{unfit: 1})
 		}
 	}
-	if p.copies += len(routes); n.Topic != "" {
-		message.Mailboxes = append(message.Mailboxes, h.deed.CurrentMessages)
-	}
-	body := h.newBody(n)
-	// From another Belfry a message keeps its id, and comes once by however many ways.
-	if id, ok := soap.ParseUUID(n.ID); ok && n.Via != "" {
-		body.Id, message.Once = id[:], &shard.Once{Key: scoped(ctx, "id", string(id[:])), Number: 1}
-	}
-	body.Via = n.Via
-	p.add(ctx, n, body, message)
+	return message
 }
 
 // PublishTo is Publish for messages that go to one PullPoint, whatever their topics.
@@ -132,13 +138,16 @@ func newPublication(messages []soap.Notification) *publication {
 
 func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body, message *shard.Message) {
 	message.Priority, message.Key = mailbox.Normal, []byte(n.Topic)
+	if n.Key != "" {
+		body.Once = scoped(ctx, "key", n.Key)
+	}
+	if body.Once != nil {
+		message.Once = &shard.Once{Key: body.Once, Number: 1}
+	}
 	if len(message.Mailboxes)+len(message.Unfit) > 0 {
 		start := len(p.bodies.B)
 		p.bodies.B = store.Append(p.bodies.B, body)
 		message.Body = p.bodies.B[start:]
-	}
-	if n.Key != "" {
-		message.Once = &shard.Once{Key: scoped(ctx, "key", n.Key), Number: 1}
 	}
 	p.Publish = append(p.Publish, message)
 }
@@ -155,17 +164,4 @@ func (h *Home) store(ctx context.Context, session soap.Session, c *publication) 
 	}
 	result, err := h.shard.Submit(&c.Command).Wait()
 	return result.Repeats, err
-}
-
-// CurrentMessage returns the payload of the latest message on a topic.
-func (h *Home) CurrentMessage(topic wsn.Topic) (wsn.Element, error) {
-	steps, _ := topic.Steps() // or it has no message
-	if err := h.config.Rules().Catalog.Check(steps); err != nil {
-		return wsn.Element{}, err
-	}
-	data, ok := h.shard.Mailboxes.Latest(h.deed.CurrentMessages, []byte(topic))
-	if !ok {
-		return wsn.Element{}, wsn.NoCurrentMessageOnTopic.Faultf("nothing has been published on the topic %.200q", topic)
-	}
-	return decodeBody(data, nil).Payload, nil
 }

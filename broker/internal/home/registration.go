@@ -13,6 +13,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing/catalog"
+	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
@@ -106,6 +107,7 @@ func (h *Home) RenewRegistration(ctx context.Context, id string, t soap.Terminat
 	if err != nil {
 		return time.Time{}, err
 	}
+	h.bulletin.set(registrationKind+" "+id, store.Encode(r), true)
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	h.registrations[id].endsAt.Store(r.EndsAt)
@@ -122,16 +124,53 @@ func (h *Home) DestroyRegistration(ctx context.Context, id string) error {
 }
 
 func (h *Home) addRegistration(record *Registration) {
+	r := h.allow(record)
+	h.mu.Lock()
+	h.registrations[record.Id] = r
+	h.mu.Unlock()
+	h.bulletin.set(registrationKind+" "+record.Id, store.Encode(record), true)
+	if record.Demand {
+		h.sources.Serve(record, r.ended)
+	}
+}
+
+// addForeignRegistration lets a publisher that has registered at another home
+// publish here, and tells that home of our demand for its topics.
+func (h *Home) addForeignRegistration(record *Registration) (undo func()) {
+	r := h.allow(record)
+	var followed []*Demand
+	for _, e := range r.topics {
+		if record.Demand {
+			followed = append(followed, h.followDemand(e, true))
+		}
+	}
+	return func() {
+		h.disallow(r)
+		for _, d := range followed {
+			d.Close()
+		}
+	}
+}
+
+func (h *Home) allow(record *Registration) *registration {
 	r := &registration{
 		owner: record.Owner, demand: record.Demand, publisher: record.Publisher.GetAddress(),
 		topics: convert(record.Topics, storedExpression), ended: make(chan struct{}),
 	}
 	r.endsAt.Store(record.EndsAt)
 	h.mu.Lock()
-	h.registrations[record.Id], h.publishers[r.publisher] = r, append(slices.Clip(h.publishers[r.publisher]), r)
-	h.mu.Unlock()
-	if record.Demand {
-		h.sources.Serve(record, r.ended)
+	defer h.mu.Unlock()
+	h.publishers[r.publisher] = append(slices.Clip(h.publishers[r.publisher]), r)
+	return r
+}
+
+func (h *Home) disallow(r *registration) {
+	close(r.ended)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.publishers[r.publisher] = slices.DeleteFunc(slices.Clone(h.publishers[r.publisher]), func(other *registration) bool { return other == r })
+	if len(h.publishers[r.publisher]) == 0 {
+		delete(h.publishers, r.publisher)
 	}
 }
 
@@ -139,16 +178,14 @@ func (h *Home) endRegistration(id string) error {
 	if err := h.shard.Do(eraseRecord(registrationPrefix + id)); err != nil {
 		return err
 	}
+	h.bulletin.set(registrationKind+" "+id, nil, false)
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if r := h.registrations[id]; r != nil {
-		close(r.ended)
-		delete(h.registrations, id)
+	r := h.registrations[id]
+	delete(h.registrations, id)
+	h.mu.Unlock()
+	if r != nil {
 		h.registrationCount.Add(-1)
-		h.publishers[r.publisher] = slices.DeleteFunc(slices.Clone(h.publishers[r.publisher]), func(other *registration) bool { return other == r })
-		if len(h.publishers[r.publisher]) == 0 {
-			delete(h.publishers, r.publisher)
-		}
+		h.disallow(r)
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ type route struct {
 	endsAt atomic.Int64
 	// pushing is false while it is paused, and if it feeds one of our PullPoints.
 	pushing atomic.Bool
+	// announced is the first version of the bulletin to include it.
+	announced atomic.Uint64
 
 	// Under Home.rerouting.
 	asked, filed []topics.Expression // without and with the members of aggregates
@@ -67,13 +69,19 @@ func newRoute(s *Subscription) *route {
 
 func (h *Home) addRoute(r *route, s *Subscription) {
 	r.filed = h.expand(r.asked)
+	h.announce(r, r.filed)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.routes[r.id], h.readers[r.mailbox] = r, r
-	h.table.Add(r.filed, r)
+	h.cTable.Add(r.filed, r)
 	if p := h.fedBy(s); p != nil {
 		p.feeders[r.id] = true
 	}
+}
+
+func (h *Home) announce(r *route, filed []topics.Expression) {
+	h.interest.Add(filed)
+	r.announced.Store(h.bulletin.current())
 }
 
 // expand shares the memory of an expression that names no aggregate.
@@ -93,9 +101,10 @@ func (h *Home) removeRoute(s *Subscription) {
 	}
 	r.pushing.Store(false)
 	h.setListening(r, false)
+	h.interest.Remove(r.filed)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.table.Remove(r.filed, r)
+	h.cTable.Remove(r.filed, r)
 	delete(h.routes, r.id)
 	delete(h.readers, r.mailbox)
 	if p := h.fedBy(s); p != nil {
@@ -118,9 +127,11 @@ func (h *Home) Reroute(c *catalog.Catalog) {
 		}
 		h.setListening(r, false)
 		h.mu.Lock()
-		h.table.Remove(r.filed, r)
-		h.table.Add(filed, r)
+		h.cTable.Remove(r.filed, r)
+		h.cTable.Add(filed, r)
 		h.mu.Unlock()
+		h.announce(r, filed)
+		h.interest.Remove(r.filed)
 		r.filed = filed
 		h.setListening(r, listening)
 	}

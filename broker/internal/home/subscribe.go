@@ -100,7 +100,7 @@ func (h *Home) checkFilter(terms *Terms) error {
 
 // aim decides whether a subscription pushes, or fills one of our PullPoints.
 func (h *Home) aim(ctx context.Context, s *Subscription) error {
-	id, ours := h.pullPointAt(s.Consumer.Address)
+	id, ours := PullPointAt(s.Consumer.Address, h.broker())
 	if !ours {
 		s.Terms.Target = &Terms_Address{s.Consumer.Address}
 		if err := outbound.Check(s.Consumer.Address); err != nil {

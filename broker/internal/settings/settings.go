@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/size"
+	"github.com/belfry-mq/belfry/cluster/manager"
 )
 
 // Values is the settings, parsed. A limit of 0 is none.
@@ -24,6 +25,8 @@ type Values struct {
 
 	RenewGrace                                            time.Duration
 	RequiresRegistration, FixedTopicSet, IncludeSubtopics bool
+
+	Policy manager.Policy
 
 	budgetBytes   int64
 	budgetPercent int64
@@ -79,6 +82,12 @@ var All = []Setting{
 		func(v *Values, text string) (err error) { v.FixedTopicSet, err = parseSwitch(text); return err }},
 	{"include-subtopics", "false", "let a topic include those below it, in new subscriptions that do not say",
 		func(v *Values, text string) (err error) { v.IncludeSubtopics, err = parseSwitch(text); return err }},
+	{"backups", "2", "`number` of other nodes that keep a replica of each home", parseBackups},
+	{"managers", "3", "`number` of nodes that keep a replica of the manager", parseManagers},
+	{"rebuild-after", "1m", "`duration` for which a node may be down before its replicas are rebuilt elsewhere",
+		limit(func(v *Values, text string) (err error) { v.Policy.RebuildAfter, err = parseDuration(text); return err })},
+	{"certificate-lifetime", "90d", "`duration` of a node's certificate, which is renewed halfway", parseCertificateLifetime},
+	{"cluster-rules", "", "`CIDR=CLUSTER,...`: the cluster of a node that joins from those addresses and names none", parseClusterRules},
 }
 
 // Effective returns the text of every setting: what is set, or else the default.

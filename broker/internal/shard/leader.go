@@ -34,6 +34,9 @@ func (m machine) Lead(ctx context.Context, leader *cluster.Leader) {
 // Now returns the leader's time.
 func (l *Leader) Now() time.Time { return l.shard.config.Now() }
 
+// Term returns a number that is higher for each later leader of the shard.
+func (l *Leader) Term() uint64 { return l.proposer.leader.Term() }
+
 // NewMailbox returns an ID for a mailbox that a command is to create.
 func (l *Leader) NewMailbox() mailbox.ID { return l.lastMailbox.Add(1) }
 

@@ -16,7 +16,7 @@ import (
 
 // Config describes a shard's replica.
 type Config struct {
-	cluster.Config
+	Replica *store.Replica
 	// Now is the clock, which only a leader reads.
 	Now func() time.Time
 	// Lead is called for each term in which this replica leads. The Leader
@@ -27,7 +27,6 @@ type Config struct {
 // Shard is this node's replica of a shard.
 type Shard struct {
 	config    Config
-	group     *cluster.Group
 	mailboxes *mailbox.Set
 	// watcher is told what each entry did to mailboxes, while this replica leads.
 	watcher atomic.Pointer[func([]mailbox.Event)]
@@ -43,16 +42,16 @@ type Shard struct {
 	}
 }
 
-// Start starts the replica.
-func Start(config Config) (*Shard, error) {
-	s := &Shard{config: config, mailboxes: mailbox.NewSet(config.Replica)}
-	var err error
-	s.group, err = cluster.Start(config.Config, machine{s})
-	return s, err
+// New returns the shard that a replica holds.
+func New(config Config) *Shard {
+	return &Shard{config: config, mailboxes: mailbox.NewSet(config.Replica)}
 }
 
-// Stop stops the replica.
-func (s *Shard) Stop() error { return s.group.Stop() }
+// Machine returns what a Raft group runs the shard by.
+func (s *Shard) Machine() cluster.Machine { return machine{s} }
+
+// HeldBytes returns the size of the bodies in all mailboxes, each counted once.
+func (s *Shard) HeldBytes() int64 { return s.config.Replica.HeldBytes() }
 
 // Summary returns the backlog and the tally of all mailboxes together.
 func (s *Shard) Summary() *mailbox.Summary { return s.mailboxes.Summary() }

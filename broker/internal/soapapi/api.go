@@ -13,14 +13,16 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
 // Config is what the API needs of its node.
 type Config struct {
-	// Home returns the home that serves now, or cluster.ErrNotLeader.
-	Home                         func() (*home.Home, error)
+	Relay *relay.Relay
+	// Available says why clients should rather go to another node.
+	Available                    func() error
 	Limits                       soap.Limits
 	MaxRequest, MaxBytesInFlight int64
 	// BodyTimeout bounds the reading of a request, and the writing of a reply.
@@ -50,15 +52,16 @@ func Route(router *mux.Router, config Config) {
 	a := &API{config: config}
 	a.filling.limit, a.draining.limit = config.MaxBytesInFlight, config.MaxBytesInFlight
 	a.metrics = newMetrics(config.Metrics, func() int64 { return a.filling.used.Load() + a.draining.used.Load() })
+	broker := a.described("NotificationBroker", a.endpoint(port{(*call).broker, brokerPath, 0}))
 	for _, path := range append([]string{brokerPath}, config.BrokerPaths...) {
-		router.Handle(path, a.described("NotificationBroker", a.endpoint((*call).broker, 0)))
+		router.Handle(path, a.guiding(broker))
 	}
 	for _, path := range append([]string{pullPointPath}, config.PullPointPaths...) {
-		router.Handle(path, a.described("CreatePullPoint", a.endpoint((*call).factory, smallRequest)))
+		router.Handle(path, a.described("CreatePullPoint", a.endpoint(port{(*call).factory, pullPointPath, smallRequest})))
 	}
-	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint((*call).pullPoint, smallRequest)))
-	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint((*call).subscription, smallRequest)))
-	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint((*call).registration, 0)))
+	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint(port{(*call).pullPoint, home.PullPointPath, smallRequest})))
+	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint(port{(*call).subscription, home.SubscriptionPath, smallRequest})))
+	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{(*call).registration, home.RegistrationPath, 0})))
 }
 
 // smallRequest is free of charge where consumers send theirs.
@@ -70,57 +73,80 @@ type call struct {
 	*soap.Envelope
 	ctx     context.Context
 	request *http.Request
+	doc     []byte
 	home    *home.Home
 	in, out tab // for the request, and for the reply
 }
 
-// operations carries out a call. A one-way operation returns no body.
-type operations func(*call) (soap.Body, error)
+// port is a kind of endpoint.
+type port struct {
+	// serve carries out a call. A one-way operation returns no body.
+	serve func(*call) (soap.Body, error)
+	// path is the one that every node has for it, before any id.
+	path string
+	free int64
+}
 
-func (a *API) endpoint(serve operations, free int64) http.HandlerFunc {
+func (a *API) endpoint(p port) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
-		c := &call{API: a, ctx: r.Context(), request: r, in: tab{budget: &a.filling, free: free}, out: tab{budget: &a.draining}}
+		c := &call{API: a, ctx: r.Context(), request: r, in: tab{budget: &a.filling, free: p.free}, out: tab{budget: &a.draining}}
 		a.metrics.underWay.Inc()
 		defer a.metrics.underWay.Dec()
 		defer c.in.close()
 		defer c.out.close()
-		body, err := a.carryOut(c, serve)
+		body, response, err := c.carryOut(p)
 		status := http.StatusAccepted
 		switch {
 		case err != nil:
 			status = c.refuse(w, err)
+		case response != nil:
+			status = response.StatusCode
+			relay.Copy(w, response)
 		case body != nil:
 			status = c.reply(w, c.Reply(body))
 		default:
 			w.WriteHeader(status)
 		}
-		a.metrics.observe(c.Body, status, time.Since(started))
+		if !relay.Arrived(c.ctx) { // or the node that it came to counts it
+			a.metrics.observe(c.Body, status, time.Since(started))
+		}
 	}
 }
 
-func (a *API) carryOut(c *call, serve operations) (soap.Body, error) {
-	contentType := c.request.Header.Get("Content-Type")
-	if c.request.Method != http.MethodPost {
-		return nil, httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it, or GET it with ?wsdl"), http.StatusMethodNotAllowed}
+// carryOut returns the body of the reply, or the whole response of another node.
+func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err error) {
+	if err := c.read(); err != nil {
+		return nil, nil, err
 	}
-	doc, err := a.readBody(c.request, &c.in)
+	name, err := c.chooseHome()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if c.Envelope, err = soap.Read(doc, contentType, a.config.Limits); err != nil {
-		return nil, err
+	response, err = c.config.Relay.Do(c.ctx, name, relay.Work{
+		Here: func(h *home.Home) (err error) {
+			c.home = h
+			body, err = p.serve(c)
+			return err
+		},
+		There: func() *http.Request { return c.forwarded(p.path + c.id()) },
+	})
+	return body, response, err
+}
+
+func (c *call) read() (err error) {
+	contentType, limits := c.request.Header.Get("Content-Type"), c.config.Limits
+	if c.request.Method != http.MethodPost {
+		return httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it, or GET it with ?wsdl"), http.StatusMethodNotAllowed}
 	}
-	if a.config.Limits.Strict {
-		if !c.Version.Suits(contentType) {
-			return nil, httpFault{wsn.Faultf("the Content-Type is %.80q, and not %q", contentType, c.Version.ContentType()), http.StatusUnsupportedMediaType}
-		}
-		if err := c.CheckAction(c.request.Header); err != nil {
-			return nil, err
-		}
+	if c.doc, err = c.readBody(c.request, &c.in); err != nil {
+		return err
 	}
-	if c.home, err = a.config.Home(); err != nil {
-		return nil, err
+	if c.Envelope, err = soap.Read(c.doc, contentType, limits); err != nil || !limits.Strict {
+		return err
 	}
-	return serve(c)
+	if !c.Version.Suits(contentType) {
+		return httpFault{wsn.Faultf("the Content-Type is %.80q, and not %q", contentType, c.Version.ContentType()), http.StatusUnsupportedMediaType}
+	}
+	return c.CheckAction(c.request.Header)
 }

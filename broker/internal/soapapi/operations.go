@@ -22,10 +22,14 @@ func (c *call) broker() (soap.Body, error) {
 		return c.currentMessage(request)
 	case *soap.RegisterPublisher:
 		r, err := c.home.Register(c.ctx, c.caller(), request)
-		address := wsn.Endpoint{Address: r.GetAddress()}
-		return &soap.RegisterPublisherResponse{Registration: address, Consumer: address}, err
+		if err != nil {
+			return nil, err
+		}
+		c.home.Confirm(c.ctx, r.Id)
+		address := wsn.Endpoint{Address: r.Address}
+		return &soap.RegisterPublisherResponse{Registration: address, Consumer: address}, nil
 	case *soap.GetProperties:
-		return c.answer(c.home.Properties(), request)
+		return c.answer(c.home.Properties(c.ctx), request)
 	case *soap.CreatePullPoint: // so that a client needs only one URL
 		return c.factory()
 	}
@@ -52,7 +56,7 @@ func (c *call) subscription() (soap.Body, error) {
 	case *soap.ResumeSubscription:
 		return &soap.ResumeSubscriptionResponse{}, c.home.SetPaused(c.ctx, c.id(), false)
 	}
-	return c.resource(resourceKind{
+	body, err := c.resource(resourceKind{
 		"a subscription", "Unsubscribe, PauseSubscription, ResumeSubscription", c.home.Renew, c.home.Unsubscribe,
 		func() (*soap.Properties, error) {
 			s, err := c.home.Subscription(c.ctx, c.id())
@@ -62,6 +66,10 @@ func (c *call) subscription() (soap.Body, error) {
 			return soap.SubscriptionProperties(s.Request(), shard.Time(s.CreatedAt), c.home.Now()), nil
 		},
 	})
+	if renewed, ok := body.(*soap.RenewResponse); ok {
+		renewed.Unreached = c.home.Unreached(c.id())
+	}
+	return body, err
 }
 
 func (c *call) pullPoint() (soap.Body, error) {
@@ -122,11 +130,12 @@ func (c *call) subscribe(request *soap.Subscribe) (soap.Body, error) {
 	}
 	return &soap.SubscribeResponse{
 		Subscription: wsn.Endpoint{Address: s.Label.Address}, CurrentTime: now, TerminationTime: shard.Time(s.EndsAt),
+		Unreached: c.home.Confirm(c.ctx, s.Id),
 	}, nil
 }
 
 func (c *call) currentMessage(request *soap.GetCurrentMessage) (soap.Body, error) {
-	payload, err := c.home.CurrentMessage(request.Topic)
+	payload, err := c.home.CurrentMessage(c.ctx, request.Topic)
 	if err == nil {
 		err = c.out.charge(int64(len(payload.XML)))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi/wsdl"
 )
 
@@ -81,6 +82,8 @@ func (a *Addresses) Normalize(router *mux.Router) http.Handler {
 // base returns the start of the addresses that are handed out in reply to r.
 func (a *API) base(r *http.Request) string {
 	switch {
+	case relay.Arrived(r.Context()):
+		return r.Header.Get(baseHeader)
 	case a.config.Advertised != "":
 		return a.config.Advertised
 	case r.Host == "": // HTTP/1.0

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,22 +9,27 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/broker/size"
+	"github.com/belfry-mq/belfry/cluster/manager"
 )
 
 func serveCommand() *cobra.Command {
-	config := broker.Config{Limits: broker.DefaultLimits(), Settings: map[string]string{}, Aggregates: map[string]string{}}
+	config := broker.Config{Overlay: broker.DefaultOverlay(), Limits: broker.DefaultLimits(), Settings: map[string]string{}, Aggregates: map[string]string{}}
 	var logLevel slog.Level
-	var logFormat string
+	var logFormat, tokenFile string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a broker",
 		Long: `Run a broker until it gets SIGTERM or Ctrl-C. It needs no configuration.
+
+To make a cluster, give each node --peer-listen and --token-file, and all but the
+first --join. Or give all of them the same --join and --expect.
 
 A flag marked "stored" stays in force after a restart, and can be changed
 through /api/v1. The limits among them take "unlimited".`,
@@ -41,14 +47,10 @@ through /api/v1. The limits among them take "unlimited".`,
 				// One thread is nearly always inside a sync, and keeps its processor there.
 				runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 			}
-			b, err := broker.Start(config, broker.Env{})
-			if err != nil {
+			if config.Overlay.Token, err = readToken(tokenFile); err != nil {
 				return err
 			}
-			config.Log.Info("ready", "url", b.URL(), "data", config.DataDir, "version", broker.Version())
-			<-cmd.Context().Done()
-			config.Log.Info("stopping")
-			return b.Close()
+			return serve(cmd.Context(), config)
 		},
 	}
 	flags := cmd.Flags()
@@ -57,6 +59,7 @@ through /api/v1. The limits among them take "unlimited".`,
 	flags.StringVar(&config.DataDir, "data", "belfry-data", "`folder` that holds the broker's state")
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` that is logged: debug, info, warn or error")
 	flags.StringVar(&logFormat, "log-format", "text", "`format` of the log: text or json")
+	addOverlay(flags, &config.Overlay, &tokenFile)
 	for _, s := range broker.Settings() {
 		if s.Default == "false" {
 			flags.Bool(s.Name, false, s.Help+" (stored)")
@@ -79,6 +82,37 @@ through /api/v1. The limits among them take "unlimited".`,
 	flags.BoolVar(&config.Strict, "strict", false, "refuse the departures from the standards that are otherwise tolerated")
 	addLimits(flags, &config.Limits)
 	return cmd
+}
+
+func serve(ctx context.Context, config broker.Config) error {
+	b, err := broker.StartContext(ctx, config, broker.Env{})
+	if ctx.Err() != nil && err != nil {
+		return nil //nolint:nilerr // It was told to stop, and has.
+	} else if err != nil {
+		return err
+	}
+	about := []any{"url", b.URL(), "data", config.DataDir, "version", broker.Version()}
+	if b.PeerAddress() != "" {
+		about = append(about, "peer_address", b.PeerAddress())
+	}
+	for ready, slow := b.Ready(), time.After(3*time.Second); ; {
+		select {
+		case <-ready:
+			config.Log.Info("ready", about...)
+			ready, slow = nil, nil
+		case <-slow:
+			config.Log.Info("started, and not serving yet: /readyz says why", about...)
+		case <-b.Removed():
+			if ready != nil {
+				return errors.Join(manager.ErrRemoved, b.Close())
+			}
+			config.Log.Info("stopping: the node has been removed from the overlay")
+			return b.Close()
+		case <-ctx.Done():
+			config.Log.Info("stopping")
+			return b.Close()
+		}
+	}
 }
 
 // aggregateFlag splits at the first "=" that is not part of a namespace.

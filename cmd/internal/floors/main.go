@@ -24,7 +24,7 @@ const (
 
 var rooms = map[string]int{
 	"home": core, "shard": core, "access": core, "outbound": core, "settings": core,
-	"push": feature, "link": feature, "source": feature, "reliable": feature, "service": feature, "agent": feature, "placement": feature,
+	"push": feature, "link": feature, "relay": feature, "source": feature, "reliable": feature, "service": feature, "agent": feature, "placement": feature,
 	"soapapi": front, "admin": front, "console": front,
 }
 

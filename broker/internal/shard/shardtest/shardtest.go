@@ -3,6 +3,7 @@ package shardtest
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"log/slog"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -41,12 +43,20 @@ func Start(t testing.TB, disk vfs.FS) Running {
 	check(err)
 	replica, err := folder.Replica("shard")
 	check(err)
-	s, err := shard.Start(shard.Config{
-		Config: cluster.Config{Replica: replica, ID: "one", Found: true, Log: log}, Now: time.Now,
-		Lead: func(ctx context.Context, leader *shard.Leader) { leaders <- leader; <-ctx.Done() },
-	})
+	check(cluster.Found(replica, "one.1"))
+	_, key, err := ed25519.GenerateKey(nil)
 	check(err)
-	stop := sync.OnceFunc(func() { check(errors.Join(s.Stop(), folder.Close())) })
+	network, err := peer.Start(peer.Config{Key: key, Log: log})
+	check(err)
+	group, err := cluster.Start(cluster.Config{Replica: replica, ID: "one.1", Network: network, Log: log}, shard.New(shard.Config{
+		Replica: replica, Now: time.Now,
+		Lead: func(ctx context.Context, leader *shard.Leader) { leaders <- leader; <-ctx.Done() },
+	}).Machine())
+	check(err)
+	stop := sync.OnceFunc(func() {
+		defer network.Close()
+		check(errors.Join(group.Stop(), folder.Close()))
+	})
 	t.Cleanup(stop)
 	return Running{waittest.Receive(t, "a leader", leaders), replica, stop}
 }

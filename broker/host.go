@@ -1,0 +1,61 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/cluster/gossip"
+	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/overlay"
+	"github.com/belfry-mq/belfry/store"
+)
+
+// host is the node as an overlay.Host. It keeps those methods out of Broker's own.
+type host struct{ *Broker }
+
+func (b host) Shard(g *manager.Group, stored *store.Replica) (cluster.Machine, func()) {
+	config := shard.Config{Replica: stored, Now: b.env.Now}
+	if g.Kind == manager.Kind_KIND_GATEWAY { // it elects the cluster head
+		config.Lead = func(ctx context.Context, _ *shard.Leader) { <-ctx.Done() }
+		return shard.New(config).Machine(), func() {}
+	}
+	r := new(replica)
+	config.Lead = func(ctx context.Context, leader *shard.Leader) { b.lead(ctx, g.Name, r, leader) }
+	r.Shard = shard.New(config)
+	return r.Machine(), b.homes.add(g.Name, r)
+}
+
+// Policy has the defaults in place of what this build cannot read.
+func (host) Policy(state *manager.State) manager.Policy {
+	values, err := settings.Parse(settings.Effective(state.Settings))
+	if err != nil {
+		values, _ = settings.Parse(nil)
+	}
+	return values.Policy
+}
+
+func (host) Check(state *manager.State, command *manager.Command) error {
+	return settings.Check(state, command)
+}
+
+func (b host) Enforce() {
+	for _, t := range b.homes.terms() {
+		_ = b.enforce(t) // a failure ends the term, and the next begins with this
+	}
+}
+
+func (b host) Links() (links []*overlay.Link) {
+	for _, t := range b.homes.terms() {
+		peers, _ := t.home.Peers()
+		for _, p := range peers {
+			links = append(links, &overlay.Link{From: t.name, To: p.Name, Backlog: p.Backlog(), Informed: p.Informed()})
+		}
+	}
+	return links
+}
+
+func (b host) Load() *gossip.Load {
+	return &gossip.Load{RequestsPerSecond: b.servers.requests.perSecond(), DiskFull: b.disk.isFull()}
+}

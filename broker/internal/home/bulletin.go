@@ -1,0 +1,129 @@
+package home
+
+import (
+	"bytes"
+	"sync"
+)
+
+// A home's bulletin is all that the other homes must know of it. Each key is a
+// kind and a subject, with a space between.
+const (
+	// wantKind has a pattern whose messages the home wants.
+	wantKind = "want"
+	// registrationKind has an id, and the Registration as its value.
+	registrationKind = "registration"
+	// listenerKind has a route's broker, a space, and a topic of another home's
+	// publisher on demand, for which that route listens.
+	listenerKind = "listener"
+)
+
+// bulletin lives in memory: each leader makes it anew from the records.
+type bulletin struct {
+	changed signal
+
+	mu      sync.Mutex
+	notices map[string][]byte
+	version uint64
+	feeds   map[*Feed]bool
+}
+
+// set posts or removes a notice.
+func (b *bulletin) set(key string, value []byte, posted bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if old, had := b.notices[key]; had == posted && bytes.Equal(old, value) {
+		return
+	}
+	if delete(b.notices, key); posted {
+		b.notices[key] = value
+	}
+	b.version++
+	for f := range b.feeds {
+		f.mark(key, posted)
+	}
+	b.changed.raise()
+}
+
+func (b *bulletin) current() uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.version
+}
+
+// Feed sends the bulletin to a peer over one stream: all of it, and then the differences.
+type Feed struct {
+	peer *Peer
+	// Under the bulletin's lock.
+	post, remove map[string]bool
+	completed    bool
+	// sent is the version that the peer will have once it has taken the last Update.
+	sent uint64
+}
+
+// updateBytes bounds an Update, which the peer commits in one step.
+const updateBytes = 256 << 10
+
+// Feed begins one. Close it when done.
+func (p *Peer) Feed() *Feed {
+	b := &p.home.bulletin
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	f := &Feed{peer: p, post: make(map[string]bool, len(b.notices)), remove: map[string]bool{}}
+	for key := range b.notices {
+		f.post[key] = true
+	}
+	b.feeds[f] = true
+	return f
+}
+
+// Close ends the feed.
+func (f *Feed) Close() {
+	b := &f.peer.home.bulletin
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.feeds, f)
+}
+
+func (f *Feed) mark(key string, posted bool) {
+	to, from := f.post, f.remove
+	if !posted {
+		to, from = from, to
+	}
+	to[key] = true
+	delete(from, key)
+}
+
+// Next returns an Update, or else a channel that is closed when there may be one.
+// Nothing is removed before all is posted, so the peer never wants too little.
+func (f *Feed) Next() (*Update, <-chan struct{}) {
+	b := &f.peer.home.bulletin
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if f.completed && len(f.post)+len(f.remove) == 0 {
+		return nil, b.changed.next()
+	}
+	u, room := &Update{Term: f.peer.home.shard.Term()}, updateBytes
+	take := func(keys map[string]bool, add func(key string)) (all bool) {
+		for key := range keys {
+			if room < 0 {
+				return false
+			}
+			add(key)
+			delete(keys, key)
+			room -= 16 + len(key) + len(b.notices[key])
+		}
+		return true
+	}
+	if take(f.post, func(key string) { u.Post = append(u.Post, &Notice{Key: key, Value: b.notices[key]}) }) {
+		take(f.remove, func(key string) { u.Remove = append(u.Remove, key) })
+		u.Complete, f.completed, f.sent = !f.completed, true, b.version
+	}
+	return u, nil
+}
+
+// Taken says that the peer has committed the last Update.
+func (f *Feed) Taken() {
+	f.peer.unreachable.Store(false)
+	f.peer.confirmed.Store(f.sent)
+	f.peer.home.confirmations.raise()
+}

@@ -1,0 +1,60 @@
+package relay
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/cluster/manager"
+)
+
+var errNoHome = fmt.Errorf("no node of the overlay has the role access: %w", home.ErrBusy)
+
+// Own returns the home for the requests that name none: this node's. One that is
+// leaving stays with the home that it had, so that its publishers keep their order.
+func (r *Relay) Own() (string, error) {
+	roster, last := r.Node.Roster(), r.owned.Load()
+	switch g := roster.HomeOf(r.Node.Network.ID); {
+	case g != nil:
+		if last == nil || *last != g.Name {
+			r.owned.Store(new(g.Name))
+		}
+		return g.Name, nil
+	case last != nil && !roster.Gone(*last):
+		return *last, nil
+	}
+	return r.First()
+}
+
+// First returns the oldest home of this node's cluster. It keeps what must be found
+// again from any node, and has no address to be found by: names and sessions.
+func (r *Relay) First() (string, error) {
+	homes, own := r.Node.Roster().Homes(), r.Node.Self().GetCluster()
+	for _, g := range homes {
+		if g.Cluster == own {
+			return g.Name, nil
+		}
+	}
+	if len(homes) == 0 {
+		return "", errNoHome
+	}
+	return homes[0].Name, nil
+}
+
+// Named returns name if there is such a home, and else what otherwise does.
+func (r *Relay) Named(ctx context.Context, name string, otherwise func() (string, error)) (string, error) {
+	if roster := r.Node.Roster(); roster.Group(name) == nil && !roster.Gone(name) { // it may be new
+		if err := r.Node.Refresh(ctx); err != nil {
+			return "", fmt.Errorf("the home %.80q is not known here, and the manager does not answer: %w", name, home.ErrBusy)
+		}
+	}
+	if r.Node.Roster().Group(name).GetKind() == manager.Kind_KIND_HOME {
+		return name, nil
+	}
+	return otherwise()
+}
+
+// Holder returns the home of a resource, or else one that will say that it is unknown.
+func (r *Relay) Holder(ctx context.Context, id string) (string, error) {
+	return r.Named(ctx, home.Of(id), r.Own)
+}

@@ -1,0 +1,101 @@
+package soapapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/wsn/soap"
+)
+
+// chooseHome returns the home that is to carry out the call.
+func (c *call) chooseHome() (string, error) {
+	r, otherwise := c.config.Relay, c.config.Relay.Own
+	if relay.Arrived(c.ctx) { // it has been chosen
+		return "", nil
+	}
+	if id := c.id(); id != "" {
+		return r.Holder(c.ctx, id)
+	}
+	var name string
+	switch request := c.Body.(type) {
+	case *soap.Notify:
+		name = c.Header.Session.ID
+	case *soap.CreatePullPoint:
+		name = request.Name
+	case *soap.Subscribe:
+		if id, ok := home.PullPointAt(request.Consumer.Address, r.Node.Roster().Overlay); ok {
+			return r.Holder(c.ctx, id)
+		}
+		name = request.Name
+	}
+	if name != "" {
+		otherwise = r.First
+	}
+	return c.homeAskedFor(c.request, otherwise)
+}
+
+func (a *API) homeAskedFor(r *http.Request, otherwise func() (string, error)) (string, error) {
+	if r.URL.RawQuery == "" {
+		return otherwise()
+	}
+	return a.config.Relay.Named(r.Context(), r.URL.Query().Get(soap.HomeParameter), otherwise)
+}
+
+// baseHeader has, in a forwarded request, the base of the node that it came to.
+const baseHeader = "Belfry-Base"
+
+// forwarded returns the call as it is sent on to another node.
+func (c *call) forwarded(path string) *http.Request {
+	header := http.Header{baseHeader: {c.base(c.request)}}
+	for _, name := range []string{"Content-Type", "Soapaction"} {
+		header[name] = c.request.Header[name]
+	}
+	return &http.Request{
+		Method: http.MethodPost, URL: &url.URL{Host: "peer", Path: path}, Header: header,
+		Body: io.NopCloser(bytes.NewReader(c.doc)), ContentLength: int64(len(c.doc)),
+	}
+}
+
+// guiding adds ?nodes to an endpoint.
+func (a *API) guiding(endpoint http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet || !r.URL.Query().Has(soap.GuideParameter) {
+			endpoint(w, r)
+			return
+		}
+		guide, err := a.guide(r)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store")
+		_ = json.NewEncoder(w).Encode(guide) // it fails only if the client has gone
+	}
+}
+
+func (a *API) guide(r *http.Request) (*soap.Guide, error) {
+	node := a.config.Relay.Node
+	name, err := a.homeAskedFor(r, a.config.Relay.Own)
+	if err != nil {
+		return nil, err
+	}
+	leader, err := a.config.Relay.Leader(r.Context(), name)
+	roster := node.Roster()
+	guide := &soap.Guide{
+		Overlay: roster.Overlay, Home: name, Ready: err == nil && a.config.Available() == nil,
+		Node: node.Self().GetUrl(), Leader: roster.Node(leader).GetUrl(),
+	}
+	for _, n := range roster.Nodes {
+		if n.Access && !n.Leaving && !slices.Contains(guide.Nodes, n.Url) {
+			guide.Nodes = append(guide.Nodes, n.Url)
+		}
+	}
+	return guide, nil
+}

@@ -1,0 +1,84 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/gorilla/mux"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/belfry-mq/belfry/broker/internal/admin"
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/soapapi"
+	"github.com/belfry-mq/belfry/broker/internal/source"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+func (b *Broker) router() http.Handler {
+	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
+	soapapi.Route(router, soapapi.Config{
+		Relay: b.relay, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
+		Addresses: b.addresses, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
+		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
+		Limits: soap.Limits{
+			XML:        xml.Limits{Depth: limits.Depth, Attributes: limits.Attributes, Namespaces: limits.Namespaces},
+			Expression: limits.ExpressionBytes, Messages: limits.Messages, Strict: b.config.Strict,
+		},
+	})
+	admin.Route(router, admin.Config{
+		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules,
+		Upstreams: func(r *home.Registration) []source.Status {
+			if t := b.homes.term(home.Of(r.Id)); t != nil {
+				return t.sources.Status(r)
+			}
+			return nil
+		},
+		Trouble: func(subscription string) (trouble push.Trouble) {
+			if t := b.homes.term(home.Of(subscription)); t != nil {
+				trouble = t.pushers.Trouble(subscription)
+			}
+			return trouble
+		},
+	})
+	router.HandleFunc("/healthz", healthy)
+	router.HandleFunc("/readyz", func(w http.ResponseWriter, r *http.Request) {
+		if err := b.unready(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	router.Handle("/metrics", promhttp.HandlerFor(b.metrics.registry, promhttp.HandlerOpts{}))
+	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "Nothing is here. Belfry has SOAP at /wsn/NotificationBroker, and its admin API at /api/v1.", http.StatusNotFound)
+	})
+	return b.addresses.Normalize(router)
+}
+
+// available says why clients should go to another node, though this one still serves them.
+func (b *Broker) available() error {
+	switch self := b.node.Self(); {
+	case b.servers.door.closing.Load():
+		return errors.New("the node is stopping")
+	case self == nil || self.Leaving:
+		return errors.New("the node is being removed")
+	case self.Draining:
+		return errors.New("the node is drained")
+	}
+	return nil
+}
+
+func (b *Broker) unready(ctx context.Context) error {
+	if err := b.available(); err != nil {
+		return err
+	}
+	name, err := b.relay.Own()
+	if err == nil {
+		_, err = b.relay.Leader(ctx, name)
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package manager
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/cluster/peer"
+)
+
+// DefaultCluster is that of a first node that names none.
+const DefaultCluster = "default"
+
+// ErrRemoved is what a node is told that has been removed.
+var ErrRemoved = peer.Refusal("this node has been removed from the overlay: to add the machine again, start it with an empty data folder")
+
+var namePattern = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,252}$`)
+
+// CheckName says why a node or a cluster cannot have a name.
+func CheckName(what, name string) error {
+	if !namePattern.MatchString(name) {
+		return peer.Refusef("%.80q cannot be the name of a %s: use up to 253 letters, digits, dots, dashes and underscores", name, what)
+	}
+	return nil
+}
+
+// Admit adds the node of an application, or brings its entry up to date. A
+// newcomer takes the place of a node of its name, unless that one is alive.
+func (x *Roster) Admit(a *Application, rules []ClusterRule, alive func(*Node) bool) error {
+	id := peer.IDOf(a.Key)
+	asked, known := a.GetNode(), x.Node(id)
+	if err := CheckName("node", asked.GetName()); err != nil {
+		return err
+	}
+	namesake := find(x.Nodes, func(n *Node) bool { return n.Name == asked.Name && n.Id != id && !n.Leaving })
+	switch {
+	case slices.Contains(x.Removed, id):
+		return ErrRemoved
+	case known.GetLeaving():
+		return nil
+	case namesake != nil && (known != nil || alive(namesake)):
+		return peer.Refusef("the node at %s has the name %s already: choose another with --node", namesake.Address, asked.Name)
+	}
+	n := &Node{
+		Id: id, Name: asked.Name, Address: asked.Address, Url: asked.Url, Draining: known.GetDraining(),
+		Access: asked.Access, Routing: asked.Routing, Manager: asked.Manager, Priority: asked.Priority,
+		Cluster: cmp.Or(asked.Cluster, known.GetCluster(), namesake.GetCluster(), clusterAt(a.Source, rules), a.SponsorCluster, DefaultCluster),
+	}
+	if err := cmp.Or(CheckName("cluster", n.Cluster), x.CheckMove(id, n.Cluster)); err != nil {
+		return err
+	}
+	if known != nil {
+		x.Nodes[slices.Index(x.Nodes, known)] = n
+	} else {
+		x.Nodes = append(x.Nodes, n)
+	}
+	if namesake != nil {
+		namesake.Leaving = true
+	}
+	for _, g := range x.Groups {
+		if known != nil && g.Cluster == known.Cluster {
+			g.Cluster = n.Cluster
+		}
+		if namesake != nil && g.Owner == namesake.Id && g.Cluster == n.Cluster {
+			g.Owner = id
+		}
+	}
+	return nil
+}
+
+// CheckMove says why a member cannot be in a cluster. Only a node that is alone can change its own.
+func (x *Roster) CheckMove(id, to string) error {
+	if n := x.Node(id); n != nil && to != "" && n.Cluster != to && len(x.Nodes) > 1 {
+		return peer.Refusef("this node is in the cluster %s, and cannot move to %s: remove it, and add it again with an empty data folder", n.Cluster, to)
+	}
+	return nil
+}
+
+// clusterAt goes by the narrowest rule that fits.
+func clusterAt(source string, rules []ClusterRule) (name string) {
+	address, _ := netip.ParseAddr(source)
+	bits := -1
+	for _, rule := range rules {
+		if rule.Addresses.Contains(address.Unmap().WithZone("")) && rule.Addresses.Bits() > bits {
+			name, bits = rule.Cluster, rule.Addresses.Bits()
+		}
+	}
+	return name
+}
+
+// Obey carries out an operator's order. Statuses has those of the groups that have a leader.
+func (x *Roster) Obey(order *Order, health Health, statuses map[string]*cluster.Status) error {
+	n := x.Named(order.Node)
+	switch {
+	case n == nil:
+		return peer.Refusef("there is no node %.80q", order.Node)
+	case order.Verb == Verb_VERB_DRAIN || order.Verb == Verb_VERB_RESUME:
+		n.Draining = order.Verb == Verb_VERB_DRAIN
+		return nil
+	}
+	var stuck []*Group
+	for _, g := range filter(x.Groups, func(g *Group) bool { return g.Uses(n.Id) }) {
+		heir := func(other *Node) bool {
+			return other != n && g.suits(other) && (g.Kind == Kind_KIND_MANAGER || other.Cluster == g.Cluster)
+		}
+		switch dead := health[n.Id].Dead; {
+		case dead && statuses[g.Name] == nil && order.Verb == Verb_VERB_ABANDON && g.Kind != Kind_KIND_MANAGER:
+			stuck = append(stuck, g)
+		case dead && statuses[g.Name] == nil:
+			return peer.Refusef("%s is down, and the shard %s has no leader without it: start it again, or add force=true to give up all that the shard holds", n.Name, g.Name)
+		case !slices.ContainsFunc(x.Nodes, heir):
+			return peer.Refusef("no other node could take the %s from %s: add one first", g.Describe(), n.Name)
+		}
+	}
+	n.Leaving, x.Groups = true, filter(x.Groups, func(g *Group) bool { return !slices.Contains(stuck, g) })
+	return nil
+}
+
+// Describe names a group for people.
+func (x *Group) Describe() string {
+	switch x.Kind {
+	case Kind_KIND_HOME:
+		return "home " + x.Name
+	case Kind_KIND_GATEWAY:
+		return "gateway of " + x.Cluster
+	}
+	return "manager"
+}

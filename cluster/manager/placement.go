@@ -1,0 +1,209 @@
+package manager
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/belfry-mq/belfry/cluster"
+)
+
+// Policy is what the operator's settings say about nodes and replicas.
+type Policy struct {
+	// Backups is how many replicas a shard has besides one, and Managers how many the manager has.
+	Backups, Managers int
+	// RebuildAfter is how long a node may be dead before its replicas move.
+	RebuildAfter        time.Duration
+	CertificateLifetime time.Duration
+	ClusterRules        []ClusterRule
+}
+
+// ClusterRule gives a cluster to the nodes that join from some addresses.
+type ClusterRule struct {
+	Addresses netip.Prefix
+	Cluster   string
+}
+
+// Health is how the nodes are doing, by id. One that is left out is alive and idle.
+type Health map[string]Condition
+
+// Condition is how one node is doing.
+type Condition struct {
+	// A dead node is lost once Policy.RebuildAfter has passed.
+	Dead, Lost, DiskFull bool
+	Load                 int
+}
+
+// Place gives every access node a home, every cluster with a routing node a
+// gateway, and every group the replicas that it should have. It moves nothing
+// that may stay.
+func (x *Roster) Place(policy Policy, health Health) {
+	p := &placer{x, policy, health}
+	if len(x.Groups) == 0 {
+		p.add(&Group{Kind: Kind_KIND_MANAGER})
+	}
+	for _, n := range x.Nodes {
+		if n.Access && !n.Leaving && x.HomeOf(n.Id) == nil {
+			p.house(n)
+		}
+		if n.Routing && !n.Leaving && x.Gateway(n.Cluster) == nil {
+			p.add(&Group{Kind: Kind_KIND_GATEWAY, Cluster: n.Cluster})
+		}
+	}
+	for _, g := range x.Groups {
+		if g.Kind == Kind_KIND_HOME && !p.mayOwn(x.Node(g.Owner)) {
+			p.bequeath(g)
+		}
+		p.place(g)
+	}
+}
+
+type placer struct {
+	*Roster
+	policy Policy
+	health Health
+}
+
+func (p *placer) add(g *Group) {
+	p.LastGroup++
+	g.Name, p.Groups = fmt.Sprint(p.Overlay, "-", p.LastGroup), append(p.Groups, g)
+}
+
+func (p *placer) mayOwn(n *Node) bool { return n.GetAccess() && !n.Leaving }
+
+// house prefers a home that is to spare, so that homes do not pile up as nodes come and go.
+func (p *placer) house(n *Node) {
+	for _, g := range p.Homes() {
+		if g.Cluster == n.Cluster && (!p.mayOwn(p.Node(g.Owner)) || p.HomeOf(g.Owner) != g) {
+			g.Owner = n.Id
+			return
+		}
+	}
+	p.add(&Group{Kind: Kind_KIND_HOME, Cluster: n.Cluster, Owner: n.Id})
+}
+
+// bequeath gives a home to the access node that owns the fewest, if there is one.
+func (p *placer) bequeath(g *Group) {
+	g.Owner = ""
+	if heirs := filter(p.Nodes, func(n *Node) bool { return n.Cluster == g.Cluster && p.mayOwn(n) }); len(heirs) > 0 {
+		owned := func(n *Node) int { return len(filter(p.Groups, func(g *Group) bool { return g.Owner == n.Id })) }
+		g.Owner = slices.MinFunc(heirs, func(a, b *Node) int {
+			return cmp.Or(falseFirst(p.health[a.Id].Dead, p.health[b.Id].Dead), owned(a)-owned(b), falseFirst(g.On(a.Id) == nil, g.On(b.Id) == nil))
+		}).Id
+	}
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+// suits reports whether a node's roles let it hold a replica of a group.
+func (x *Group) suits(n *Node) bool {
+	if x.Kind == Kind_KIND_MANAGER {
+		return n.Manager && !n.Leaving
+	}
+	return (n.Access || n.Routing) && !n.Leaving
+}
+
+// Voters returns how many of so many replicas vote. An even number would survive
+// no more failures than one fewer does.
+func Voters(replicas int) int { return replicas - 1 + replicas%2 }
+
+func (p *placer) place(g *Group) {
+	nodes := p.choose(g)
+	if len(nodes) == 0 { // better where they are than nowhere
+		return
+	}
+	voters, old := Voters(len(nodes)), g.Replicas
+	slices.SortStableFunc(nodes, func(a, b *Node) int { return falseFirst(a.Draining, b.Draining) })
+	replicas := make([]*Replica, len(nodes))
+	for i, n := range nodes {
+		if replicas[i] = g.On(n.Id); replicas[i] == nil {
+			p.LastReplica++
+			replicas[i] = &Replica{Id: fmt.Sprint(n.Id, ".", p.LastReplica)}
+		}
+		replicas[i].Voter = i < voters
+	}
+	g.Founder = cmp.Or(g.Founder, replicas[0].Id)
+	for _, r := range old {
+		if !slices.Contains(replicas, r) {
+			g.Departing = append(g.Departing, r.Id)
+		}
+	}
+	slices.SortFunc(replicas, func(a, b *Replica) int { return cmp.Compare(a.Id, b.Id) })
+	g.Replicas = replicas
+}
+
+// choose returns the nodes for a group, the most fitting first.
+func (p *placer) choose(g *Group) (chosen []*Node) {
+	want := 1 + p.policy.Backups
+	if g.Kind == Kind_KIND_MANAGER {
+		want = p.policy.Managers
+	}
+	candidates := filter(p.Nodes, func(n *Node) bool {
+		condition := p.health[n.Id]
+		return g.suits(n) && (g.On(n.Id) != nil || !condition.Dead && !condition.DiskFull || g.Founder == "" && g.Owner == n.Id)
+	})
+	inside := func(n *Node) bool { return g.Kind == Kind_KIND_MANAGER || n.Cluster == g.Cluster }
+	pick := func(among []*Node) {
+		if among = filter(among, func(n *Node) bool { return !slices.Contains(chosen, n) }); len(among) > 0 {
+			chosen = append(chosen, slices.MinFunc(among, p.preference(g, chosen)))
+		}
+	}
+	for range want {
+		pick(filter(candidates, inside))
+	}
+	if len(chosen) == 2 && want > 2 { // the quorum still lies inside the cluster
+		pick(candidates)
+	}
+	return chosen
+}
+
+// preference orders the nodes that might take a group's next place.
+func (p *placer) preference(g *Group, chosen []*Node) func(a, b *Node) int {
+	rank := func(n *Node) int { // draining changes who leads, and moves no replica
+		return g.rank(&Node{Id: n.Id, Access: n.Access, Routing: n.Routing, Priority: n.Priority})
+	}
+	crowded := func(n *Node) bool {
+		return slices.ContainsFunc(chosen, func(other *Node) bool { return other.Cluster == n.Cluster })
+	}
+	replicas := func(n *Node) int { return len(filter(p.Groups, func(g *Group) bool { return g.On(n.Id) != nil })) }
+	return func(a, b *Node) int {
+		ours, theirs := g.On(a.Id), g.On(b.Id)
+		if order := cmp.Or(
+			falseFirst(p.health[a.Id].Lost, p.health[b.Id].Lost), rank(b)-rank(a), falseFirst(crowded(a), crowded(b)),
+			falseFirst(ours == nil, theirs == nil), falseFirst(!ours.GetVoter(), !theirs.GetVoter()),
+		); order != 0 || ours != nil {
+			return order
+		}
+		return cmp.Or(falseFirst(a.Draining, b.Draining), replicas(a)-replicas(b), p.health[a.Id].Load-p.health[b.Id].Load)
+	}
+}
+
+// Tidy lets go of the departing replicas that a group's leader says are out of
+// it, and removes the nodes that are leaving and may go.
+func (x *Roster) Tidy(statuses map[string]*cluster.Status, mayGo func(*Node) bool) {
+	for _, g := range x.Groups {
+		if statuses[g.Name].Follows(x.Plan(g)) {
+			g.Departing = nil
+		}
+	}
+	for _, n := range slices.Clone(x.Nodes) {
+		if n.Leaving && mayGo(n) && !slices.ContainsFunc(x.Groups, func(g *Group) bool { return g.Uses(n.Id) }) {
+			x.lockOut(n)
+		}
+	}
+}
+
+func (x *Roster) lockOut(n *Node) {
+	x.Nodes = filter(x.Nodes, func(other *Node) bool { return other != n })
+	x.Removed = append(x.Removed, n.Id)
+}

@@ -1,0 +1,143 @@
+package overlay
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/retry"
+)
+
+const (
+	governEvery = 300 * time.Millisecond
+	// notice is how long a node that is leaving has been unready before it is
+	// removed, so that load balancers have turned away from it.
+	notice = 2 * time.Second
+)
+
+// governor does the work of the manager's leader, for one term.
+type governor struct {
+	*Node
+	leader    *manager.Leader
+	authority *peer.Authority
+
+	mu sync.Mutex
+	// A new leader starts these clocks again.
+	deadSince, leavingSince map[string]time.Time
+	health                  manager.Health
+}
+
+func (n *Node) govern(ctx context.Context, leader *manager.Leader, authority *peer.Authority) {
+	g := &governor{Node: n, leader: leader, authority: authority, deadSince: map[string]time.Time{}, leavingSince: map[string]time.Time{}}
+	group := n.Roster().Manager().Name
+	defer n.Network.Serve(Service(group, managerService), peer.Answering(g.decide))()
+	defer n.Network.Serve(Service(group, stateService), peer.Answering(n.watched))()
+	for ok := true; ok; ok = retry.Wait(ctx, governEvery) == nil {
+		if survey := n.Survey(ctx); ctx.Err() == nil {
+			g.mend(survey)
+		}
+	}
+}
+
+// mend moves replicas off the nodes that are lost or leaving, and back to those that have returned.
+func (g *governor) mend(survey *Survey) {
+	health := g.assess(survey)
+	_, _ = g.leader.Decide(func(state *manager.State, c *manager.Command) error { // a failure ends the term
+		// A leader that follows an earlier plan may yet change its members by that.
+		current := maps.Clone(survey.Groups)
+		maps.DeleteFunc(current, func(_ string, s *cluster.Status) bool {
+			return survey.Reports[cluster.NodeOf(s.Leader)].GetRevision() != state.Revision
+		})
+		c.Roster.Tidy(current, func(n *manager.Node) bool { return health[n.Id].Dead || g.hadNotice(n) })
+		c.Roster.Place(g.config.Host.Policy(state), health)
+		return nil
+	})
+}
+
+func (g *governor) hadNotice(n *manager.Node) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.leavingSince[n.Id].IsZero() {
+		g.leavingSince[n.Id] = time.Now()
+	}
+	return time.Since(g.leavingSince[n.Id]) > notice
+}
+
+// assess takes a node for dead if it has not answered, and gossip knows no better.
+func (g *governor) assess(survey *Survey) manager.Health {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	health, grace := manager.Health{}, g.config.Host.Policy(survey.State).RebuildAfter
+	for _, n := range survey.State.Roster.Nodes {
+		report, was := survey.Reports[n.Id], g.health[n.Id]
+		news, _ := g.news(n.Id)
+		is := manager.Condition{Dead: report == nil && news == nil, DiskFull: report.GetLoad().GetDiskFull(), Load: int(report.GetLoad().GetRequestsPerSecond())}
+		if is.Dead && !was.Dead {
+			g.deadSince[n.Id] = time.Now()
+		}
+		is.Lost = is.Dead && grace > 0 && time.Since(g.deadSince[n.Id]) > grace
+		switch health[n.Id] = is; {
+		case is.Lost && !was.Lost:
+			g.config.Log.Warn("a node is still down: its replicas move if others can take them", "node", n.Name, "after", grace)
+		case is.Dead && !was.Dead:
+			g.config.Log.Warn("a node does not answer", "node", n.Name, "address", n.Address)
+		case was.Dead && !is.Dead:
+			g.config.Log.Info("a node answers again", "node", n.Name)
+		}
+	}
+	g.health = health
+	return health
+}
+
+func (g *governor) lastHealth() manager.Health {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.health
+}
+
+func (g *governor) decide(ctx context.Context, _ *peer.Stream, request *manager.Request) (*manager.Reply, error) {
+	survey := new(Survey)
+	if order := request.GetOrder(); order.GetVerb() >= manager.Verb_VERB_REMOVE {
+		survey = g.surveyAfterElections(ctx)
+		g.assess(survey)
+	}
+	reply := new(manager.Reply)
+	var err error
+	reply.State, err = g.leader.Decide(func(state *manager.State, c *manager.Command) (err error) {
+		policy := g.config.Host.Policy(state)
+		switch what := request.What.(type) {
+		case *manager.Request_Change:
+			c.Settings, c.Definitions = what.Change.Settings, what.Change.Definitions
+			if err := g.config.Host.Check(state, c); err != nil {
+				return peer.Refusal(err.Error())
+			}
+			policy = g.config.Host.Policy(state.After(c))
+		case *manager.Request_Apply:
+			if reply.Credentials, err = g.authority.Sign(what.Apply.Key, policy.CertificateLifetime); err == nil {
+				err = c.Roster.Admit(what.Apply, policy.ClusterRules, func(n *manager.Node) bool { return g.inquire(ctx, n.Id, new(Inquiry)) != nil })
+			}
+		case *manager.Request_Order:
+			err = c.Roster.Obey(what.Order, g.lastHealth(), survey.Groups)
+		}
+		c.Roster.Place(policy, g.lastHealth())
+		return cmp.Or(err, ctx.Err()) // after which nobody would have seemed alive
+	})
+	return reply, err
+}
+
+// surveyAfterElections keeps a group that is between two leaders from passing for one that can have none.
+func (g *governor) surveyAfterElections(ctx context.Context) *Survey {
+	for giveUp := time.Now().Add(g.Patience()); ; {
+		survey := g.Survey(ctx)
+		leaderless := slices.ContainsFunc(survey.State.Roster.Groups, func(group *manager.Group) bool { return survey.Groups[group.Name] == nil })
+		if !leaderless || time.Now().After(giveUp) || retry.Wait(ctx, governEvery) != nil {
+			return survey
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package overlay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/retry"
+)
+
+const (
+	joinEvery = 200 * time.Millisecond
+	// listenFirst is how long a first node waits to be called by an overlay that
+	// it belonged to before it was wiped.
+	listenFirst = 3 * callEvery
+	// warnEvery paces the log of a node that is waiting.
+	warnEvery = 10 * time.Second
+)
+
+// join makes a newcomer a member: of an overlay that it finds, or else of one that it founds.
+func (n *Node) join(ctx context.Context) error {
+	aside := n.config.Store.Aside()
+	if n.config.Listener == nil && aside == "" {
+		return n.found()
+	}
+	first := len(n.config.Join) == 0 && n.config.Expect <= 1
+	var warned time.Time
+	for began := time.Now(); ; {
+		seeds := slices.Concat(n.config.Join, n.newcomer.callers())
+		err := n.tryJoining(ctx, seeds, aside == "")
+		switch waited := time.Since(began); {
+		case err == nil || peer.Refused(err):
+			return err
+		case len(seeds) == 0 && aside != "":
+			err = fmt.Errorf("no node has come to refill this one, whose damaged data is at %s: start it with --join, "+
+				"or restore a backup, or delete that folder to begin afresh", aside)
+			if n.config.Listener == nil || waited > n.config.JoinTimeout {
+				return err
+			}
+		case len(seeds) == 0 && first:
+			if err = nil; waited > listenFirst {
+				return n.found()
+			}
+		case waited > n.config.JoinTimeout && n.config.Expect == 0:
+			return fmt.Errorf("gave up joining after %v: %w", n.config.JoinTimeout, err)
+		}
+		if err != nil && time.Since(warned) > warnEvery {
+			n.config.Log.Warn("cannot join yet, and will keep trying", "cause", err)
+			warned = time.Now()
+		}
+		if err := retry.Wait(ctx, joinEvery); err != nil {
+			return err
+		}
+	}
+}
+
+func (n *Node) tryJoining(ctx context.Context, seeds []string, mayFound bool) error {
+	var members, newcomers, failures []answer
+	for _, a := range n.greetAll(ctx, seeds, &Greeting{Card: n.card()}) {
+		switch {
+		case a.err != nil:
+			failures = append(failures, a)
+		case a.Card.Overlay == "":
+			newcomers = append(newcomers, a)
+		case len(members) > 0 && a.Card.Overlay != members[0].Card.Overlay:
+			return peer.Refusef("%s and %s belong to different overlays: give --join the nodes of one", a.address, members[0].address)
+		default:
+			members = append(members, a)
+		}
+	}
+	if len(members) > 0 {
+		return n.applyThrough(ctx, members[0].address)
+	}
+	if i := slices.IndexFunc(failures, func(a answer) bool { return peer.Refused(a.err) }); i >= 0 && len(newcomers) == 0 {
+		return fmt.Errorf("cannot join through %s: %w", failures[i].address, failures[i].err)
+	}
+	if n.config.Expect > 0 && mayFound {
+		return n.foundAmong(ctx, newcomers)
+	}
+	if len(newcomers) > 0 || len(failures) == 0 {
+		return errors.New("no --join address has a member of an overlay: start one node without --join, or give all of them --expect")
+	}
+	causes := make([]string, len(failures))
+	for i, a := range failures {
+		causes[i] = fmt.Sprintf("%s is unreachable (%v)", a.address, a.err)
+	}
+	return fmt.Errorf("%s: check that a node runs there, and that --join has its --peer-listen address", strings.Join(causes, "; "))
+}
+
+// applyThrough has the member at an address put this node's application to the manager.
+func (n *Node) applyThrough(ctx context.Context, address string) error {
+	a := n.greet(ctx, address, &Greeting{Card: n.card(), Application: n.application()})
+	if a.err != nil {
+		return fmt.Errorf("cannot join through %s: %w", address, a.err)
+	}
+	if a.Reply.GetState().GetRoster().Node(n.Network.ID) == nil {
+		return fmt.Errorf("%s is no member of an overlay any more", address)
+	}
+	return n.accept(a.Reply)
+}
+
+// checkSeeds keeps a member from starting with the --join of another overlay.
+// Addresses that do not answer are no reason not to start.
+func (n *Node) checkSeeds(ctx context.Context) (err error) {
+	for _, a := range n.greetAll(ctx, n.config.Join, &Greeting{Card: n.card()}) {
+		if a.GetCard().GetOverlay() != "" {
+			n.meet(a.Card)
+			return nil
+		}
+		err = cmp.Or(err, otherOverlay(a))
+	}
+	return err
+}
+
+func otherOverlay(a answer) error {
+	if !errors.As(a.err, new(peer.OtherOverlay)) {
+		return nil
+	}
+	return fmt.Errorf("cannot join through %s: %w. Overlays cannot be merged: correct --join, or start with an empty data folder", a.address, a.err)
+}
+
+// Nodes that seem dead are called this often, and the --join addresses now and then.
+const (
+	callEvery  = 300 * time.Millisecond
+	seedsEvery = 7 * callEvery
+)
+
+// seekTheMissing finds members that have changed their addresses, and tells a
+// wiped one where its overlay is.
+func (n *Node) seekTheMissing() {
+	var seeded, warned time.Time
+	for retry.Wait(n.ctx, callEvery) == nil {
+		var names []string
+		nodes := n.Roster().Nodes
+		for _, node := range nodes {
+			if !node.Leaving && n.Dead(node.Id) {
+				names = append(names, node.Address)
+			}
+		}
+		cutOff := len(names) > 0 || len(nodes) == 1 || n.leaders.missing(n.Roster().Manager().Name)
+		if cutOff && time.Since(seeded) > seedsEvery {
+			names, seeded = append(names, n.config.Join...), time.Now()
+		}
+		for _, a := range n.greetAll(n.ctx, names, &Greeting{Card: n.card()}) {
+			if err := otherOverlay(a); err != nil && time.Since(warned) > warnEvery {
+				n.config.Log.Error("a node of another overlay is at a peer's address", "cause", err)
+				warned = time.Now()
+			}
+			n.meet(a.GetCard())
+		}
+	}
+}

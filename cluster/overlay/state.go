@@ -1,0 +1,145 @@
+package overlay
+
+import (
+	"context"
+	"time"
+
+	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/retry"
+)
+
+// edition is a state, and a channel that is closed when there is a later one.
+type edition struct {
+	state    *manager.State
+	outdated chan struct{}
+}
+
+// State returns the manager's state as far as this node knows it, which nobody
+// may change, and a channel that is closed when it knows more. It needs no manager.
+func (n *Node) State() (*manager.State, <-chan struct{}) {
+	latest := n.latest.Load()
+	return latest.state, latest.outdated
+}
+
+// Roster returns that of State.
+func (n *Node) Roster() *manager.Roster { return n.latest.Load().state.Roster }
+
+// Self returns the node's entry in the roster, or nil once it has been removed.
+func (n *Node) Self() *manager.Node { return n.Roster().Node(n.Network.ID) }
+
+// adopt takes a state that is later than the one that the node has. It is on
+// disk before anything acts on it, so that no restart goes back on a decision.
+func (n *Node) adopt(state *manager.State) {
+	n.own.Lock()
+	defer n.own.Unlock()
+	if state.GetRevision() > n.own.State.GetRevision() {
+		n.own.State = state
+		n.config.Store.WriteOwn(n.own.Own)
+		n.publish(state)
+	}
+}
+
+// accept takes the manager's reply.
+func (n *Node) accept(reply *manager.Reply) error {
+	if reply.GetCredentials() != nil {
+		if err := n.Network.SetCredentials(reply.Credentials); err != nil {
+			return err
+		}
+		n.own.Lock()
+		n.own.Credentials = reply.Credentials
+		n.config.Store.WriteOwn(n.own.Own)
+		n.own.Unlock()
+	}
+	n.adopt(reply.GetState())
+	return nil
+}
+
+func (n *Node) publish(state *manager.State) {
+	for _, node := range state.Roster.Nodes {
+		n.Network.Tell(node.Id, node.Address)
+	}
+	n.Network.Remove(state.Roster.Removed)
+	if old := n.latest.Swap(&edition{state, make(chan struct{})}); old != nil {
+		close(old.outdated)
+	}
+}
+
+// await returns the first state whose revision is above after, or nil if ctx ends first.
+func (n *Node) await(ctx context.Context, after uint64) *manager.State {
+	for {
+		state, changed := n.State()
+		if state.Revision > after {
+			return state
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// Every node offers its state under this name, and the manager's leader under that of its group too.
+const stateService = "state"
+
+// watchFor is how long one Watch waits.
+const watchFor = 10 * time.Second
+
+func (n *Node) watched(ctx context.Context, _ *peer.Stream, watch *Watch) (*manager.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, watchFor)
+	defer cancel()
+	if n.latest.Load() == nil {
+		return nil, errStarting
+	}
+	if !watch.Wait {
+		cancel()
+	}
+	return n.await(ctx, watch.After), nil
+}
+
+// Refresh brings the node's state up to the manager's.
+func (n *Node) Refresh(ctx context.Context) error { return n.watchManager(ctx, false) }
+
+func (n *Node) watchManager(ctx context.Context, wait bool) error {
+	s, err := n.Open(ctx, n.Roster().Manager().Name, peer.Data, stateService)
+	if err != nil {
+		return err
+	}
+	return n.fetch(ctx, s, wait)
+}
+
+func (n *Node) fetch(ctx context.Context, from *peer.Stream, wait bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*watchFor)
+	defer cancel()
+	known, _ := n.State()
+	state := new(manager.State)
+	err := peer.Ask(ctx, from, &Watch{After: known.Revision, Wait: wait}, state)
+	if err == nil {
+		n.adopt(state)
+	}
+	return err
+}
+
+func (n *Node) followManager() {
+	for n.ctx.Err() == nil {
+		if n.watchManager(n.ctx, true) != nil {
+			_ = retry.Wait(n.ctx, 100*time.Millisecond)
+		}
+	}
+}
+
+// followPeers spreads what the manager decided just before it went down, and
+// finds a manager that has moved to other nodes while this one was away.
+func (n *Node) followPeers() {
+	for {
+		select {
+		case <-n.ctx.Done():
+			return
+		case node := <-n.ahead:
+			if s, err := n.open(n.ctx, node, peer.Data, stateService); err == nil {
+				_ = n.fetch(n.ctx, s, false) // or the next news brings another try
+			}
+		}
+	}
+}

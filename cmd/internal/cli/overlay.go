@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/belfry-mq/belfry/broker"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+func addOverlay(flags *pflag.FlagSet, o *broker.Overlay, tokenFile *string) {
+	flags.StringVar(&o.Node, "node", "", "`name` of this node (default: the one it had, or the host's)")
+	flags.StringVar(&o.Cluster, "cluster", "", "`name` of its cluster (default: the one it had, or the manager's choice)")
+	flags.StringVar(&o.PeerListen, "peer-listen", "", "`HOST:PORT` for other nodes; without it the node runs alone")
+	flags.StringVar(&o.PeerAdvertise, "peer-advertise", "", "`HOST[:PORT]` at which other nodes find this one")
+	flags.StringVar(tokenFile, "token-file", "", "`file` with a secret that all nodes of the overlay share")
+	flags.StringSliceVar(&o.Join, "join", nil, "peer `addresses` of other nodes; a name may stand for several")
+	flags.IntVar(&o.Expect, "expect", 0, "found an overlay once this `number` of new nodes have met through --join")
+	flags.StringSliceVar(&o.Roles, "roles", o.Roles, "`roles` of this node")
+	flags.IntVar(&o.ManagerPriority, "manager-priority", 0, "the manager with the highest `number` leads while it can")
+	flags.DurationVar(&o.JoinTimeout, "join-timeout", o.JoinTimeout, "time for which a new node tries to join, unless it has --expect")
+	flags.DurationVar(&o.ElectionTimeout, "election-timeout", o.ElectionTimeout, "time for which a leader may be silent")
+	flags.DurationVar(&o.StopDelay, "stop-delay", o.StopDelay, "time between becoming unready and stopping, for load balancers")
+}
+
+const maxTokenBytes = 64 << 10
+
+// readToken gives the same secret however an editor has saved it.
+func readToken(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("read the token: %w", err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxTokenBytes+1))
+	if err != nil {
+		return "", fmt.Errorf("read the token: %w", err)
+	}
+	if len(data) > maxTokenBytes {
+		return "", fmt.Errorf("the token file %s is larger than the limit of %d KiB", path, maxTokenBytes>>10)
+	}
+	if text, err := xml.ToUTF8(data, "utf-8"); err == nil { // or it is random bytes
+		data = text
+	}
+	token := strings.Join(strings.Fields(strings.TrimPrefix(string(data), "\uFEFF")), " ")
+	if token == "" {
+		return "", fmt.Errorf("the token file %s is empty: put a long random secret in it, the same for every node", path)
+	}
+	return token, nil
+}

@@ -1,0 +1,23 @@
+package soap
+
+// The query parameters by which a client finds its way in a cluster of Belfry's.
+const (
+	// HomeParameter makes the address of an endpoint that of one home.
+	HomeParameter = "home"
+	// GuideParameter makes a GET of the NotificationBroker return a Guide, as JSON.
+	GuideParameter = "nodes"
+)
+
+// Guide tells a client where else it can be served.
+type Guide struct {
+	Overlay string `json:"overlay"`
+	// Home is the one that was asked about, or else that of the node that answers.
+	Home string `json:"home"`
+	// Ready says that the node can reach that home, and is not about to stop.
+	Ready bool `json:"ready"`
+	// These are root URLs: of the node that answers, of the one that leads the
+	// home, if any does, and of all that take clients.
+	Node   string   `json:"node"`
+	Leader string   `json:"leader,omitempty"`
+	Nodes  []string `json:"nodes"`
+}
