@@ -31,8 +31,15 @@ var callBackoff = retry.Backoff{First: 50 * time.Millisecond, Max: 3 * time.Seco
 // readLimits are far above a broker's own, so that nothing it accepted is unreadable here.
 var readLimits = soap.Limits{XML: xml.NoLimits, Expression: 1 << 20, Messages: 1 << 20}
 
+// target is where a request goes.
+type target struct {
+	wsn.Endpoint
+	// ownHome sends it to the client's home in a cluster, whichever node it comes to.
+	ownHome bool
+}
+
 // ask sends a request, and returns its reply, which must be an R.
-func ask[R soap.Body](ctx context.Context, c *Client, to wsn.Endpoint, request soap.Body) (R, error) {
+func ask[R soap.Body](ctx context.Context, c *Client, to target, request soap.Body) (R, error) {
 	body, err := c.call(ctx, to, request, soap.Session{})
 	reply, ok := body.(R)
 	if err == nil && !ok {
@@ -42,7 +49,7 @@ func ask[R soap.Body](ctx context.Context, c *Client, to wsn.Endpoint, request s
 }
 
 // call sends a request until it is answered, or ctx ends.
-func (c *Client) call(ctx context.Context, to wsn.Endpoint, request soap.Body, session soap.Session) (soap.Body, error) {
+func (c *Client) call(ctx context.Context, to target, request soap.Body, session soap.Session) (soap.Body, error) {
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // it never fails
 	envelope := &soap.Envelope{Version: c.version, Body: request, Header: soap.Header{
@@ -51,7 +58,7 @@ func (c *Client) call(ctx context.Context, to wsn.Endpoint, request soap.Body, s
 	maybeStored := false
 	var cause error
 	for failures := 1; ; failures++ {
-		a := c.attempt(ctx, envelope)
+		a := c.attempt(ctx, to, envelope)
 		if a.err == nil {
 			return a.reply, nil
 		}
@@ -64,6 +71,9 @@ func (c *Client) call(ctx context.Context, to wsn.Endpoint, request soap.Body, s
 		}
 		if failures == 2 && ctx.Err() == nil { // one failure is often just a stale connection
 			c.log.Warn("the broker is unavailable; still trying", "error", cause)
+		}
+		if a.bearing != nil && a.bearing.clustered() && c.compass.check(ctx, callBackoff.First).root != a.bearing.root {
+			continue
 		}
 		if err := retry.Wait(ctx, max(a.after, callBackoff.Delay(failures, mathrand.Float64()))); err != nil {
 			return nil, markStored(fmt.Errorf("%w: %w (gave up: %w)", ErrUnavailable, cause, err), maybeStored)
@@ -84,25 +94,46 @@ type attempt struct {
 	err                    error
 	temporary, maybeStored bool
 	after                  time.Duration
+	bearing                *bearing
 }
 
-func (c *Client) attempt(ctx context.Context, envelope *soap.Envelope) attempt {
+func (c *Client) attempt(ctx context.Context, to target, envelope *soap.Envelope) attempt {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	// A request that never got a connection was not sent. A transport other than
-	// net/http's may report neither event.
-	var dialling, connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { dialling.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	})
-	request, err := envelope.NewRequest(ctx, envelope.Header.To)
+	b, failure := c.compass.locate(ctx)
+	if b == nil {
+		return failure
+	}
+	address := to.Address
+	if b.clustered() {
+		address = c.compass.address(b.root, address)
+	}
+	if to.ownHome && b.Home != "" {
+		address = withParameter(address, soap.HomeParameter, b.Home)
+	}
+	ctx, done := c.compass.watch(ctx, b)
+	defer done()
+	request, err := envelope.NewRequest(ctx, address)
 	if err != nil {
 		return attempt{err: err}
 	}
-	if err := ctx.Err(); err != nil {
+	a := c.roundTrip(request, interpret)
+	a.bearing = b
+	return a
+}
+
+// roundTrip sends a request, and has read judge the response.
+func (c *Client) roundTrip(request *http.Request, read func(*http.Response, []byte) attempt) attempt {
+	if err := request.Context().Err(); err != nil {
 		return attempt{err: err, temporary: true}
 	}
+	// A request that never got a connection was not sent. A transport other than
+	// net/http's may report neither event.
+	var dialling, connected atomic.Bool
+	request = request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
+		GetConn: func(string) { dialling.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}))
 	response, err := c.http.Do(request)
 	if err != nil {
 		untrusted := errors.As(err, new(*tls.CertificateVerificationError))
@@ -113,10 +144,11 @@ func (c *Client) attempt(ctx context.Context, envelope *soap.Envelope) attempt {
 	if err != nil {
 		return attempt{err: err, temporary: true, maybeStored: true}
 	}
-	return interpret(request.URL.Redacted(), response, body)
+	response.Request = request // which another transport may leave out
+	return read(response, body)
 }
 
-func interpret(url string, response *http.Response, body []byte) (a attempt) {
+func interpret(response *http.Response, body []byte) (a attempt) {
 	status := response.StatusCode
 	if status/100 == 2 && len(bytes.TrimSpace(body)) == 0 {
 		return a
@@ -136,7 +168,7 @@ func interpret(url string, response *http.Response, body []byte) (a attempt) {
 		a.reply = envelope.Body
 	case status == http.StatusAccepted: // whatever else it says
 	default:
-		a.err = &HTTPError{URL: url, Status: status, Body: fmt.Sprintf("%.200s", bytes.TrimSpace(body))}
+		a.err = &HTTPError{URL: response.Request.URL.Redacted(), Status: status, Body: fmt.Sprintf("%.200s", bytes.TrimSpace(body))}
 		a.maybeStored = a.maybeStored || status/100 == 2 || status == http.StatusInternalServerError
 	}
 	return a

@@ -16,12 +16,16 @@ import (
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
-// Client talks to one broker. It is safe for concurrent use.
+const brokerPath = "/wsn/NotificationBroker"
+
+// Client talks to one broker. If that is a cluster, it learns of the other nodes,
+// and goes on at another when its own fails. It is safe for concurrent use.
 type Client struct {
 	endpoint, pullPoints string
 	http                 http.Client
 	version              soap.Version
 	log                  *slog.Logger
+	compass              *compass
 
 	mu   sync.Mutex
 	idle []*soap.Session // that no Publish is using
@@ -54,9 +58,10 @@ func New(address string, options ...Option) (*Client, error) {
 		return nil, fmt.Errorf("%w: %q is not an http or https URL", ErrInvalid, address)
 	}
 	if strings.Trim(u.Path, "/") == "" {
-		u.Path = "/wsn/NotificationBroker"
+		u.Path = brokerPath
 	}
 	c := &Client{endpoint: u.String(), version: soap.V11, log: slog.Default(), http: http.Client{Transport: sharedTransport()}}
+	c.compass = newCompass(c, *u)
 	if stem, ok := strings.CutSuffix(u.Path, "/NotificationBroker"); ok {
 		u.Path = stem + "/CreatePullPoint"
 	}

@@ -139,6 +139,10 @@ func TestSubscribeWorksWithABrokerThatHasNoExtensions(t *testing.T) {
 	operations := make(chan string, 100)
 	var pulls atomic.Int32
 	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			_, _ = io.WriteString(w, "<html>A list of services</html>")
+			return
+		}
 		doc, _ := io.ReadAll(r.Body)
 		request, _ := soap.Read(doc, "", soap.Limits{})
 		var reply soap.Body = &soap.UnsubscribeResponse{}

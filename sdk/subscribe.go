@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ type Subscription struct {
 	// manager is the subscription's own reference. pullPoint is nil for a push subscription.
 	manager   wsn.Endpoint
 	pullPoint *wsn.Endpoint
+	confirmed bool // when it was made
 
 	done chan struct{}
 	err  error
@@ -34,7 +36,8 @@ type Subscription struct {
 
 // Subscribe calls handler for each message on the topics that an expression
 // selects, one at a time and in order, until ctx ends. It needs no listening
-// port. It returns once the subscription exists, so nothing published later is missed.
+// port. It returns once the subscription exists, so nothing published later is
+// missed, unless part of a cluster is down: see [Subscription.WaitConfirmed].
 //
 // The expression has namespaces in braces, as in "{urn:shop}orders//.|alarms/*".
 // The empty expression selects every message.
@@ -43,7 +46,7 @@ func (c *Client) Subscribe(ctx context.Context, expression string, handler Handl
 	if err != nil {
 		return nil, err
 	}
-	created, err := ask[*soap.CreatePullPointResponse](ctx, c, wsn.Endpoint{Address: c.pullPoints},
+	created, err := ask[*soap.CreatePullPointResponse](ctx, c, s.at(c.pullPoints),
 		&soap.CreatePullPoint{Name: s.request.Name, Termination: s.request.Termination})
 	if err != nil {
 		return nil, fmt.Errorf("create a PullPoint: %w", err)
@@ -65,6 +68,25 @@ func (c *Client) SubscribePush(ctx context.Context, expression, url string, opti
 
 // Address returns where the subscription is managed. Deliveries name it too.
 func (s *Subscription) Address() string { return s.manager.Address }
+
+// confirmPoll paces the questions of WaitConfirmed.
+const confirmPoll = 250 * time.Millisecond
+
+// WaitConfirmed returns nil once every part of a cluster knows of the subscription,
+// so that whatever is published from then on reaches it. That is at once, unless a
+// part was down or slow when it was made. If ctx ends first, the error names them.
+func (s *Subscription) WaitConfirmed(ctx context.Context) error {
+	for confirmed := s.confirmed; !confirmed; {
+		response, err := ask[*soap.RenewResponse](ctx, s.client, target{Endpoint: s.manager}, &soap.Renew{Termination: s.request.Termination})
+		if err != nil {
+			return fmt.Errorf("confirm the subscription: %w", err)
+		}
+		if confirmed = len(response.Unreached) == 0; !confirmed && retry.Wait(ctx, confirmPoll) != nil {
+			return fmt.Errorf("%w: the subscription has not reached the homes %s (gave up: %w)", ErrUnavailable, strings.Join(response.Unreached, ", "), ctx.Err())
+		}
+	}
+	return nil
+}
 
 // Wait returns once the subscription's context has ended and the last message
 // is settled. It returns early, with [wsn.ResourceUnknown], if the subscription
@@ -93,7 +115,7 @@ func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 	if err := checkName("name", name); err != nil || name == "" {
 		return cmp.Or(err, fmt.Errorf("%w name: it is empty", ErrInvalid))
 	}
-	found, err := ask[*soap.CreatePullPointResponse](ctx, c, wsn.Endpoint{Address: c.pullPoints}, &soap.CreatePullPoint{Name: name, Existing: true})
+	found, err := ask[*soap.CreatePullPointResponse](ctx, c, target{Endpoint: wsn.Endpoint{Address: c.pullPoints}}, &soap.CreatePullPoint{Name: name, Existing: true})
 	if err != nil {
 		return err
 	}
@@ -102,7 +124,7 @@ func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 
 // end takes "unknown" for success, which it is after a lost reply.
 func (c *Client) end(ctx context.Context, resource wsn.Endpoint, request soap.Body) error {
-	if _, err := c.call(ctx, resource, request, soap.Session{}); !errors.Is(err, wsn.ResourceUnknown) {
+	if _, err := c.call(ctx, target{Endpoint: resource}, request, soap.Session{}); !errors.Is(err, wsn.ResourceUnknown) {
 		return err
 	}
 	return nil
@@ -128,13 +150,18 @@ func (c *Client) newSubscription(expression string, options []SubscribeOption) (
 	return &Subscription{client: c, options: o, request: request, done: make(chan struct{})}, nil
 }
 
+// at leaves a name to the broker, which must find it again for other clients.
+func (s *Subscription) at(address string) target {
+	return target{wsn.Endpoint{Address: address}, s.options.name == ""}
+}
+
 func (s *Subscription) start(ctx context.Context, serve func(context.Context) error) (*Subscription, error) {
-	response, err := ask[*soap.SubscribeResponse](ctx, s.client, wsn.Endpoint{Address: s.client.endpoint}, s.request)
+	response, err := ask[*soap.SubscribeResponse](ctx, s.client, s.at(s.client.endpoint), s.request)
 	if err != nil {
 		s.leave(ctx)
 		return nil, fmt.Errorf("subscribe: %w", err)
 	}
-	s.manager = response.Subscription
+	s.manager, s.confirmed = response.Subscription, len(response.Unreached) == 0
 	go func() {
 		defer close(s.done)
 		running, stop := context.WithCancel(ctx)
@@ -166,9 +193,9 @@ func (s *Subscription) keepAlive(ctx context.Context) error {
 	for retry.Wait(ctx, min(cmp.Or(s.options.lifetime/3, time.Minute), time.Minute)) == nil {
 		if s.pullPoint != nil {
 			// Other brokers' PullPoints have no Renew, and a lost one is noticed by pulling.
-			_, _ = s.client.call(ctx, *s.pullPoint, renew, soap.Session{})
+			_, _ = s.client.call(ctx, target{Endpoint: *s.pullPoint}, renew, soap.Session{})
 		}
-		switch _, err := s.client.call(ctx, s.manager, renew, soap.Session{}); {
+		switch _, err := s.client.call(ctx, target{Endpoint: s.manager}, renew, soap.Session{}); {
 		case errors.Is(err, wsn.ResourceUnknown):
 			return fmt.Errorf("the subscription has ended: %w", err)
 		case err != nil && ctx.Err() == nil:

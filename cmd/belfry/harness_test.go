@@ -18,10 +18,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
+	"github.com/belfry-mq/belfry/cmd/internal/rig"
 	"github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -142,21 +142,15 @@ func (p *process) says(pattern string) (groups []string) {
 	return groups
 }
 
-var lastPort atomic.Int32
+var ports = rig.PortsFrom(0)
 
-// freeAddress returns a port below those that the system hands out, so that
-// nobody takes it while its server is down.
 func freeAddress(t testing.TB) string {
 	t.Helper()
-	for range 1000 {
-		address := "127.0.0.1:" + strconv.Itoa(12000+os.Getpid()%20*1000+int(lastPort.Add(1))%1000)
-		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address); err == nil {
-			listener.Close()
-			return address
-		}
+	address, err := ports.Next()
+	if err != nil {
+		t.Fatal(err)
 	}
-	t.Fatal("no free port")
-	return ""
+	return address
 }
 
 // node is a running broker, and a SOAP client of it.

@@ -48,6 +48,10 @@ func NewConsumer(t testing.TB, answer Answer) *Consumer {
 // Handler returns a further way in to the consumer.
 func (c *Consumer) Handler(answer Answer) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
+		}
 		d := Delivery{Request: r}
 		var err error
 		if d.Doc, err = io.ReadAll(r.Body); err != nil {

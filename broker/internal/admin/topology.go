@@ -7,71 +7,20 @@ import (
 
 	"github.com/gorilla/mux"
 
+	"github.com/belfry-mq/belfry/broker/topology"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 )
 
-type topology struct {
-	Settled  bool           `json:"settled"`
-	Overlay  string         `json:"overlay"`
-	Manager  shardView      `json:"manager"`
-	Clusters []*clusterView `json:"clusters"`
-}
-
-type clusterView struct {
-	Name   string      `json:"name"`
-	Head   string      `json:"head"`
-	Nodes  []nodeView  `json:"nodes"`
-	Shards []shardView `json:"shards"`
-}
-
-type nodeView struct {
-	Name     string   `json:"name"`
-	ID       string   `json:"id"`
-	URL      string   `json:"url"`
-	Address  string   `json:"peer_address,omitempty"`
-	Roles    []string `json:"roles"`
-	Priority int32    `json:"manager_priority,omitempty"`
-	Home     string   `json:"home,omitempty"`
-	Alive    bool     `json:"alive"`
-	Draining bool     `json:"draining"`
-	Leaving  bool     `json:"leaving"`
-	Load     uint32   `json:"requests_per_second"`
-	DiskFull bool     `json:"disk_full"`
-}
-
-type shardView struct {
-	Name     string        `json:"name"`
-	Kind     string        `json:"kind"`
-	Owner    string        `json:"owner,omitempty"`
-	Leader   string        `json:"leader"`
-	Settled  bool          `json:"settled"`
-	Degraded bool          `json:"degraded"`
-	Replicas []replicaView `json:"replicas"`
-	Links    []linkView    `json:"links,omitempty"`
-}
-
-type replicaView struct {
-	Node      string `json:"node"`
-	Voter     bool   `json:"voter"`
-	CaughtUp  bool   `json:"caught_up"`
-	Departing bool   `json:"departing,omitempty"`
-}
-
-type linkView struct {
-	To      string `json:"to"`
-	Backlog int64  `json:"backlog"`
-}
-
 func (a api) topology(r *http.Request) (any, error) {
 	survey, policy := a.Node.Survey(r.Context()), a.Rules().Policy
 	roster := survey.State.Roster
-	t := topology{Settled: survey.Settled(), Overlay: roster.Overlay, Manager: viewShard(survey, roster.Manager(), policy.Managers)}
-	named := func(name string) *clusterView {
-		i := slices.IndexFunc(t.Clusters, func(c *clusterView) bool { return c.Name == name })
+	t := topology.Overlay{Settled: survey.Settled(), Name: roster.Overlay, Manager: viewShard(survey, roster.Manager(), policy.Managers)}
+	named := func(name string) *topology.Cluster {
+		i := slices.IndexFunc(t.Clusters, func(c *topology.Cluster) bool { return c.Name == name })
 		if i < 0 {
-			i, t.Clusters = len(t.Clusters), append(t.Clusters, &clusterView{Name: name, Nodes: []nodeView{}, Shards: []shardView{}})
+			i, t.Clusters = len(t.Clusters), append(t.Clusters, &topology.Cluster{Name: name, Nodes: []topology.Node{}, Shards: []topology.Shard{}})
 		}
 		return t.Clusters[i]
 	}
@@ -88,32 +37,33 @@ func (a api) topology(r *http.Request) (any, error) {
 	return t, nil
 }
 
-func viewNode(survey *overlay.Survey, n *manager.Node) nodeView {
+func viewNode(survey *overlay.Survey, n *manager.Node) topology.Node {
 	report := survey.Reports[n.Id]
-	return nodeView{
-		n.Name, n.Id, n.Url, n.Address, n.Roles(), n.Priority, survey.State.Roster.HomeOf(n.Id).GetName(),
-		report != nil, n.Draining, n.Leaving, report.GetLoad().GetRequestsPerSecond(), report.GetLoad().GetDiskFull(),
+	return topology.Node{
+		Name: n.Name, ID: n.Id, URL: n.Url, PeerAddress: n.Address, Roles: n.Roles(), ManagerPriority: n.Priority,
+		Home: survey.State.Roster.HomeOf(n.Id).GetName(), Alive: report != nil, Draining: n.Draining, Leaving: n.Leaving,
+		RequestsPerSecond: report.GetLoad().GetRequestsPerSecond(), DiskFull: report.GetLoad().GetDiskFull(),
 	}
 }
 
 var kinds = map[manager.Kind]string{manager.Kind_KIND_MANAGER: "manager", manager.Kind_KIND_HOME: "home", manager.Kind_KIND_GATEWAY: "gateway"}
 
 // viewShard calls a shard degraded if it has fewer voters at work than the settings ask for.
-func viewShard(survey *overlay.Survey, g *manager.Group, replicas int) shardView {
+func viewShard(survey *overlay.Survey, g *manager.Group, replicas int) topology.Shard {
 	status, working := survey.Groups[g.Name], 0
 	nameOf := func(id string) string { return survey.State.Roster.Node(cluster.NodeOf(id)).GetName() }
-	view := shardView{Name: g.Name, Kind: kinds[g.Kind], Owner: nameOf(g.Owner), Leader: nameOf(status.GetLeader()), Settled: survey.GroupSettled(g)}
+	view := topology.Shard{Name: g.Name, Kind: kinds[g.Kind], Owner: nameOf(g.Owner), Leader: nameOf(status.GetLeader()), Settled: survey.GroupSettled(g)}
 	for i, id := range g.Hosted() {
 		standing := status.Of(id)
 		voter := standing.GetVoter() || status == nil && i < len(g.Replicas) && g.Replicas[i].Voter
-		view.Replicas = append(view.Replicas, replicaView{nameOf(id), voter, standing.GetCaughtUp(), i >= len(g.Replicas)})
+		view.Replicas = append(view.Replicas, topology.Replica{Node: nameOf(id), Voter: voter, CaughtUp: standing.GetCaughtUp(), Departing: i >= len(g.Replicas)})
 		if voter && standing.GetCaughtUp() {
 			working++
 		}
 	}
 	view.Degraded = working < manager.Voters(replicas)
 	for _, link := range survey.Links(g.Name) {
-		view.Links = append(view.Links, linkView{link.To, link.Backlog})
+		view.Links = append(view.Links, topology.Link{To: link.To, Backlog: link.Backlog})
 	}
 	return view
 }

@@ -36,7 +36,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
   belfry pub greetings "Hello, world"`,
 		Version: broker.Version(), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), pubCommand(), subCommand(), benchCommand())
+	root.AddCommand(serveCommand(), pubCommand(), subCommand(), benchCommand(), demoCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})

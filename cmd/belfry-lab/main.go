@@ -1,0 +1,78 @@
+// Belfry-lab runs experiments against the real binary, which it builds itself.
+// The last line that each prints is JSON. Run it in its own folder:
+//
+//	go run . NAME [--quick]
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// lab is what an experiment is given.
+type lab struct {
+	binary string
+	quick  bool
+}
+
+// experiment returns its result, and an error too if that breaks a promise.
+type experiment func(context.Context, lab) (result any, err error)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	root := &cobra.Command{Use: "belfry-lab", Short: "Experiments against the real binary", SilenceUsage: true}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.AddCommand(failoverCommand())
+	err := root.ExecuteContext(ctx)
+	if stop(); err != nil {
+		os.Exit(1)
+	}
+}
+
+func command(name, about string, run experiment) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: about, Args: cobra.NoArgs}
+	quick := cmd.Flags().Bool("quick", false, "run at a smaller size")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		dir, err := os.MkdirTemp("", "belfry-lab-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		l := lab{filepath.Join(dir, "belfry"), *quick}
+		if err := build(cmd.Context(), l.binary); err != nil {
+			return err
+		}
+		result, err := run(cmd.Context(), l)
+		if result != nil {
+			err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(result))
+		}
+		return err
+	}
+	return cmd
+}
+
+// build works in the main module, so that the binary has its versions of everything.
+func build(ctx context.Context, binary string) error {
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/belfry-mq/belfry").Output()
+	if err != nil {
+		return fmt.Errorf("find Belfry's source: run this in cmd/belfry-lab (%w)", err)
+	}
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/belfry")
+	cmd.Dir = strings.TrimSpace(string(root))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build belfry: %w\n%s", err, out)
+	}
+	return nil
+}
+
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

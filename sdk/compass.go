@@ -1,0 +1,234 @@
+package sdk
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/soap"
+)
+
+const (
+	// A node is asked about its cluster this often, and more often while a request waits for it.
+	checkEvery, checkWhileWaiting = 10 * time.Second, time.Second
+	// A node has this long to answer that, and once one has, the others have lateness more.
+	probeTimeout, lateness = time.Second, 200 * time.Millisecond
+)
+
+// compass finds a node of a cluster that can serve. The client's own address
+// is always preferred, since it may be a load balancer that hides the others.
+type compass struct {
+	client *Client
+	// given is the root of the client's address.
+	given string
+	// turn is held while nodes are asked.
+	turn chan struct{}
+
+	mu      sync.Mutex
+	bearing *bearing // nil until the broker has first answered
+	checked time.Time
+}
+
+// bearing is where requests go. It never changes.
+type bearing struct {
+	// Guide is empty for a broker that is not Belfry. Its Home stays that of the
+	// first answer: repeats are known, and order is kept, in one home.
+	soap.Guide
+	root string
+	// silent is the root that was left at the last check because it did not answer.
+	silent string
+}
+
+func (b *bearing) clustered() bool { return len(b.Nodes) > 1 }
+
+func newCompass(c *Client, u url.URL) *compass {
+	root, usual := strings.CutSuffix(u.Path, brokerPath)
+	if u.Path, u.RawPath, u.RawQuery, u.Fragment = "", "", "", ""; usual {
+		u.Path = root
+	}
+	return &compass{client: c, given: u.String(), turn: make(chan struct{}, 1)}
+}
+
+func (c *compass) current() (b *bearing, age time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bearing, time.Since(c.checked)
+}
+
+func (c *compass) set(b *bearing) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.bearing, c.checked = b, time.Now()
+}
+
+// locate returns the bearing, or else how the first request for one has failed.
+func (c *compass) locate(ctx context.Context) (*bearing, attempt) {
+	if b, age := c.current(); b != nil {
+		if age > checkEvery && b.Overlay != "" && len(c.turn) == 0 {
+			b = c.check(ctx, checkEvery)
+		}
+		return b, attempt{}
+	}
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return nil, attempt{err: ctx.Err(), temporary: true}
+	}
+	if b, _ := c.current(); b != nil {
+		return b, attempt{}
+	}
+	guide, failure := c.probe(ctx, c.given, "")
+	if failure.temporary && (!failure.maybeStored || ctx.Err() != nil) { // any other broker refuses the question
+		return nil, attempt{err: failure.err, temporary: true, after: failure.after}
+	}
+	b := &bearing{Guide: guide, root: c.given}
+	c.set(b)
+	return b, attempt{}
+}
+
+func (c *compass) probe(ctx context.Context, root, home string) (guide soap.Guide, a attempt) {
+	address := withParameter(c.address(root, c.client.endpoint), soap.GuideParameter, "")
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, withParameter(address, soap.HomeParameter, home), nil)
+	if err != nil {
+		return guide, attempt{err: err}
+	}
+	a = c.client.roundTrip(request, func(response *http.Response, body []byte) attempt {
+		if response.StatusCode == http.StatusOK && json.Unmarshal(body, &guide) == nil {
+			return attempt{}
+		}
+		return interpret(response, body)
+	})
+	return guide, a
+}
+
+// check looks for a better node, unless that has been done within some time.
+func (c *compass) check(ctx context.Context, within time.Duration) *bearing {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+	}
+	old, age := c.current()
+	if age < within || ctx.Err() != nil {
+		return old
+	}
+	answers := c.ask(ctx, old, old.root)
+	if c.merit(old.root, answers) < leads && old.clustered() {
+		others := slices.DeleteFunc(append([]string{c.given}, old.Nodes...), func(root string) bool {
+			return root == old.root || strings.HasPrefix(c.given, "https:") && !strings.HasPrefix(root, "https:")
+		})
+		maps.Copy(answers, c.ask(ctx, old, others...))
+	}
+	b := bearing{Guide: old.Guide, root: old.root}
+	for root := range answers {
+		if c.merit(root, answers) > c.merit(b.root, answers) {
+			b.root = root
+		}
+	}
+	if guide, ok := answers[b.root]; ok {
+		b.Guide, b.Home = guide, old.Home
+	}
+	if ctx.Err() != nil { // so their silence says nothing
+		return old
+	}
+	if b.root != old.root {
+		c.client.log.Info("moving to another node", "node", b.Node)
+		if _, answered := answers[old.root]; !answered {
+			b.silent = old.root
+		}
+	}
+	c.set(&b)
+	return &b
+}
+
+// How well a node suits.
+const (
+	silent = iota
+	answering
+	ready
+	leads
+	preferred
+)
+
+func (c *compass) merit(root string, answers map[string]soap.Guide) int {
+	switch guide, answered := answers[root]; {
+	case !answered:
+		return silent
+	case !guide.Ready:
+		return answering
+	case root == c.given:
+		return preferred
+	case guide.Node == guide.Leader:
+		return leads
+	}
+	return ready
+}
+
+// ask returns the answers of some nodes, by their roots. A node may name an
+// address that means something else from here, so it must be of the same overlay.
+func (c *compass) ask(ctx context.Context, b *bearing, roots ...string) map[string]soap.Guide {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	answers := map[string]soap.Guide{}
+	var mu sync.Mutex
+	var probes sync.WaitGroup
+	for _, root := range roots {
+		probes.Go(func() {
+			if guide, _ := c.probe(ctx, root, b.Home); guide.Overlay == b.Overlay || root == c.given && guide.Overlay != "" {
+				time.AfterFunc(lateness, cancel)
+				mu.Lock()
+				defer mu.Unlock()
+				answers[root] = guide
+			}
+		})
+	}
+	probes.Wait()
+	return answers
+}
+
+var errAbandoned = errors.New("the node has stopped answering")
+
+// watch returns a context for one request, which ends if its node hangs while another can serve.
+func (c *compass) watch(ctx context.Context, b *bearing) (watched context.Context, done func()) {
+	if !b.clustered() {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(checkWhileWaiting/2, func() {
+		for ok := true; ok; ok = retry.Wait(ctx, checkWhileWaiting) == nil {
+			if now := c.check(ctx, checkWhileWaiting/2); now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
+				cancel(errAbandoned)
+			}
+		}
+	})
+	return ctx, func() { timer.Stop(); cancel(nil) }
+}
+
+// address returns one of the broker's addresses as it is at a node.
+func (c *compass) address(root, address string) string {
+	own := address == c.client.endpoint || address == c.client.pullPoints
+	i := strings.LastIndex(address, "/wsn/")
+	switch {
+	case own && root != c.given:
+		return root + brokerPath // which makes PullPoints too
+	case own || i < 0:
+		return address
+	}
+	return root + address[i:]
+}
+
+func withParameter(address, name, value string) string {
+	if strings.Contains(address, "?") {
+		return address + "&" + name + "=" + url.QueryEscape(value)
+	}
+	return address + "?" + name + "=" + url.QueryEscape(value)
+}
