@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 LINT_VERSION := 2.12.2
 FUZZ_TIME ?= 30s
 
-.PHONY: build test interop lint bench fuzz generate
+.PHONY: build test interop lab lint bench fuzz generate
 
 build:
 	go build ./cmd/belfry
@@ -17,6 +17,10 @@ test:
 interop:
 	go test -tags interop -run Interop -count 1 -v ./cmd/belfry
 
+# Each experiment, at its smaller size.
+lab:
+	cd cmd/belfry-lab && go run . failover --quick && go run . catchup --quick
+
 lint:
 	@command -v golangci-lint >/dev/null || \
 		GOBIN=$(CURDIR)/.tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
@@ -24,6 +28,7 @@ lint:
 	go vet -tags interop ./...
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
+	cd cmd/belfry-lab && go vet . && golangci-lint run
 
 bench:
 	go test -run '^$$' -bench . -p 1 ./...

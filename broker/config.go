@@ -138,6 +138,9 @@ type Env struct {
 	Now func() time.Time
 	// Rand is read by many goroutines at once.
 	Rand io.Reader
+	// Damaged is told when a running node finds its data damaged. If it returns,
+	// the program panics. At its next start, a node that has peers is refilled.
+	Damaged func(error)
 }
 
 func (e *Env) complete() {
@@ -150,6 +153,9 @@ func (e *Env) complete() {
 	}
 	if e.LookupHost == nil {
 		e.LookupHost = net.DefaultResolver.LookupHost
+	}
+	if e.Damaged == nil {
+		e.Damaged = func(error) {}
 	}
 	if e.Now == nil {
 		e.Now = time.Now

@@ -57,6 +57,8 @@ func newMetrics(b *Broker) *metrics {
 	led("registrations", "Registrations of publishers.", func(t *term) int64 { return t.home.Counts().Registrations })
 	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", func(t *term) int64 { return t.shard.Summary().Count })
 	led("backlog_bytes", "What those copies count against their quotas.", func(t *term) int64 { return t.shard.Summary().Bytes })
+	m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "snapshot_received_bytes_total", Help: "What has come in to fill replicas that were empty or far behind."},
+		func() float64 { return float64(b.store.Received()) }))
 	m.gauge("data_bytes", "Size of the data folder.", func() int64 { return b.store.Size() })
 	m.gauge("disk_free_bytes", "Free space on the data folder's disk.", func() int64 { free, _ := b.disk.volume(); return free })
 	m.gauge("certificate_end_seconds", "When the node's certificate ends, since 1970.", func() int64 { _, ends := b.node.Certificate(); return ends.Unix() })

@@ -74,7 +74,7 @@ const (
 
 // next returns the step that brings a group nearer to a plan. A replica votes
 // only once it has caught up, and none loses its vote before all that are to
-// vote do, and a quorum of them works.
+// vote do, nor if the rest would be no working quorum.
 func (x *Status) next(plan []Member) step {
 	planned, voting, working := 0, 0, 0
 	for _, m := range plan {
@@ -94,7 +94,7 @@ func (x *Status) next(plan []Member) step {
 	}
 	for _, s := range x.Replicas {
 		i := slices.IndexFunc(plan, func(m Member) bool { return m.ID == s.Id })
-		dispensable := s.Id != x.Leader && (!s.Voter || voting == planned && 2*working > planned)
+		dispensable := s.Id != x.Leader && (!s.Voter || voting == planned && 2*working > planned && x.quorumWithout(s))
 		if dispensable && i < 0 {
 			return step{remove, s.Id}
 		} else if dispensable && s.Voter && !plan[i].Voter {
@@ -102,6 +102,18 @@ func (x *Status) next(plan []Member) step {
 		}
 	}
 	return step{}
+}
+
+func (x *Status) quorumWithout(gone *Standing) bool {
+	margin := 0
+	for _, s := range x.Replicas {
+		if s.Voter && s != gone && s.CaughtUp {
+			margin++
+		} else if s.Voter && s != gone {
+			margin--
+		}
+	}
+	return margin > 0
 }
 
 // heirs returns the voters that should lead rather than the leader, the best first.

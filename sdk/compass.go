@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// A node is asked about its cluster this often, and more often while a request waits for it.
-	checkEvery, checkWhileWaiting = 10 * time.Second, time.Second
+	// A node is asked about its cluster this often, and sooner while a request waits for it or it suits badly.
+	checkEvery, checkSooner = 10 * time.Second, time.Second
 	// A node has this long to answer that, and once one has, the others have lateness more.
 	probeTimeout, lateness = time.Second, 200 * time.Millisecond
 )
@@ -45,6 +45,8 @@ type bearing struct {
 	root string
 	// silent is the root that was left at the last check because it did not answer.
 	silent string
+	// makeshift says that a better node may be found soon.
+	makeshift bool
 }
 
 func (b *bearing) clustered() bool { return len(b.Nodes) > 1 }
@@ -72,8 +74,8 @@ func (c *compass) set(b *bearing) {
 // locate returns the bearing, or else how the first request for one has failed.
 func (c *compass) locate(ctx context.Context) (*bearing, attempt) {
 	if b, age := c.current(); b != nil {
-		if age > checkEvery && b.Overlay != "" && len(c.turn) == 0 {
-			b = c.check(ctx, checkEvery)
+		if (age > checkEvery || b.makeshift && age > checkSooner) && b.Overlay != "" && len(c.turn) == 0 {
+			b = c.check(ctx, checkSooner)
 		}
 		return b, attempt{}
 	}
@@ -140,7 +142,7 @@ func (c *compass) check(ctx context.Context, within time.Duration) *bearing {
 	if ctx.Err() != nil { // so their silence says nothing
 		return old
 	}
-	if b.root != old.root {
+	if b.makeshift = b.clustered() && c.merit(b.root, answers) < leads; b.root != old.root {
 		c.client.log.Info("moving to another node", "node", b.Node)
 		if _, answered := answers[old.root]; !answered {
 			b.silent = old.root
@@ -203,9 +205,9 @@ func (c *compass) watch(ctx context.Context, b *bearing) (watched context.Contex
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(checkWhileWaiting/2, func() {
-		for ok := true; ok; ok = retry.Wait(ctx, checkWhileWaiting) == nil {
-			if now := c.check(ctx, checkWhileWaiting/2); now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
+	timer := time.AfterFunc(checkSooner/2, func() {
+		for ok := true; ok; ok = retry.Wait(ctx, checkSooner) == nil {
+			if now := c.check(ctx, checkSooner/2); now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
 				cancel(errAbandoned)
 			}
 		}

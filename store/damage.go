@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -21,15 +22,20 @@ const (
 // ErrDamaged is the error of opening a folder whose database cannot be trusted.
 var ErrDamaged = errors.New("it is damaged")
 
-func (s *Store) openDatabase() (err error) {
+func (s *Store) openDatabase(damaged func(error)) (err error) {
 	path := s.fs.PathJoin(s.dir, databaseFolder)
 	marker := s.fs.PathJoin(path, damagedFile)
 	if _, err := s.fs.Stat(marker); err == nil {
 		return fmt.Errorf("%w: see %s", ErrDamaged, marker)
 	}
 	options := pebbleOptions(s.fs, s.log)
+	var once sync.Once
 	options.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
-		Must(errors.Join(info.Details, writeFile(s.fs, path, damagedFile, fmt.Sprintln(info.Details))))
+		once.Do(func() { // which holds up all who find more
+			Must(writeFile(s.fs, path, damagedFile, fmt.Sprintln(info.Details)))
+			damaged(fmt.Errorf("the data folder %s has failed: %w: %w", s.dir, ErrDamaged, info.Details))
+			Must(info.Details)
+		})
 	}}
 	s.db, err = pebble.Open(path, options)
 	// The system's own errors, such as a full disk, say nothing against the data.

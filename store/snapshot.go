@@ -79,6 +79,7 @@ func (s *sink) Write(p []byte) (int, error) {
 	if s.receiver == nil {
 		s.receiver = s.replica.receive(s.progress)
 	}
+	s.replica.store.received.Add(int64(len(p)))
 	return s.receiver.Write(p)
 }
 

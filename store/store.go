@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -28,6 +29,8 @@ type Store struct {
 	lock *pebble.Lock
 	db   *pebble.DB
 	log  *slog.Logger
+	// received counts the bytes of snapshots that have come in.
+	received atomic.Int64
 
 	// ctx ends the replicas' background work.
 	ctx     context.Context
@@ -37,12 +40,17 @@ type Store struct {
 
 // Open opens the data folder dir, and makes it if it is not there.
 func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
+	return OpenWatched(fs, dir, log, func(error) {})
+}
+
+// OpenWatched is Open that tells of damage which comes to light later, before that stops the node.
+func OpenWatched(fs vfs.FS, dir string, log *slog.Logger, damaged func(error)) (*Store, error) {
 	lock, err := claimFolder(fs, dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{fs: fs, dir: dir, lock: lock, log: log}
-	if err := s.openDatabase(); err != nil {
+	if err := s.openDatabase(damaged); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), lock.Close())
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -96,6 +104,9 @@ func (s *Store) Volume() (free, total int64, err error) {
 func (s *Store) Size() int64 {
 	return int64(s.db.Metrics().DiskSpaceUsage())
 }
+
+// Received returns the bytes of snapshots that have come in since the folder was opened.
+func (s *Store) Received() int64 { return s.received.Load() }
 
 // get returns a copy of the value of key, or nil if there is none.
 func get(r pebble.Reader, key []byte) ([]byte, error) {

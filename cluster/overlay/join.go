@@ -124,7 +124,7 @@ func otherOverlay(a answer) error {
 	return fmt.Errorf("cannot join through %s: %w. Overlays cannot be merged: correct --join, or start with an empty data folder", a.address, a.err)
 }
 
-// Nodes that seem dead are called this often, and the --join addresses now and then.
+// Nodes that are not connected are called this often, and the --join addresses now and then.
 const (
 	callEvery  = 300 * time.Millisecond
 	seedsEvery = 7 * callEvery
@@ -138,7 +138,7 @@ func (n *Node) seekTheMissing() {
 		var names []string
 		nodes := n.Roster().Nodes
 		for _, node := range nodes {
-			if !node.Leaving && n.Dead(node.Id) {
+			if !node.Leaving && node.Id != n.Network.ID && node.Cluster == n.Self().GetCluster() && !n.Network.Connected(node.Id) {
 				names = append(names, node.Address)
 			}
 		}

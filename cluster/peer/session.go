@@ -68,10 +68,13 @@ func (n *Network) Hear(node, address string) {
 	p.heard = address
 }
 
-func (p *remote) connected(lane Lane) bool {
+// Connected reports whether there is a connection to a node.
+func (n *Network) Connected(node string) bool { return n.remote(node).connected() }
+
+func (p *remote) connected() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.ContainsFunc(p.lanes[lane].sessions, func(s *yamux.Session) bool { return !s.IsClosed() })
+	return slices.ContainsFunc(p.lanes[Control].sessions, func(s *yamux.Session) bool { return !s.IsClosed() })
 }
 
 func (p *remote) hangUp() {
@@ -228,7 +231,7 @@ func (n *Network) keep(conn *tls.Conn, lane Lane, theirs *Hello, side func(io.Re
 		for stream, err := session.AcceptStream(); err == nil; stream, err = session.AcceptStream() {
 			n.running.Go(func() { n.opened(&Stream{Conn: stream, Node: node}) })
 		}
-		if _ = session.Close(); lane == Control && !p.connected(Control) {
+		if _ = session.Close(); lane == Control && !p.connected() {
 			p.hangUp()
 		}
 	})

@@ -67,7 +67,7 @@ func failover(ctx context.Context, l lab, kills int) (any, error) {
 		if err != nil {
 			return nil, fmt.Errorf("after killing %s: %w", victim.Name, err)
 		}
-		outages[i] = outage.Round(time.Millisecond).Seconds()
+		outages[i] = seconds(outage)
 		progress("killed %s: back after %.2f s", victim.Name, outages[i])
 	}
 	tally, err := traffic.Finish(ctx)

@@ -20,11 +20,12 @@ type noPushers struct{}
 func (noPushers) Wake(string)   {}
 func (noPushers) Forget(string) {}
 
-func open(t *testing.T) *Home {
+func open(t *testing.T, name string) *Home {
 	t.Helper()
 	rules, _ := settings.RulesOf(new(manager.State))
 	h, err := Open(t.Context(), shardtest.Start(t, nil).Leader, Config{
-		Name: "h", Log: slog.New(slog.DiscardHandler), Room: func(int64) (func(), error) { return func() {}, nil },
+		Name: name, Gone: func(string) bool { return false }, Down: func(string) bool { return false },
+		Log: slog.New(slog.DiscardHandler), Room: func(int64) (func(), error) { return func() {}, nil },
 		Rules:  func() *settings.Rules { return rules },
 		Random: func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
 	})
@@ -36,7 +37,7 @@ func open(t *testing.T) *Home {
 }
 
 func TestResourcesNamesAndKeysBelongToTheirOwner(t *testing.T) {
-	h := open(t)
+	h := open(t, "o-1")
 	mine, theirs := access.WithOwner(t.Context(), "me"), access.WithOwner(t.Context(), "them")
 	create := func(ctx context.Context) string {
 		id, err := h.CreatePullPoint(ctx, &soap.CreatePullPoint{Name: "q"})

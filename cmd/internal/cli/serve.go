@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,7 +86,7 @@ through /api/v1. The limits among them take "unlimited".`,
 }
 
 func serve(ctx context.Context, config broker.Config) error {
-	b, err := broker.StartContext(ctx, config, broker.Env{})
+	b, err := broker.StartContext(ctx, config, broker.Env{Damaged: func(err error) { startOver(config, err) }})
 	if ctx.Err() != nil && err != nil {
 		return nil //nolint:nilerr // It was told to stop, and has.
 	} else if err != nil {
@@ -113,6 +114,16 @@ func serve(ctx context.Context, config broker.Config) error {
 			return b.Close()
 		}
 	}
+}
+
+// startOver replaces the process, whose store cannot even be closed, with one that
+// the other nodes will refill.
+func startOver(config broker.Config, damage error) {
+	config.Log.Error("stopping", "cause", damage)
+	if program, err := os.Executable(); err == nil && config.Overlay.PeerListen != "" {
+		_ = syscall.Exec(program, os.Args, os.Environ()) // or that is left to a supervisor
+	}
+	os.Exit(1)
 }
 
 // aggregateFlag splits at the first "=" that is not part of a namespace.

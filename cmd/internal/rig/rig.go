@@ -53,8 +53,8 @@ type Rig struct {
 // Node is one of its processes.
 type Node struct {
 	Name, URL string
-	// Log is the path of the file that it writes to.
-	Log string
+	// Log is the path of the file that it writes to, and Data that of its folder.
+	Log, Data string
 
 	command []string
 
@@ -64,18 +64,18 @@ type Node struct {
 }
 
 // Start starts so many nodes of a binary, and returns when they have settled.
-func Start(ctx context.Context, binary string, size int, ports *Ports) (r *Rig, err error) {
+func Start(ctx context.Context, binary string, size int, ports *Ports, flags ...string) (r *Rig, err error) {
 	r = new(Rig)
 	if r.Dir, err = os.MkdirTemp("", "belfry-"); err != nil {
 		return nil, err
 	}
-	if err = r.start(ctx, binary, size, ports); err != nil {
+	if err = r.start(ctx, append([]string{binary, "serve"}, flags...), size, ports); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
-func (r *Rig) start(ctx context.Context, binary string, size int, ports *Ports) error {
+func (r *Rig) start(ctx context.Context, shared []string, size int, ports *Ports) error {
 	token, addresses := filepath.Join(r.Dir, "token"), make([]string, 2*size)
 	err := os.WriteFile(token, []byte(rand.Text()), 0o600)
 	for i := 0; i < len(addresses) && err == nil; i++ {
@@ -84,15 +84,15 @@ func (r *Rig) start(ctx context.Context, binary string, size int, ports *Ports) 
 	if err != nil {
 		return err
 	}
-	shared := []string{binary, "serve", "--cluster", "local", "--token-file", token, "--expect", strconv.Itoa(size)}
+	shared = append(shared, "--cluster", "local", "--token-file", token, "--expect", strconv.Itoa(size))
 	for _, address := range addresses[size:] {
 		shared = append(shared, "--join", address)
 	}
 	for i := range size {
 		name := "n" + strconv.Itoa(i+1)
-		n := &Node{Name: name, URL: "http://" + addresses[i], Log: filepath.Join(r.Dir, name+".log")}
+		n := &Node{Name: name, URL: "http://" + addresses[i], Log: filepath.Join(r.Dir, name+".log"), Data: filepath.Join(r.Dir, name)}
 		n.command = append(shared[:len(shared):len(shared)],
-			"--node", name, "--listen", addresses[i], "--peer-listen", addresses[size+i], "--data", filepath.Join(r.Dir, name))
+			"--node", name, "--listen", addresses[i], "--peer-listen", addresses[size+i], "--data", n.Data)
 		if err := n.Start(); err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
-const settleWithin = 2 * time.Minute
+const settleWithin = 10 * time.Minute
 
 // Settle returns when every node says that the overlay has them all, and has settled.
 func (r *Rig) Settle(ctx context.Context) error {

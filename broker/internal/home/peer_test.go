@@ -1,0 +1,122 @@
+package home
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/soaptest"
+	"github.com/belfry-mq/belfry/wsn/topics"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// pair is two homes, of which the second has a PullPoint.
+type pair struct {
+	t           *testing.T
+	from, to    *Home
+	ahead, back *Peer // each as the other sees it
+	pullPoint   string
+}
+
+func newPair(t *testing.T) *pair {
+	p := &pair{t: t, from: open(t, "o-1"), to: open(t, "o-2")}
+	p.ahead, p.back = must(p.from.Peer("o-2")), must(p.to.Peer("o-1"))
+	p.pullPoint = must(p.to.CreatePullPoint(access.WithOwner(t.Context(), "me"), new(soap.CreatePullPoint)))
+	return p
+}
+
+func (p *pair) subscribe(expression string) string {
+	request := &soap.Subscribe{
+		Consumer: wsn.Endpoint{Address: "http://any" + PullPointPath + p.pullPoint}, Topics: []topics.Expression{storedExpression(expression)},
+	}
+	return must(p.to.Subscribe(access.WithOwner(p.t.Context(), "me"), Caller{}, request, p.to.Now())).Id
+}
+
+// publish reports whether the message is on its way to the other home.
+func (p *pair) publish(topic wsn.Topic, text string) bool {
+	before := p.ahead.Backlog()
+	message := wsn.Message{Topic: topic, Payload: wsn.Element{XML: []byte("<t:m>" + text + "</t:m>")}}
+	must(p.from.Publish(access.WithOwner(p.t.Context(), "me"), "", soap.Session{}, []soap.Notification{{Message: message}}))
+	return p.ahead.Backlog() > before
+}
+
+func TestALinkTakesEachMessageOnceAndAllowsNoGap(t *testing.T) {
+	p := newPair(t)
+	p.subscribe("a")
+	var batches []*Batch
+	for _, text := range soaptest.Numbers(1, 4) {
+		p.publish("a", text)
+		batch, _ := p.ahead.Next(nil)
+		batches = append(batches, batch)
+	}
+	last, _ := p.ahead.Next(Cursors{batches[0].Priority: 2})
+	if _, err := p.back.Take(last); err == nil {
+		t.Error("a batch was taken that leaves a gap")
+	}
+	var taken []int
+	for _, i := range []int{0, 0, 2, 1} {
+		taken = append(taken, must(p.back.Take(batches[i])))
+	}
+	soaptest.Equal(t, "new in each batch", taken, 1, 0, 2, 0)
+	pulled := must(p.to.Pull(access.WithOwner(t.Context(), "me"), p.pullPoint, &soap.GetMessages{Maximum: soap.All}, func(int64) error { return nil }))
+	soaptest.Equal(t, "pulled", soaptest.Texts(pulled), "1", "2", "3")
+	if must(p.ahead.Free(p.back.Cursors()).Wait()); p.ahead.Backlog() != 0 {
+		t.Error("what was taken is still there")
+	}
+}
+
+func TestABulletinInPiecesNeverLeavesAPeerWantingTooLittle(t *testing.T) {
+	p := newPair(t)
+	long := strings.Repeat("x", 3000)
+	var ids []string
+	for n := range 200 {
+		ids = append(ids, p.subscribe(fmt.Sprint(long, "/n", n)))
+	}
+	send := func(feed *Feed, reading *Reading, check func()) (pieces int) {
+		for update, _ := feed.Next(); update != nil; update, _ = feed.Next() {
+			check()
+			if err := reading.Take(update); err != nil {
+				t.Fatal(err)
+			}
+			feed.Taken()
+			pieces++
+		}
+		return pieces
+	}
+	feed, reading := p.back.Feed(), p.ahead.Reading()
+	pieces := send(feed, reading, func() {
+		if !p.publish("other", "x") || !slices.Equal(p.to.Unreached(ids[0]), []string{"o-1"}) {
+			t.Error("half a bulletin counts as all of it")
+		}
+	})
+	if pieces < 2 || p.publish("other", "x") || p.to.Unreached(ids[0]) != nil {
+		t.Errorf("after %d pieces the bulletin is not in force", pieces)
+	}
+
+	wide := p.subscribe(long + "/*")
+	send(feed, reading, func() {})
+	if err := p.to.Unsubscribe(access.WithOwner(t.Context(), "me"), wide); err != nil {
+		t.Fatal(err)
+	}
+	// By a new stream, which has no word of what has been removed.
+	send(p.back.Feed(), p.ahead.Reading(), func() {
+		for _, n := range []int{0, 77, 199} {
+			if !p.publish(wsn.Topic(fmt.Sprint(long, "/n", n)), "x") {
+				t.Error("a wide pattern has gone before the narrow ones have come")
+			}
+		}
+	})
+	if stale, _ := feed.Next(); p.publish(wsn.Topic(long+"/other"), "x") || reading.Take(stale) == nil {
+		t.Error("a pattern or a stream has outlived its successor")
+	}
+}
