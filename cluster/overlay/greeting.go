@@ -66,7 +66,7 @@ func (n *Node) greetAll(ctx context.Context, names []string, greeting *Greeting)
 	note := func(a answer) {
 		mu.Lock()
 		defer mu.Unlock()
-		if a.GetCard().GetNode() != n.Network.ID {
+		if card := a.GetCard(); card.GetNode() != n.Network.ID || card.Address != n.config.Self.Address {
 			answers = append(answers, a)
 		}
 	}

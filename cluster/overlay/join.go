@@ -104,15 +104,26 @@ func (n *Node) applyThrough(ctx context.Context, address string) error {
 	return n.accept(a.Reply)
 }
 
-// checkSeeds keeps a member from starting with the --join of another overlay.
-// Addresses that do not answer are no reason not to start.
+// checkSeeds keeps a member from starting with the --join of another overlay, or
+// beside a copy of itself. Addresses that do not answer are no reason not to start.
 func (n *Node) checkSeeds(ctx context.Context) (err error) {
-	for _, a := range n.greetAll(ctx, n.config.Join, &Greeting{Card: n.card()}) {
-		if a.GetCard().GetOverlay() != "" {
+	names, met := n.config.Join, false
+	if last := n.Self().Address; n.config.Listener != nil && last != "" && last != n.config.Self.Address {
+		names = append([]string{last}, names...)
+	}
+	for _, a := range n.greetAll(ctx, names, &Greeting{Card: n.card()}) {
+		switch {
+		case a.GetCard().GetNode() == n.Network.ID:
+			return fmt.Errorf("the node at %s runs on a copy of this data folder: start a new node with an empty one", a.address)
+		case a.GetCard().GetOverlay() != "":
 			n.meet(a.Card)
-			return nil
+			met = true
+		case a.address != n.Self().Address: // which may have gone to anybody since
+			err = cmp.Or(err, otherOverlay(a))
 		}
-		err = cmp.Or(err, otherOverlay(a))
+	}
+	if met {
+		return nil
 	}
 	return err
 }

@@ -30,11 +30,11 @@ func must[T any](value T, err error) T {
 var authority = must(NewAuthority("ours", make([]byte, ed25519.SeedSize)))
 
 // start returns a node that echoes, and is a member unless signer is nil.
-func start(t *testing.T, token string, signer *Authority) *Network {
+func start(t *testing.T, signer *Authority) *Network {
 	public, key, _ := ed25519.GenerateKey(nil)
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
 	n := must(Start(Config{
-		Key: key, Listener: listener, Address: listener.Addr().String(), Token: token, Patience: time.Minute,
+		Key: key, Listener: listener, Address: listener.Addr().String(), Token: "s", Patience: time.Minute,
 		Dial: new(net.Dialer).DialContext, Log: slog.New(slog.DiscardHandler),
 	}))
 	t.Cleanup(n.Close)
@@ -59,7 +59,7 @@ func call(t *testing.T, from, to *Network) error {
 }
 
 func TestAConnectionServesBothEnds(t *testing.T) {
-	a, b := start(t, "s", authority), start(t, "s", authority)
+	a, b := start(t, authority), start(t, authority)
 	a.Tell(b.ID, b.config.Address)
 	if err := call(t, a, b); err != nil {
 		t.Fatal(err)
@@ -71,16 +71,16 @@ func TestAConnectionServesBothEnds(t *testing.T) {
 }
 
 func TestOnlyMembersThatAreWhoTheySayGetAStream(t *testing.T) {
-	member, other := start(t, "s", authority), start(t, "s", authority)
+	member, other := start(t, authority), start(t, authority)
 	forger := must(NewAuthority("ours", bytes.Repeat([]byte{1}, ed25519.SeedSize)))
-	for what, stranger := range map[string]*Network{"no member": start(t, "s", nil), "another authority": start(t, "s", forger)} {
+	for what, stranger := range map[string]*Network{"no member": start(t, nil), "another authority": start(t, forger)} {
 		stranger.Tell(member.ID, member.config.Address)
 		member.Tell(stranger.ID, stranger.config.Address)
 		if call(t, stranger, member) == nil || call(t, member, stranger) == nil {
 			t.Errorf("%s has got through", what)
 		}
 	}
-	absent := start(t, "s", authority)
+	absent := start(t, authority)
 	if member.Tell(absent.ID, other.config.Address); call(t, member, absent) == nil {
 		t.Error("one member has passed for another")
 	}
@@ -102,7 +102,7 @@ func TestOnlyMembersThatAreWhoTheySayGetAStream(t *testing.T) {
 
 // The impostor takes any proof, and hands it back as its own.
 func TestANewcomerChecksTheOtherEndToo(t *testing.T) {
-	newcomer, genuine := start(t, "s", nil), start(t, "s", authority)
+	newcomer, genuine := start(t, nil), start(t, authority)
 	if err := newcomer.Greet(t.Context(), genuine.config.Address, new(Opening), new(Opening)); err != nil {
 		t.Fatal(err)
 	}

@@ -32,11 +32,18 @@ func TestABadJoinSaysWhatToDo(t *testing.T) {
 	defer future.Close()
 	stranger := serve(t)
 	stranger.kill()
+	clone := filepath.Join(t.TempDir(), "clone")
+	first.kill()
+	if err := os.CopyFS(clone, os.DirFS(first.data)); err != nil {
+		t.Fatal(err)
+	}
+	first.begin().says("msg=ready")
 
 	for cause, flags := range map[string][]string{
 		"another join token: give every node the same secret": {"--token-file", file("a guess")},
 		"has the name n1 already: choose another with --node": {"--node", "n1"},
 		"Overlays cannot be merged":                           {"--data", stranger.data},
+		"runs on a copy of this data folder":                  {"--data", clone},
 		"another version of the peer protocol":                {"--join", future.Listener.Addr().String()},
 		"and not its --listen":                                {"--join", first.address},
 		"check that a node runs there":                        {"--join", freeAddress(t)},

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -91,8 +92,7 @@ func (r *Rig) start(ctx context.Context, shared []string, size int, ports *Ports
 	for i := range size {
 		name := "n" + strconv.Itoa(i+1)
 		n := &Node{Name: name, URL: "http://" + addresses[i], Log: filepath.Join(r.Dir, name+".log"), Data: filepath.Join(r.Dir, name)}
-		n.command = append(shared[:len(shared):len(shared)],
-			"--node", name, "--listen", addresses[i], "--peer-listen", addresses[size+i], "--data", n.Data)
+		n.command = slices.Concat(shared, []string{"--node", name, "--listen", addresses[i], "--peer-listen", addresses[size+i], "--data", n.Data})
 		if err := n.Start(); err != nil {
 			return err
 		}
