@@ -29,7 +29,7 @@ func (n *Node) join(ctx context.Context) error {
 		return n.found()
 	}
 	first := len(n.config.Join) == 0 && n.config.Expect <= 1
-	var warned time.Time
+	warned := time.Now().Add(2*listenFirst - warnEvery) // nodes that start together miss each other at first
 	for began := time.Now(); ; {
 		seeds := slices.Concat(n.config.Join, n.newcomer.callers())
 		err := n.tryJoining(ctx, seeds, aside == "")
