@@ -124,6 +124,7 @@ func (b *Broker) openStore(context.Context) (err error) {
 	}
 	b.undo = append(b.undo, b.store.Close)
 	b.disk = &disk{store: b.store, keepFree: b.config.Limits.FreeDiskBytes, log: b.config.Log}
+	b.store.Full = b.disk.isAllButFull
 	return nil
 }
 

@@ -22,7 +22,10 @@ import (
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode")) // which waits out its last probe
+
+}
 
 func start(t *testing.T, env broker.Env, settings map[string]string) (*broker.Broker, Client) {
 	t.Helper()

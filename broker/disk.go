@@ -57,6 +57,12 @@ func (d *disk) isFull() bool {
 	return free < d.keepFree
 }
 
+// isAllButFull is for what leaders send that have not heard of the watermark, or need not heed it.
+func (d *disk) isAllButFull() bool {
+	free, _ := d.volume()
+	return free < min(d.keepFree/2, 128<<20)
+}
+
 // room sets aside disk for messages until done is called. They are written
 // twice: to the write-ahead log, and then to a table.
 func (d *disk) room(bytes int64) (done func(), err error) {

@@ -1,7 +1,7 @@
 package broker
 
 import (
-	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -9,20 +9,29 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 )
 
-// homes has the node's replicas of homes, by name.
+// homes has the node's replicas of homes. There can be two of one home: a node
+// that returns gets a new one while its old one is still departing.
 type homes struct {
 	changing sync.Mutex
 	// Every request reads it, so it is replaced and never changed.
-	replicas atomic.Pointer[map[string]*replica]
+	replicas atomic.Pointer[[]*replica]
 }
 
 type replica struct {
 	*shard.Shard
-	// term is set while it leads.
+	name string // the home's
 	term atomic.Pointer[term]
 }
 
-func (h *homes) all() map[string]*replica {
+// leading returns nil unless the replica leads.
+func (r *replica) leading() *term {
+	if t := r.term.Load(); t != nil && !t.home.Ended() {
+		return t
+	}
+	return nil
+}
+
+func (h *homes) all() []*replica {
 	if all := h.replicas.Load(); all != nil {
 		return *all
 	}
@@ -30,39 +39,32 @@ func (h *homes) all() map[string]*replica {
 }
 
 // add returns what takes the replica out again.
-func (h *homes) add(name string, r *replica) (remove func()) {
-	h.change(func(all map[string]*replica) { all[name] = r })
-	return func() {
-		h.change(func(all map[string]*replica) {
-			if all[name] == r {
-				delete(all, name)
-			}
-		})
-	}
-}
-
-func (h *homes) change(f func(map[string]*replica)) {
+func (h *homes) add(r *replica) (remove func()) {
 	h.changing.Lock()
 	defer h.changing.Unlock()
-	all := map[string]*replica{}
-	maps.Copy(all, h.all())
-	f(all)
-	h.replicas.Store(&all)
+	h.replicas.Store(new(append(slices.Clip(h.all()), r)))
+	return func() {
+		h.changing.Lock()
+		defer h.changing.Unlock()
+		h.replicas.Store(new(slices.DeleteFunc(slices.Clone(h.all()), func(other *replica) bool { return other == r })))
+	}
 }
 
 // term returns nil unless the node leads that home.
 func (h *homes) term(name string) *term {
-	if r := h.all()[name]; r != nil {
-		if t := r.term.Load(); t != nil && !t.home.Ended() {
-			return t
+	for _, r := range h.all() {
+		if r.name == name {
+			if t := r.leading(); t != nil {
+				return t
+			}
 		}
 	}
 	return nil
 }
 
 func (h *homes) terms() (terms []*term) {
-	for name := range h.all() {
-		if t := h.term(name); t != nil {
+	for _, r := range h.all() {
+		if t := r.leading(); t != nil {
 			terms = append(terms, t)
 		}
 	}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"sync"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
@@ -21,10 +22,10 @@ func (b host) Shard(g *manager.Group, stored *store.Replica) (cluster.Machine, f
 		config.Lead = func(ctx context.Context, _ *shard.Leader) { <-ctx.Done() }
 		return shard.New(config).Machine(), func() {}
 	}
-	r := new(replica)
-	config.Lead = func(ctx context.Context, leader *shard.Leader) { b.lead(ctx, g.Name, r, leader) }
+	r := &replica{name: g.Name}
+	config.Lead = func(ctx context.Context, leader *shard.Leader) { b.lead(ctx, r, leader) }
 	r.Shard = shard.New(config)
-	return r.Machine(), b.homes.add(g.Name, r)
+	return r.Machine(), b.homes.add(r)
 }
 
 // Policy has the defaults in place of what this build cannot read.
@@ -40,10 +41,17 @@ func (host) Check(state *manager.State, command *manager.Command) error {
 	return settings.Check(state, command)
 }
 
-func (b host) Enforce() {
+// Enforce also waits for the other homes to hear of what a changed aggregate makes these want.
+func (b host) Enforce(ctx context.Context) {
+	var enforcing sync.WaitGroup
 	for _, t := range b.homes.terms() {
-		_ = b.enforce(t) // a failure ends the term, and the next begins with this
+		enforcing.Go(func() {
+			if b.enforce(t) == nil { // or the term ends, and the next begins with it
+				t.home.Confirm(ctx, "")
+			}
+		})
 	}
+	enforcing.Wait()
 }
 
 func (b host) Links() (links []*overlay.Link) {

@@ -29,10 +29,14 @@ func newMetrics(b *Broker) *metrics {
 	// A home's counters are shown by its owner, whoever leads, so that a failover makes none jump.
 	tally := func(name, help string, of func(*mailbox.Tally) int64) {
 		m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "messages_" + name + "_total", Help: help}, func() (sum float64) {
-			for name, h := range b.homes.all() {
-				if b.node.Roster().Group(name).GetOwner() == b.node.Network.ID {
-					sum += float64(of(h.Summary().Tally))
+			counted := map[string]int64{} // the further of two replicas of one home
+			for _, r := range b.homes.all() {
+				if b.node.Roster().Group(r.name).GetOwner() == b.node.Network.ID {
+					counted[r.name] = max(counted[r.name], of(r.Summary().Tally))
 				}
+			}
+			for _, count := range counted {
+				sum += float64(count)
 			}
 			return sum
 		}))

@@ -5,14 +5,20 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
+	"os"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/broker/topology"
+	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
@@ -79,5 +85,73 @@ func TestOneJoinNameIsResolvedAgainWhenAllAddressesChange(t *testing.T) {
 		}
 		stopping.Wait()
 		clear(sockets)
+	}
+}
+
+// startAt starts a node that joins through another, or is the first if that is nil.
+func startAt(t *testing.T, name string, first *broker.Broker, disk vfs.FS) *broker.Broker {
+	t.Helper()
+	overlay := broker.Overlay{Node: name, PeerListen: "127.0.0.1:0", Token: "s", Expect: 1, StopDelay: time.Millisecond}
+	if first != nil {
+		overlay.Join, overlay.Expect = []string{first.PeerAddress()}, 0
+	}
+	b, err := broker.Start(broker.Config{Listen: "127.0.0.1:0", Overlay: overlay, Log: slog.New(slog.DiscardHandler)}, broker.Env{Disk: disk})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { HTTP.CloseIdleConnections(); _ = b.Close() })
+	return b
+}
+
+func TestBackupsThatAnswerButCannotWriteGiveAFault(t *testing.T) {
+	var stalling sync.RWMutex
+	stall := errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileSyncData {
+			stalling.RLock()
+			defer stalling.RUnlock()
+		}
+		return nil
+	})
+	first := startAt(t, "a", nil, vfs.NewMem())
+	startAt(t, "b", first, errorfs.Wrap(vfs.NewMem(), stall))
+	startAt(t, "c", first, errorfs.Wrap(vfs.NewMem(), stall))
+	waittest.For(t, "it to settle", func() bool { return topology.Settled(t.Context(), first.URL(), 3) })
+	c := Client{T: t, URL: first.URL()}
+	stalling.Lock()
+	reply := c.Post(c.Broker(), Notify("t:a", "x"))
+	if stalling.Unlock(); reply.Status != http.StatusServiceUnavailable {
+		t.Errorf("got %d %s", reply.Status, reply.Doc)
+	}
+	waittest.For(t, "service", func() bool { return c.Post(c.Broker(), Notify("t:a", "x")).Status == http.StatusAccepted })
+}
+
+func TestACopyThatDoesNotVoteFallsBehindRatherThanFillItsDisk(t *testing.T) {
+	disk := &smallDisk{FS: vfs.NewMem()}
+	disk.free.Store(1 << 30)
+	first := startAt(t, "a", nil, vfs.NewMem())
+	startAt(t, "b", first, disk)
+	settled := func() bool { return topology.Settled(t.Context(), first.URL(), 2) }
+	waittest.For(t, "it to settle", settled)
+	disk.free.Store(0)
+	c := Client{T: t, URL: first.URL()}
+	waittest.For(t, "the copy to fall behind", func() bool { c.Publish("t:a", "x"); return !settled() })
+	disk.free.Store(1 << 30)
+	waittest.For(t, "it to catch up", settled)
+}
+
+func TestAFailingSystemCallIsNoDamage(t *testing.T) {
+	disk := vfs.NewMem()
+	if err := startAt(t, "a", nil, disk).Close(); err != nil {
+		t.Fatal(err)
+	}
+	full := errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpRename {
+			return &os.LinkError{Op: "rename", Err: syscall.ENOSPC}
+		}
+		return nil
+	}))
+	_, err := broker.Start(broker.Config{Listen: "127.0.0.1:0"}, broker.Env{Disk: full})
+	if !errors.Is(err, syscall.ENOSPC) || strings.Contains(err.Error(), "damaged") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -63,7 +63,7 @@ func (b *Broker) storeConfig(ctx context.Context) error {
 		for {
 			_, err := b.node.Ask(ctx, &manager.Request{What: &manager.Request_Change{Change: b.stored}})
 			if err == nil || peer.Refused(err) || ctx.Err() != nil {
-				host{b}.Enforce()
+				host{b}.Enforce(ctx)
 				return err
 			}
 		}

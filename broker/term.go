@@ -30,10 +30,10 @@ type term struct {
 // pushGrace is how long pushes may go on after a term has ended. A handover waits for them.
 const pushGrace = time.Second
 
-func (b *Broker) lead(ctx context.Context, name string, r *replica, leader *shard.Leader) {
+func (b *Broker) lead(ctx context.Context, r *replica, leader *shard.Leader) {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	log := b.config.Log
+	name, log := r.name, b.config.Log
 	h, err := home.Open(ctx, leader, home.Config{
 		Name: name, Rules: b.currentRules, Random: b.random, Log: log,
 		Room: func(bytes int64) (func(), error) { return b.room(name, bytes) },
@@ -68,6 +68,7 @@ func (b *Broker) lead(ctx context.Context, name string, r *replica, leader *shar
 	defer end()
 	if !b.alone() {
 		log.Info("leading a home", "home", name)
+		defer log.Info("no longer leading a home", "home", name)
 	}
 	b.followManager(ctx, t)
 }
@@ -115,8 +116,8 @@ func (b *Broker) enforce(t *term) error {
 func (b *Broker) budget(name string, rules *settings.Rules) int64 {
 	_, total := b.disk.volume()
 	whole, all, used := rules.DiskBudget(total), b.homes.all(), int64(0)
-	for other, r := range all {
-		if other != name {
+	for _, r := range all {
+		if r.name != name {
 			used += r.HeldBytes()
 		}
 	}

@@ -106,7 +106,7 @@ func raftOptions(config Config) *raft.Config {
 	options := raft.DefaultConfig()
 	options.LocalID = raft.ServerID(config.ID)
 	options.HeartbeatTimeout, options.ElectionTimeout = config.ElectionTimeout, config.ElectionTimeout
-	// Nothing relies on the lease, so it may be as long as Raft allows.
+	// No promise rests on the lease, so it may be as long as Raft allows.
 	options.LeaderLeaseTimeout = config.ElectionTimeout - time.Millisecond
 	options.CommitTimeout = commitTimeout
 	options.MaxAppendEntries = 16 // of about half a MiB

@@ -16,15 +16,15 @@ import (
 // The two ways in which a proposal fails.
 var (
 	// ErrNotLeader means that the command was not carried out, and never will be.
-	ErrNotLeader = errors.New("this node does not lead at the moment")
+	ErrNotLeader = errors.New("there is no leader at the moment")
 	// ErrOutcomeUnknown means that the command may have been carried out.
-	ErrOutcomeUnknown = errors.New("this node stopped leading before the outcome was known")
+	ErrOutcomeUnknown = errors.New("the leader was lost before the outcome was known")
 )
 
 // Leader proposes commands during one term.
 type Leader struct {
-	raft *raft.Raft
-	term uint64
+	group *Group
+	term  uint64
 	// resign ends Machine.Lead. Any failed proposal calls it, so a machine
 	// never has to work out whether its memory still agrees with its state.
 	resign context.CancelFunc
@@ -38,18 +38,43 @@ func (l *Leader) Term() uint64 { return l.term }
 // replica has applied it.
 func (l *Leader) Propose(command []byte, parts [][]byte) (index uint64, result any, err error) {
 	data := entry(l.term, command, parts)
-	future := l.raft.Apply(data.B, 0)
-	switch err = future.Error(); {
+	future := l.group.raft.Apply(data.B, l.group.patience())
+	switch err = l.group.await(future); {
 	case err == nil && future.Response() != (wrongTerm{}):
 		data.Free() // followers are served from the store
 		return future.Index(), future.Response(), nil
-	case err == nil, errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
+	case err == nil, errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrEnqueueTimeout), errors.Is(err, raft.ErrLeadershipTransferInProgress):
 		err = ErrNotLeader
 	default:
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	l.resign()
 	return 0, nil, err
+}
+
+// patience is how long a commit may take, or 0 for the only replica, which waits for nothing but its disk.
+func (g *Group) patience() time.Duration {
+	if len(g.servers()) == 1 {
+		return 0
+	}
+	return 3*time.Second + 4*g.config.ElectionTimeout
+}
+
+// await bounds the wait for followers that answer heartbeats, and so keep a
+// leader in office, and yet store nothing.
+func (g *Group) await(future raft.Future) error {
+	patience := g.patience()
+	if patience == 0 {
+		return future.Error()
+	}
+	outcome := make(chan error, 1)
+	go func() { outcome <- future.Error() }()
+	select {
+	case err := <-outcome:
+		return err
+	case <-time.After(patience):
+		return fmt.Errorf("no majority has stored it within %v", patience)
+	}
 }
 
 func entry(term uint64, command []byte, parts [][]byte) *buffers.Buffer {
@@ -80,8 +105,8 @@ func (g *Group) followLeadership(ctx context.Context) {
 func (g *Group) lead(ctx context.Context) {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
-	leader := &Leader{raft: g.raft, term: g.raft.CurrentTerm(), resign: resign}
-	if g.raft.Barrier(0).Error() != nil {
+	leader := &Leader{group: g, term: g.raft.CurrentTerm(), resign: resign}
+	if g.await(g.raft.Barrier(g.patience())) != nil {
 		return
 	}
 	var term sync.WaitGroup

@@ -77,7 +77,8 @@ const (
 // vote do, nor if the rest would be no working quorum.
 func (x *Status) next(plan []Member) step {
 	planned, voting, working := 0, 0, 0
-	for _, m := range plan {
+	// The highest rank comes last: that is a new home's owner, which is the likeliest to vanish again.
+	for _, m := range slices.SortedStableFunc(slices.Values(plan), func(a, b Member) int { return cmp.Compare(a.Rank, b.Rank) }) {
 		switch s := x.Of(m.ID); {
 		case s == nil:
 			return step{add, m.ID}
@@ -132,7 +133,7 @@ func (x *Status) heirs(plan []Member, retiring bool) []Member {
 // planEvery is how often a leader compares its group with the plan.
 const planEvery = 50 * time.Millisecond
 
-// followPlan changes the members until ctx ends, or it has found an heir.
+// followPlan changes the members until ctx ends, a change fails, or it has found an heir.
 func (g *Group) followPlan(ctx context.Context) (heir raft.ServerID) {
 	for retry.Wait(ctx, planEvery) == nil {
 		status := g.Status()
@@ -150,23 +151,24 @@ func (g *Group) followPlan(ctx context.Context) (heir raft.ServerID) {
 		}
 		if err := g.take(status.next(plan)); err != nil {
 			g.config.Log.Debug("could not change the members", "error", err)
+			return "" // it may yet be committed, which the next term's barrier waits for
 		}
+		g.changing.Store(false)
 	}
 	return ""
 }
 
 func (g *Group) take(s step) error {
 	g.changing.Store(s.kind != stay)
-	defer g.changing.Store(false)
-	switch id := raft.ServerID(s.id); s.kind {
+	switch id, patience := raft.ServerID(s.id), g.patience(); s.kind {
 	case add:
-		return g.raft.AddNonvoter(id, raft.ServerAddress(id), 0, 0).Error()
+		return g.await(g.raft.AddNonvoter(id, raft.ServerAddress(id), 0, patience))
 	case promote:
-		return g.raft.AddVoter(id, raft.ServerAddress(id), 0, 0).Error()
+		return g.await(g.raft.AddVoter(id, raft.ServerAddress(id), 0, patience))
 	case demote:
-		return g.raft.DemoteVoter(id, 0, 0).Error()
+		return g.await(g.raft.DemoteVoter(id, 0, patience))
 	case remove:
-		return g.raft.RemoveServer(id, 0, 0).Error()
+		return g.await(g.raft.RemoveServer(id, 0, patience))
 	}
 	return nil
 }

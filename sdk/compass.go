@@ -74,7 +74,7 @@ func (c *compass) set(b *bearing) {
 // locate returns the bearing, or else how the first request for one has failed.
 func (c *compass) locate(ctx context.Context) (*bearing, attempt) {
 	if b, age := c.current(); b != nil {
-		if (age > checkEvery || b.makeshift && age > checkSooner) && b.Overlay != "" && len(c.turn) == 0 {
+		if (age > checkEvery && b.Overlay != "" || age > checkSooner && b.makeshift) && len(c.turn) == 0 {
 			b = c.check(ctx, checkSooner)
 		}
 		return b, attempt{}
@@ -89,10 +89,11 @@ func (c *compass) locate(ctx context.Context) (*bearing, attempt) {
 		return b, attempt{}
 	}
 	guide, failure := c.probe(ctx, c.given, "")
-	if failure.temporary && (!failure.maybeStored || ctx.Err() != nil) { // any other broker refuses the question
+	if failure.temporary && (!failure.maybeStored || ctx.Err() != nil) {
 		return nil, attempt{err: failure.err, temporary: true, after: failure.after}
 	}
-	b := &bearing{Guide: guide, root: c.given}
+	// Another broker refuses the question. One that hangs up on it must be served too, but may yet be Belfry.
+	b := &bearing{Guide: guide, root: c.given, makeshift: failure.temporary}
 	c.set(b)
 	return b, attempt{}
 }
@@ -142,7 +143,7 @@ func (c *compass) check(ctx context.Context, within time.Duration) *bearing {
 	if ctx.Err() != nil { // so their silence says nothing
 		return old
 	}
-	if b.makeshift = b.clustered() && c.merit(b.root, answers) < leads; b.root != old.root {
+	if b.makeshift = b.Overlay == "" || b.clustered() && c.merit(b.root, answers) < leads; b.root != old.root {
 		c.client.log.Info("moving to another node", "node", b.Node)
 		if _, answered := answers[old.root]; !answered {
 			b.silent = old.root
@@ -185,7 +186,7 @@ func (c *compass) ask(ctx context.Context, b *bearing, roots ...string) map[stri
 	var probes sync.WaitGroup
 	for _, root := range roots {
 		probes.Go(func() {
-			if guide, _ := c.probe(ctx, root, b.Home); guide.Overlay == b.Overlay || root == c.given && guide.Overlay != "" {
+			if guide, _ := c.probe(ctx, root, b.Home); guide.Overlay != "" && (guide.Overlay == b.Overlay || root == c.given) {
 				time.AfterFunc(lateness, cancel)
 				mu.Lock()
 				defer mu.Unlock()
@@ -201,13 +202,16 @@ var errAbandoned = errors.New("the node has stopped answering")
 
 // watch returns a context for one request, which ends if its node hangs while another can serve.
 func (c *compass) watch(ctx context.Context, b *bearing) (watched context.Context, done func()) {
-	if !b.clustered() {
+	if b.Size < 2 {
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(checkSooner/2, func() {
 		for ok := true; ok; ok = retry.Wait(ctx, checkSooner) == nil {
-			if now := c.check(ctx, checkSooner/2); now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
+			now := c.check(ctx, checkSooner/2)
+			// Behind a load balancer, any node that has gone down may be the one that has the request.
+			balanced := (now.Node != b.root || !b.clustered()) && slices.ContainsFunc(now.Down, func(node string) bool { return !slices.Contains(b.Down, node) })
+			if balanced || now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
 				cancel(errAbandoned)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -39,7 +40,7 @@ func (s *Store) openDatabase(damaged func(error)) (err error) {
 	}}
 	s.db, err = pebble.Open(path, options)
 	// The system's own errors, such as a full disk, say nothing against the data.
-	if err != nil && (pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist) || !errors.As(err, new(*fs.PathError))) {
+	if err != nil && (errors.Is(err, fs.ErrNotExist) || !errors.As(err, new(syscall.Errno)) && !errors.As(err, new(*fs.PathError))) {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return err

@@ -80,7 +80,9 @@ func (r *Replica) StoreLogs(logs []*raft.Log) error {
 			if err != nil {
 				return err
 			}
-			record.Data = entry.Command
+			if record.Data = entry.Command; len(entry.Parts) > 0 && r.store.full() {
+				return errFull
+			}
 			for i, part := range entry.Parts {
 				record.PartSizes = append(record.PartSizes, uint32(len(part)))
 				Must(batch.Set(gen.part(log.Index, uint32(i)), part, nil))

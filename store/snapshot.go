@@ -76,6 +76,9 @@ func (s *sink) ID() string {
 }
 
 func (s *sink) Write(p []byte) (int, error) {
+	if s.replica.store.full() {
+		return 0, errFull
+	}
 	if s.receiver == nil {
 		s.receiver = s.replica.receive(s.progress)
 	}

@@ -24,6 +24,10 @@ import (
 
 // Store is an open data folder.
 type Store struct {
+	// Full, if set before any replica is opened, says when to take no more bodies
+	// from a leader. The replica then falls behind, where a failed write would stop the node.
+	Full func() bool
+
 	fs   vfs.FS
 	dir  string
 	lock *pebble.Lock
@@ -104,6 +108,10 @@ func (s *Store) Volume() (free, total int64, err error) {
 func (s *Store) Size() int64 {
 	return int64(s.db.Metrics().DiskSpaceUsage())
 }
+
+var errFull = errors.New("the disk is all but full")
+
+func (s *Store) full() bool { return s.Full != nil && s.Full() }
 
 // Received returns the bytes of snapshots that have come in since the folder was opened.
 func (s *Store) Received() int64 { return s.received.Load() }

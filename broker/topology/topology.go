@@ -51,6 +51,7 @@ type Shard struct {
 	Leader   string    `json:"leader"`
 	Settled  bool      `json:"settled"`
 	Degraded bool      `json:"degraded"`
+	Problem  string    `json:"problem,omitempty"`
 	Replicas []Replica `json:"replicas"`
 	Links    []Link    `json:"links,omitempty"`
 }

@@ -34,14 +34,14 @@ func (x *Roster) Admit(a *Application, rules []ClusterRule, alive func(*Node) bo
 	if err := CheckName("node", asked.GetName()); err != nil {
 		return err
 	}
-	namesake := find(x.Nodes, func(n *Node) bool { return n.Name == asked.Name && n.Id != id && !n.Leaving })
+	namesake := x.namesake(id, asked.Name)
 	switch {
 	case slices.Contains(x.Removed, id):
 		return ErrRemoved
 	case known.GetLeaving():
 		return nil
 	case namesake != nil && (known != nil || alive(namesake)):
-		return peer.Refusef("the node at %s has the name %s already: choose another with --node", namesake.Address, asked.Name)
+		return x.CheckRename(id, asked.Name)
 	}
 	n := &Node{
 		Id: id, Name: asked.Name, Address: asked.Address, Url: asked.Url, Draining: known.GetDraining(),
@@ -66,6 +66,18 @@ func (x *Roster) Admit(a *Application, rules []ClusterRule, alive func(*Node) bo
 		if namesake != nil && g.Owner == namesake.Id && g.Cluster == n.Cluster {
 			g.Owner = id
 		}
+	}
+	return nil
+}
+
+func (x *Roster) namesake(id, name string) *Node {
+	return find(x.Nodes, func(n *Node) bool { return n.Name == name && n.Id != id && !n.Leaving })
+}
+
+// CheckRename says why a node cannot have a name.
+func (x *Roster) CheckRename(id, name string) error {
+	if other := x.namesake(id, name); other != nil && !x.Node(id).GetLeaving() {
+		return peer.Refusef("the node at %s has the name %s already: choose another with --node", other.Address, name)
 	}
 	return nil
 }
@@ -96,6 +108,10 @@ func (x *Roster) Obey(order *Order, health Health, statuses map[string]*cluster.
 	switch {
 	case n == nil:
 		return peer.Refusef("there is no node %.80q", order.Node)
+	case n.Leaving && order.Verb == Verb_VERB_RESUME:
+		return peer.Refusef("%s is being removed, which cannot be undone: add it again afterwards, with an empty data folder", n.Name)
+	case order.Verb == Verb_VERB_DRAIN && !slices.ContainsFunc(x.Nodes, func(other *Node) bool { return other != n && !other.Draining && !other.Leaving }):
+		return peer.Refusef("no other node is left to take over from %s: add or resume one first", n.Name)
 	case order.Verb == Verb_VERB_DRAIN || order.Verb == Verb_VERB_RESUME:
 		n.Draining = order.Verb == Verb_VERB_DRAIN
 		return nil
@@ -105,7 +121,7 @@ func (x *Roster) Obey(order *Order, health Health, statuses map[string]*cluster.
 		heir := func(other *Node) bool {
 			return other != n && g.suits(other) && (g.Kind == Kind_KIND_MANAGER || other.Cluster == g.Cluster)
 		}
-		switch dead := health[n.Id].Dead; {
+		switch dead := health != nil && !health[n.Id].Answering; {
 		case dead && statuses[g.Name] == nil && order.Verb == Verb_VERB_ABANDON && g.Kind != Kind_KIND_MANAGER:
 			stuck = append(stuck, g)
 		case dead && statuses[g.Name] == nil:

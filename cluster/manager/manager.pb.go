@@ -440,7 +440,9 @@ type Group struct {
 	Founder  string     `protobuf:"bytes,5,opt,name=founder,proto3" json:"founder,omitempty"`
 	Replicas []*Replica `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
 	// The ids of replicas that are out of the plan, and run until they are out of the group.
-	Departing     []string `protobuf:"bytes,7,rep,name=departing,proto3" json:"departing,omitempty"`
+	Departing []string `protobuf:"bytes,7,rep,name=departing,proto3" json:"departing,omitempty"`
+	// Its owner has it from a node that has left, beside a home of its own.
+	Inherited     bool `protobuf:"varint,8,opt,name=inherited,proto3" json:"inherited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -522,6 +524,13 @@ func (x *Group) GetDeparting() []string {
 		return x.Departing
 	}
 	return nil
+}
+
+func (x *Group) GetInherited() bool {
+	if x != nil {
+		return x.Inherited
+	}
+	return false
 }
 
 // Replica is a place in a group.
@@ -965,7 +974,7 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\bpriority\x18\t \x01(\x05R\bpriority\x12\x1a\n" +
 	"\bdraining\x18\n" +
 	" \x01(\bR\bdraining\x12\x18\n" +
-	"\aleaving\x18\v \x01(\bR\aleaving\"\xe2\x01\n" +
+	"\aleaving\x18\v \x01(\bR\aleaving\"\x80\x02\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x14.belfry.manager.KindR\x04kind\x12\x18\n" +
@@ -973,7 +982,8 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x18\n" +
 	"\afounder\x18\x05 \x01(\tR\afounder\x123\n" +
 	"\breplicas\x18\x06 \x03(\v2\x17.belfry.manager.ReplicaR\breplicas\x12\x1c\n" +
-	"\tdeparting\x18\a \x03(\tR\tdeparting\"/\n" +
+	"\tdeparting\x18\a \x03(\tR\tdeparting\x12\x1c\n" +
+	"\tinherited\x18\b \x01(\bR\tinherited\"/\n" +
 	"\aReplica\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05voter\x18\x02 \x01(\bR\x05voter\"\xfb\x02\n" +

@@ -33,7 +33,9 @@ type Health map[string]Condition
 type Condition struct {
 	// A dead node is lost once Policy.RebuildAfter has passed.
 	Dead, Lost, DiskFull bool
-	Load                 int
+	// Answering says that it has just been heard from.
+	Answering bool
+	Load      int
 }
 
 // Place gives every access node a home, every cluster with a routing node a
@@ -76,8 +78,8 @@ func (p *placer) mayOwn(n *Node) bool { return n.GetAccess() && !n.Leaving }
 // house prefers a home that is to spare, so that homes do not pile up as nodes come and go.
 func (p *placer) house(n *Node) {
 	for _, g := range p.Homes() {
-		if g.Cluster == n.Cluster && (!p.mayOwn(p.Node(g.Owner)) || p.HomeOf(g.Owner) != g) {
-			g.Owner = n.Id
+		if g.Cluster == n.Cluster && (!p.mayOwn(p.Node(g.Owner)) || g.Inherited) {
+			g.Owner, g.Inherited = n.Id, false
 			return
 		}
 	}
@@ -86,7 +88,7 @@ func (p *placer) house(n *Node) {
 
 // bequeath gives a home to the access node that owns the fewest, if there is one.
 func (p *placer) bequeath(g *Group) {
-	g.Owner = ""
+	g.Owner, g.Inherited = "", true
 	if heirs := filter(p.Nodes, func(n *Node) bool { return n.Cluster == g.Cluster && p.mayOwn(n) }); len(heirs) > 0 {
 		owned := func(n *Node) int { return len(filter(p.Groups, func(g *Group) bool { return g.Owner == n.Id })) }
 		g.Owner = slices.MinFunc(heirs, func(a, b *Node) int {
@@ -132,7 +134,10 @@ func (p *placer) place(g *Group) {
 		}
 		replicas[i].Voter = i < voters
 	}
-	g.Founder = cmp.Or(g.Founder, replicas[0].Id)
+	if g.Founder == "" { // rather not a newcomer, which may yet crash and come back empty
+		i := slices.IndexFunc(nodes[:voters], func(n *Node) bool { return p.health[n.Id].Answering })
+		g.Founder = replicas[max(i, 0)].Id
+	}
 	for _, r := range old {
 		if !slices.Contains(replicas, r) {
 			g.Departing = append(g.Departing, r.Id)

@@ -48,9 +48,9 @@ func (x *Roster) Homes() []*Group {
 	return filter(x.GetGroups(), func(g *Group) bool { return g.Kind == Kind_KIND_HOME })
 }
 
-// HomeOf returns the oldest home that a node owns, or nil.
+// HomeOf returns the home of a node's own clients, or nil.
 func (x *Roster) HomeOf(node string) *Group {
-	return find(x.Groups, func(g *Group) bool { return g.Owner == node })
+	return find(x.Groups, func(g *Group) bool { return g.Owner == node && !g.Inherited })
 }
 
 // Gateway returns that of a cluster, or nil.

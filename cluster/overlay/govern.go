@@ -30,14 +30,20 @@ type governor struct {
 	mu sync.Mutex
 	// A new leader starts these clocks again.
 	deadSince, leavingSince map[string]time.Time
-	health                  manager.Health
+	// warnAt is when to say next that a group has no leader. Only mend uses it.
+	warnAt map[string]time.Time
+	health manager.Health
 }
 
 func (n *Node) govern(ctx context.Context, leader *manager.Leader, authority *peer.Authority) {
 	g := &governor{Node: n, leader: leader, authority: authority, deadSince: map[string]time.Time{}, leavingSince: map[string]time.Time{}}
+	g.warnAt = map[string]time.Time{}
 	group := n.Roster().Manager().Name
-	defer n.Network.Serve(Service(group, managerService), peer.Answering(g.decide))()
 	defer n.Network.Serve(Service(group, stateService), peer.Answering(n.watched))()
+	if survey := n.Survey(ctx); ctx.Err() == nil { // or its first decision would take the dead for alive
+		g.assess(survey)
+	}
+	defer n.Network.Serve(Service(group, managerService), peer.Answering(g.decide))()
 	for ok := true; ok; ok = retry.Wait(ctx, governEvery) == nil {
 		if survey := n.Survey(ctx); ctx.Err() == nil {
 			g.mend(survey)
@@ -48,6 +54,14 @@ func (n *Node) govern(ctx context.Context, leader *manager.Leader, authority *pe
 // mend moves replicas off the nodes that are lost or leaving, and back to those that have returned.
 func (g *governor) mend(survey *Survey) {
 	health := g.assess(survey)
+	for _, group := range survey.State.Roster.Groups {
+		if trouble, at := survey.Trouble(group), g.warnAt[group.Name]; trouble == "" || at.IsZero() {
+			g.warnAt[group.Name] = time.Now().Add(g.Patience())
+		} else if time.Now().After(at) {
+			g.config.Log.Warn(trouble)
+			g.warnAt[group.Name] = time.Now().Add(time.Minute)
+		}
+	}
 	_, _ = g.leader.Decide(func(state *manager.State, c *manager.Command) error { // a failure ends the term
 		// A leader that follows an earlier plan may yet change its members by that.
 		current := maps.Clone(survey.Groups)
@@ -77,7 +91,10 @@ func (g *governor) assess(survey *Survey) manager.Health {
 	for _, n := range survey.State.Roster.Nodes {
 		report, was := survey.Reports[n.Id], g.health[n.Id]
 		news, _ := g.news(n.Id)
-		is := manager.Condition{Dead: report == nil && news == nil, DiskFull: report.GetLoad().GetDiskFull(), Load: int(report.GetLoad().GetRequestsPerSecond())}
+		is := manager.Condition{
+			Answering: report != nil, Dead: report == nil && news == nil,
+			DiskFull: report.GetLoad().GetDiskFull(), Load: int(report.GetLoad().GetRequestsPerSecond()),
+		}
 		if is.Dead && !was.Dead {
 			g.deadSince[n.Id] = time.Now()
 		}

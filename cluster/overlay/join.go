@@ -74,7 +74,11 @@ func (n *Node) tryJoining(ctx context.Context, seeds []string, mayFound bool) er
 		}
 	}
 	if len(members) > 0 {
-		return n.applyThrough(ctx, members[0].address)
+		err := n.applyThrough(ctx, members[0].address)
+		if err == nil {
+			n.config.Log.Info("joined an overlay", "overlay", n.Roster().Overlay, "node", n.Self().Name, "cluster", n.Self().Cluster)
+		}
+		return err
 	}
 	if i := slices.IndexFunc(failures, func(a answer) bool { return peer.Refused(a.err) }); i >= 0 && len(newcomers) == 0 {
 		return fmt.Errorf("cannot join through %s: %w", failures[i].address, failures[i].err)

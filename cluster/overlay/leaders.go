@@ -64,9 +64,15 @@ func (l *leaders) missing(group string) bool {
 	return l.searches[group].node == ""
 }
 
-func errNoLeader(g *manager.Group) error {
-	return fmt.Errorf("the %s has no leader, which takes a majority of its nodes: %w", g.Describe(), cluster.ErrNotLeader)
+// noLeader is a cluster.ErrNotLeader. Its text is made only when it is needed.
+type noLeader struct {
+	node  *Node
+	group *manager.Group
 }
+
+func (e noLeader) Error() string { return leaderless(e.node.Roster(), e.group, e.node.Dead) }
+
+func (noLeader) Unwrap() error { return cluster.ErrNotLeader }
 
 // Open returns a stream to a service of a group's leader, which may be this node.
 // It looks once, and its error is a cluster.ErrNotLeader.
@@ -77,7 +83,7 @@ func (n *Node) Open(ctx context.Context, group string, lane peer.Lane, service s
 	}
 	last, due := n.leaders.begin(group)
 	if !due {
-		return nil, errNoLeader(g)
+		return nil, noLeader{n, g}
 	}
 	for _, node := range n.candidates(g, last) {
 		if s, err := n.open(ctx, node, lane, Service(group, service)); err == nil {
@@ -88,7 +94,7 @@ func (n *Node) Open(ctx context.Context, group string, lane peer.Lane, service s
 	if ctx.Err() == nil {
 		n.leaders.end(group, "")
 	}
-	return nil, errNoLeader(g)
+	return nil, noLeader{n, g}
 }
 
 // open does not wait long for a node that has hung, since another may lead by then.

@@ -56,7 +56,7 @@ type Host interface {
 	Policy(*manager.State) manager.Policy
 	Check(*manager.State, *manager.Command) error
 	// Enforce returns once the shards that this node leads follow its state.
-	Enforce()
+	Enforce(context.Context)
 	// Links returns those from the shards that it leads.
 	Links() []*Link
 	Load() *gossip.Load
@@ -156,7 +156,8 @@ func (n *Node) resume() error {
 	case len(roster.Nodes) > 1 && n.config.Listener == nil:
 		return errors.New("this data folder belongs to an overlay of several nodes: start it with --peer-listen and --token-file")
 	}
-	if err := cmp.Or(roster.CheckMove(n.Network.ID, n.config.Self.Cluster), n.Network.SetCredentials(n.own.Credentials)); err != nil {
+	id, self := n.Network.ID, n.config.Self
+	if err := cmp.Or(roster.CheckMove(id, self.Cluster), roster.CheckRename(id, self.Name), n.Network.SetCredentials(n.own.Credentials)); err != nil {
 		return err
 	}
 	n.publish(n.own.State)

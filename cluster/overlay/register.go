@@ -77,7 +77,7 @@ func (n *Node) register(ends time.Time) error {
 	for _, node := range n.Roster().Nodes {
 		names = append([]string{node.Address}, names...)
 	}
-	err := errNoLeader(n.Roster().Manager())
+	var err error = noLeader{n, n.Roster().Manager()}
 	for _, a := range n.greetAll(n.ctx, names, &Greeting{Card: n.card()}) {
 		if a.GetCard().GetOverlay() != "" && err != nil {
 			err = n.applyThrough(n.ctx, a.address)

@@ -34,6 +34,9 @@ func (n *Node) adopt(state *manager.State) {
 	n.own.Lock()
 	defer n.own.Unlock()
 	if state.GetRevision() > n.own.State.GetRevision() {
+		if n.own.State != nil {
+			n.logChanges(n.own.State, state)
+		}
 		n.own.State = state
 		n.config.Store.WriteOwn(n.own.Own)
 		n.publish(state)

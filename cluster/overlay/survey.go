@@ -24,7 +24,7 @@ func (n *Node) inquired(ctx context.Context, _ *peer.Stream, inquiry *Inquiry) (
 		ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 		defer cancel()
 		n.await(ctx, inquiry.Revision-1)
-		n.config.Host.Enforce()
+		n.config.Host.Enforce(ctx)
 	}
 	state, _ := n.State()
 	report := &Report{Revision: state.Revision, Load: n.config.Host.Load(), Links: n.config.Host.Links(), Groups: map[string]*cluster.Status{}}

@@ -146,11 +146,17 @@ func (n *Network) admit(raw net.Conn) error {
 	return n.welcome(conn)
 }
 
-// turnedAway warns every ten seconds at most, and never of a mere check of the port.
+// turnedAway does not warn of a mere check of the port.
 func (n *Network) turnedAway(from net.Addr, cause error) {
-	level, now := slog.LevelDebug, time.Now().Unix()
-	if last := n.warned.Load(); (Refused(cause) || errors.As(cause, new(x509.CertificateInvalidError))) && now >= last+10 && n.warned.CompareAndSwap(last, now) {
+	level := slog.LevelDebug
+	if (Refused(cause) || errors.As(cause, new(x509.CertificateInvalidError))) && n.dueToWarn() {
 		level = slog.LevelWarn
 	}
 	n.config.Log.Log(n.ctx, level, "turned a peer away", "from", from.String(), "cause", cause)
+}
+
+// dueToWarn is true every ten seconds at most.
+func (n *Network) dueToWarn() bool {
+	last, now := n.warned.Load(), time.Now().Unix()
+	return now >= last+10 && n.warned.CompareAndSwap(last, now)
 }

@@ -162,6 +162,9 @@ func (n *Network) connect(node string, lane Lane, addresses []string) error {
 		}
 		_ = conn.Close()
 	}
+	if lane != Control && n.Connected(node) && n.ctx.Err() == nil && n.dueToWarn() {
+		n.config.Log.Warn("cannot dial a node that has dialled this one: check its --peer-advertise", "cause", err)
+	}
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -86,7 +87,9 @@ func (m *member) begin(more ...string) *process {
 
 // status returns 0 if the node does not answer.
 func (m *member) status(path string) int {
-	reply, _ := m.Do(must(http.NewRequestWithContext(m.T.Context(), http.MethodGet, m.URL+path, nil)))
+	ctx, cancel := context.WithTimeout(m.T.Context(), 5*time.Second)
+	defer cancel()
+	reply, _ := m.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, m.URL+path, nil)))
 	return reply.Status
 }
 
@@ -94,6 +97,9 @@ func (m *member) await(status int, path string) {
 	m.T.Helper()
 	waittest.For(m.T, fmt.Sprint(m.name, " to answer ", path, " with ", status), func() bool { return m.status(path) == status })
 }
+
+func (m *member) pause()  { _ = m.cmd.Process.Signal(syscall.SIGSTOP) }
+func (m *member) resume() { _ = m.cmd.Process.Signal(syscall.SIGCONT) }
 
 func (m *member) running() bool {
 	select {

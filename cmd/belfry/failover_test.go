@@ -6,9 +6,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
-	"syscall"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,16 +98,16 @@ func TestWithoutAQuorumAWriteGetsARetryableFault(t *testing.T) {
 
 func TestTheSDKLeavesANodeThatHangs(t *testing.T) {
 	c := startCluster(t, 3)
-	tr, victim := startTraffic(t, c.urls()...), c.nodes[1]
-	if err := victim.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
-		t.Fatal(err)
-	}
+	front := c.balance().URL
+	tr := startTraffic(t, append(c.urls(), front, front)...)
+	c.nodes[1].pause()
 	// Long before a request would time out.
-	ctx, cancel := context.WithTimeout(t.Context(), 40*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 45*time.Second)
 	defer cancel()
-	if _, err := tr.Flow(ctx); errors.Join(err, victim.cmd.Process.Signal(syscall.SIGCONT)) != nil {
+	if _, err := tr.Flow(ctx); err != nil {
 		t.Fatal(err)
 	}
+	c.nodes[1].resume()
 	c.settle()
 	tr.wasExact()
 }
@@ -199,4 +202,44 @@ func TestABackupWithAFullDiskRefusesMessages(t *testing.T) {
 		return strings.Contains(string(owner.Post(owner.Broker(), Notify("t:b", "x")).Doc), "backup node n3 is nearly full")
 	})
 	Equal(t, "drained meanwhile", owner.Drain(pullPoint), "before")
+}
+
+func TestALeaderThatWasPausedCallsNoResourceUnknown(t *testing.T) {
+	c := startCluster(t, 3)
+	other, paused := c.nodes[0], c.nodes[1]
+	home := homeOf(other.topology(), paused.name).Name
+	paused.pause()
+	var pullPoint string
+	waittest.For(t, "a backup to take over", func() bool {
+		reply := other.Post(other.Broker()+"?home="+home, "<wsnt:CreatePullPoint/>")
+		pullPoint = strings.TrimPrefix(strings.Join(XPath(t, reply.Doc, "//wsa:Address"), ""), other.URL)
+		return reply.Status == http.StatusOK
+	})
+	var waiting []net.Conn
+	for range 20 {
+		doc := other.Envelope("<wsnt:GetMessages/>")
+		waiting = append(waiting, paused.dial(strings.Replace(postHead(len(doc)), "/wsn/NotificationBroker", pullPoint, 1)+doc))
+	}
+	paused.resume()
+	for _, conn := range waiting {
+		if reply := answer(t, conn); strings.Contains(reply, "ResourceUnknown") {
+			t.Fatal(reply)
+		}
+	}
+}
+
+func TestTheSDKLearnsOfTheClusterEvenIfItsFirstQuestionIsCutOff(t *testing.T) {
+	c := startCluster(t, 3)
+	var questions atomic.Int32
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.nodes[1].URL)))
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet && questions.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	client := connect(front.URL)
+	waittest.For(t, "a second question", func() bool { publish(t, client, "before"); return questions.Load() > 1 })
+	front.Close()
+	publish(t, client, "after")
 }

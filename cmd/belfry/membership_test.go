@@ -46,6 +46,7 @@ func TestANodeThatRanAloneGrowsIntoACluster(t *testing.T) {
 	Equal(t, "pulled", second.collect(pullPoint, 51), Numbers(0, 51)...)
 	Equal(t, "the setting", []string{api[map[string]string](second.node, "/settings")["mailbox-quota"]}, "2GiB")
 	launch(t, "", "serve", "--listen", "127.0.0.1:0", "--data", first.data).fails("start it with --peer-listen")
+	first.begin("--node", "n2").fails("has the name n2 already")
 	first.begin("--cluster", "west").fails("cannot move to west")
 }
 
@@ -78,7 +79,7 @@ func TestWhileTheManagerIsDownAllElseGoesOn(t *testing.T) {
 	Equal(t, "at an old one", other.collect(pullPoint, 1), "1")
 	tr.wasExact()
 
-	manager.begin()
+	manager.begin().says("a setting has changed.*message-lifetime.*3d")
 	waittest.For(t, "what the node was started with", func() bool {
 		return api[map[string]string](other.node, "/settings")["message-lifetime"] == "3d" && other.topology().Nodes()[1].PeerAddress == restarted.peer
 	})
@@ -306,8 +307,14 @@ func TestDrainingAndRemovingANodeFailsNoRequest(t *testing.T) {
 
 	other.order(http.MethodDelete, "n9", http.StatusNotFound, "there is no node")
 	other.order(http.MethodDelete, "n1", http.StatusOK, "")
+	other.order(http.MethodPost, "n1/resume", http.StatusConflict, "cannot be undone")
 	leaving.succeeds()
+	other.says(`(?s)a node is drained.*a node has resumed.*a node is leaving.*a node has left`)
+	before := o.Nodes()[1:]
 	o = c.settle()
+	for i, n := range o.Nodes() { // or its publishers' messages would overtake each other
+		Equal(t, "the home of "+n.Name, []string{n.Home}, before[i].Home)
+	}
 	for _, s := range append(o.Clusters[0].Shards, o.Manager) {
 		Equal(t, "the voters of "+s.Name, voters(s), "n2", "n3", "n4")
 	}
@@ -344,11 +351,15 @@ func TestAHomeThatCannotBeSavedIsGivenUpOnlyByForce(t *testing.T) {
 	gone.kill()
 	first.Publish("t:a", "for nobody")
 	first.order(http.MethodDelete, "n2", http.StatusConflict, "force=true")
+	first.says("has no leader.*start n2 again, or give it up")
+	contains(t, "the topology", homeOf(first.topology(), "n2").Problem, "force=true")
 	first.order(http.MethodDelete, "n2?force=true", http.StatusOK, "")
+	first.says("WARN.*a shard has been given up")
 	c.settle()
 	first.awaitMetric("messages_discarded_total", 1)
 	first.Refused(first.via(pullPoint), "<wsnt:GetMessages/>", "ResourceUnknownFault", "")
 	first.order(http.MethodDelete, "n1", http.StatusConflict, "no other node could take")
+	first.order(http.MethodPost, "n1/drain", http.StatusConflict, "no other node is left")
 }
 
 func TestRolesPrioritiesAndClusters(t *testing.T) {
@@ -373,4 +384,15 @@ func TestRolesPrioritiesAndClusters(t *testing.T) {
 	waittest.For(t, "the next in priority", func() bool { return c.nodes[0].topology().Manager.Leader == "n1" })
 	preferred.begin()
 	Equal(t, "on its return", []string{c.settle().Manager.Leader}, "n2")
+}
+
+func TestANewcomerThatIsWipedAtOnceLeavesNoHomeBehind(t *testing.T) {
+	c := startCluster(t, 3)
+	newcomer := c.add()
+	newcomer.kill()
+	newcomer.data += "-empty"
+	newcomer.begin()
+	if o := c.settle(); homeOf(o, "n4").Leader != "n4" || len(o.Clusters[0].Shards) != 5 {
+		t.Errorf("%+v", o.Clusters[0])
+	}
 }

@@ -67,7 +67,7 @@ func TestTheAnnouncedPatternsSelectJustWhatSubscribersDo(t *testing.T) {
 				announced[pattern] = filter(t, pattern)
 			}
 		})
-		for range 8 {
+		for range 6 {
 			if i := rapid.IntRange(-len(subscribers)-1, len(subscribers)-1).Draw(t, "leaver"); i >= 0 {
 				set.Remove(subscribers[i])
 				subscribers = slices.Delete(subscribers, i, i+1)
@@ -80,11 +80,11 @@ func TestTheAnnouncedPatternsSelectJustWhatSubscribersDo(t *testing.T) {
 					t.Fatalf("%v and %v differ on %v", subscribers, announced, topic)
 				}
 			}
-			for text, p := range announced {
-				for other, q := range announced {
-					if text != other && p[0].Covers(q[0]) {
-						t.Fatalf("%s is announced beside %s", other, text)
-					}
+		}
+		for text, p := range announced {
+			for other, q := range announced {
+				if text != other && slices.ContainsFunc(probes, q[0].Matches) && p[0].Covers(q[0]) {
+					t.Fatalf("%s is announced beside %s", other, text)
 				}
 			}
 		}

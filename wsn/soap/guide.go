@@ -16,8 +16,11 @@ type Guide struct {
 	// Ready says that the node can reach that home, and is not about to stop.
 	Ready bool `json:"ready"`
 	// These are root URLs: of the node that answers, of the one that leads the
-	// home, if any does, and of all that take clients.
+	// home, if any does, and of the access nodes of that home's cluster.
 	Node   string   `json:"node"`
 	Leader string   `json:"leader,omitempty"`
 	Nodes  []string `json:"nodes"`
+	// Size counts the nodes behind those URLs, and Down names those that seem dead.
+	Size int      `json:"size"`
+	Down []string `json:"down,omitempty"`
 }

@@ -52,7 +52,10 @@ var kinds = map[manager.Kind]string{manager.Kind_KIND_MANAGER: "manager", manage
 func viewShard(survey *overlay.Survey, g *manager.Group, replicas int) topology.Shard {
 	status, working := survey.Groups[g.Name], 0
 	nameOf := func(id string) string { return survey.State.Roster.Node(cluster.NodeOf(id)).GetName() }
-	view := topology.Shard{Name: g.Name, Kind: kinds[g.Kind], Owner: nameOf(g.Owner), Leader: nameOf(status.GetLeader()), Settled: survey.GroupSettled(g)}
+	view := topology.Shard{
+		Name: g.Name, Kind: kinds[g.Kind], Owner: nameOf(g.Owner), Leader: nameOf(status.GetLeader()),
+		Settled: survey.GroupSettled(g), Problem: survey.Trouble(g),
+	}
 	for i, id := range g.Hosted() {
 		standing := status.Of(id)
 		voter := standing.GetVoter() || status == nil && i < len(g.Replicas) && g.Replicas[i].Voter

@@ -13,8 +13,8 @@ const (
 )
 
 // Confirm waits until every other home routes by a subscription, or knows of a
-// registration, and returns those that do not. It does not wait for a home that
-// is known to be down.
+// registration, or with no id has the whole bulletin. It returns those that do not.
+// It does not wait for a home that is known to be down.
 func (h *Home) Confirm(ctx context.Context, id string) (unreached []string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), confirmFor)
 	defer cancel()

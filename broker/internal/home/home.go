@@ -185,6 +185,9 @@ func (h *Home) Start(pushers Pushers, sources Sources) (stop func()) {
 // Ended reports whether the home's term is over, so that what it knows may be stale.
 func (h *Home) Ended() bool { return h.term.Err() != nil }
 
+// StillLeads makes sure, by a commit. A node that was paused does not know at once that another has taken over.
+func (h *Home) StillLeads() bool { return h.shard.Do(new(shard.Command)) == nil }
+
 // SetLimits gives the mailboxes new limits, unless they have them.
 func (h *Home) SetLimits(limits *mailbox.Limits) error {
 	if proto.Equal(limits, h.shard.Mailboxes.Summary().Limits) {

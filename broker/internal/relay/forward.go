@@ -48,7 +48,7 @@ func (r *Relay) there(ctx context.Context, name string, work Work) (*http.Respon
 	response, err := http.ReadResponse(bufio.NewReader(s), request)
 	switch {
 	case err != nil:
-		err = fmt.Errorf("the node that leads the home %s has not answered: %w", name, cluster.ErrOutcomeUnknown)
+		err = fmt.Errorf("the home %s has not answered: %w", name, cluster.ErrOutcomeUnknown)
 	case response.Header.Get(movedHeader) != "":
 		err = errElsewhere
 	default:

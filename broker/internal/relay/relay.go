@@ -71,7 +71,7 @@ func (r *Relay) Do(ctx context.Context, name string, work Work) (*http.Response,
 	}
 }
 
-var errElsewhere = fmt.Errorf("the home is between two leaders: %w", cluster.ErrNotLeader)
+var errElsewhere = fmt.Errorf("the home is being handed over: %w", cluster.ErrNotLeader)
 
 func (r *Relay) here(name string, work Work) error {
 	h := r.Leading(name)
@@ -79,7 +79,7 @@ func (r *Relay) here(name string, work Work) error {
 		return errElsewhere
 	}
 	err := work.Here(h)
-	if err != nil && h.Ended() && errors.Is(err, wsn.ResourceUnknown) { // the next leader may know it
+	if err != nil && errors.Is(err, wsn.ResourceUnknown) && !h.StillLeads() { // clients take that fault as final
 		return errElsewhere
 	}
 	return err

@@ -93,7 +93,14 @@ func (a *API) guide(r *http.Request) (*soap.Guide, error) {
 		Node: node.Self().GetUrl(), Leader: roster.Node(leader).GetUrl(),
 	}
 	for _, n := range roster.Nodes {
-		if n.Access && !n.Leaving && !slices.Contains(guide.Nodes, n.Url) {
+		// Not of other clusters, where the same name would mean another subscription.
+		if !n.Access || n.Leaving || n.Cluster != roster.Group(name).GetCluster() {
+			continue
+		}
+		if guide.Size++; node.Dead(n.Id) {
+			guide.Down = append(guide.Down, n.Name)
+		}
+		if !slices.Contains(guide.Nodes, n.Url) {
 			guide.Nodes = append(guide.Nodes, n.Url)
 		}
 	}

@@ -51,6 +51,12 @@ through /api/v1. The limits among them take "unlimited".`,
 			if config.Overlay.Token, err = readToken(tokenFile); err != nil {
 				return err
 			}
+			if token := config.Overlay.Token; token != "" && len(token) < 16 {
+				config.Log.Warn("the join token is short enough to be guessed: use a long random one")
+			}
+			if len(config.Overlay.Roles) == 0 {
+				return errors.New("--roles is empty: give any of access, routing and manager")
+			}
 			return serve(cmd.Context(), config)
 		},
 	}

@@ -1,0 +1,71 @@
+package overlay
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/cluster/manager"
+)
+
+// logChanges has every node's log tell what the manager has decided.
+func (n *Node) logChanges(old, now *manager.State) {
+	log, names := n.config.Log, slices.Concat(slices.Collect(maps.Keys(old.Settings)), slices.Collect(maps.Keys(now.Settings)))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if was, is := old.Settings[name], now.Settings[name]; was != is {
+			log.Info("a setting has changed", "setting", name, "from", was, "to", is)
+		}
+	}
+	for _, is := range now.Roster.Nodes {
+		switch was := old.Roster.Node(is.Id); {
+		case was == nil:
+			log.Info("a node has joined", "node", is.Name, "cluster", is.Cluster, "address", is.Address)
+		case is.Leaving && !was.Leaving:
+			log.Info("a node is leaving: it has been removed, or has come back wiped", "node", is.Name, "id", is.Id)
+		case is.Draining && !was.Draining:
+			log.Info("a node is drained", "node", is.Name)
+		case was.Draining && !is.Draining:
+			log.Info("a node has resumed", "node", is.Name)
+		}
+	}
+	for _, was := range old.Roster.Nodes {
+		if now.Roster.Node(was.Id) == nil {
+			log.Info("a node has left", "node", was.Name, "id", was.Id)
+		}
+	}
+	for _, was := range old.Roster.Groups {
+		if now.Roster.Group(was.Name) == nil {
+			log.Warn("a shard has been given up, with all that it held", "shard", was.Describe())
+		}
+	}
+}
+
+// Trouble says why a group has no leader, and what to do. It is empty if the group has one.
+func (s *Survey) Trouble(g *manager.Group) string {
+	if s.Groups[g.Name] != nil {
+		return ""
+	}
+	return leaderless(s.State.Roster, g, func(node string) bool { return s.Reports[node] == nil })
+}
+
+func leaderless(roster *manager.Roster, g *manager.Group, down func(node string) bool) string {
+	text := fmt.Sprintf("the %s has no leader, which takes a majority of its nodes", g.Describe())
+	var missing []string
+	for _, id := range g.Hosted() {
+		if n := roster.Node(cluster.NodeOf(id)); n != nil && down(n.Id) && n.Leaving {
+			missing = append(missing, fmt.Sprintf("the former %s (id %s)", n.Name, n.Id))
+		} else if n != nil && down(n.Id) {
+			missing = append(missing, n.Name)
+		}
+	}
+	if len(missing) == 0 {
+		return text
+	}
+	if text += ": start " + strings.Join(missing, " or ") + " again"; g.Kind == manager.Kind_KIND_MANAGER {
+		return text
+	}
+	return text + ", or give it up by removing such a node with force=true"
+}
