@@ -62,6 +62,7 @@ func (b *Broker) lead(ctx context.Context, r *replica, leader *shard.Leader) {
 	defer h.Start(t.pushers, t.sources)()
 	t.sources.Sweep()
 	defer link.Start(h, link.Config{Name: name, Node: b.node, Metrics: b.metrics.links, Log: log})()
+	h.CatchUp()
 	defer r.term.Store(nil)
 	r.term.Store(t)
 	defer b.servers.servePeers(b.relay.Listen(name))()

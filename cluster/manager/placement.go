@@ -175,7 +175,7 @@ func (p *placer) choose(g *Group) (chosen []*Node) {
 // preference orders the nodes that might take a group's next place.
 func (p *placer) preference(g *Group, chosen []*Node) func(a, b *Node) int {
 	rank := func(n *Node) int { // draining changes who leads, and moves no replica
-		return g.rank(&Node{Id: n.Id, Access: n.Access, Routing: n.Routing, Priority: n.Priority})
+		return g.rank(&Node{Id: n.Id, Cluster: n.Cluster, Access: n.Access, Routing: n.Routing, Priority: n.Priority})
 	}
 	crowded := func(n *Node) bool {
 		return slices.ContainsFunc(chosen, func(other *Node) bool { return other.Cluster == n.Cluster })

@@ -105,9 +105,11 @@ const MaxPriority = 1_000_000
 func (x *Group) rank(n *Node) int {
 	switch {
 	case n == nil || n.Draining || n.Leaving:
-		return -1
+		return -2
 	case x.Kind == Kind_KIND_MANAGER:
 		return int(n.Priority)
+	case x.Cluster != n.Cluster:
+		return -1
 	case x.Owner == n.Id:
 		return 2
 	case x.Kind == Kind_KIND_HOME && n.Access, x.Kind == Kind_KIND_GATEWAY && n.Routing:

@@ -91,10 +91,8 @@ func (g *governor) assess(survey *Survey) manager.Health {
 	for _, n := range survey.State.Roster.Nodes {
 		report, was := survey.Reports[n.Id], g.health[n.Id]
 		news, _ := g.news(n.Id)
-		is := manager.Condition{
-			Answering: report != nil, Dead: report == nil && news == nil,
-			DiskFull: report.GetLoad().GetDiskFull(), Load: int(report.GetLoad().GetRequestsPerSecond()),
-		}
+		load := cmp.Or(news.GetLoad(), report.GetLoad()) // gossip covers only this node's cluster
+		is := manager.Condition{Answering: report != nil, Dead: report == nil && news == nil, DiskFull: load.GetDiskFull(), Load: int(load.GetRequestsPerSecond())}
 		if is.Dead && !was.Dead {
 			g.deadSince[n.Id] = time.Now()
 		}

@@ -157,7 +157,7 @@ func (n *Node) seekTheMissing() {
 				names = append(names, node.Address)
 			}
 		}
-		cutOff := len(names) > 0 || len(nodes) == 1 || n.leaders.missing(n.Roster().Manager().Name)
+		cutOff := len(names) > 0 || len(nodes) == 1 || n.leaders.missing(Service(n.Roster().Manager().Name, stateService))
 		if cutOff && time.Since(seeded) > seedsEvery {
 			names, seeded = append(names, n.config.Join...), time.Now()
 		}

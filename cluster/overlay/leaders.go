@@ -21,7 +21,7 @@ import (
 // Service returns the name under which a group's leader offers a service.
 func Service(group, service string) string { return service + "/" + group }
 
-// leaders remembers where each group's leader was last found.
+// leaders remembers where each service of a leader was last found. A new leader offers them one after another.
 type leaders struct {
 	mu       sync.Mutex
 	searches map[string]search
@@ -36,32 +36,32 @@ type search struct {
 const SearchEvery = 20 * time.Millisecond
 
 // begin returns where the leader was, and false if it is too soon to look again.
-func (l *leaders) begin(group string) (string, bool) {
+func (l *leaders) begin(service string) (string, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	last, known := l.searches[group]
+	last, known := l.searches[service]
 	if known && last.node == "" {
 		if time.Since(last.at) < SearchEvery {
 			return "", false
 		}
-		l.searches[group] = search{at: time.Now()}
+		l.searches[service] = search{at: time.Now()}
 	}
 	return last.node, true
 }
 
-func (l *leaders) end(group, node string) {
+func (l *leaders) end(service, node string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.searches == nil {
 		l.searches = map[string]search{}
 	}
-	l.searches[group] = search{node, time.Now()}
+	l.searches[service] = search{node, time.Now()}
 }
 
-func (l *leaders) missing(group string) bool {
+func (l *leaders) missing(service string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.searches[group].node == ""
+	return l.searches[service].node == ""
 }
 
 // noLeader is a cluster.ErrNotLeader. Its text is made only when it is needed.
@@ -81,18 +81,19 @@ func (n *Node) Open(ctx context.Context, group string, lane peer.Lane, service s
 	if g == nil {
 		return nil, fmt.Errorf("the shard %.80q is not known here: %w", group, cluster.ErrNotLeader)
 	}
-	last, due := n.leaders.begin(group)
+	service = Service(group, service)
+	last, due := n.leaders.begin(service)
 	if !due {
 		return nil, noLeader{n, g}
 	}
 	for _, node := range n.candidates(g, last) {
-		if s, err := n.open(ctx, node, lane, Service(group, service)); err == nil {
-			n.leaders.end(group, node)
+		if s, err := n.open(ctx, node, lane, service); err == nil {
+			n.leaders.end(service, node)
 			return s, nil
 		}
 	}
 	if ctx.Err() == nil {
-		n.leaders.end(group, "")
+		n.leaders.end(service, "")
 	}
 	return nil, noLeader{n, g}
 }

@@ -30,7 +30,7 @@ type catchupResult struct {
 }
 
 func catchupCommand() *cobra.Command {
-	const least = 256 // or the refilling is over before it can be crashed
+	const least = 128 // or the refilling is over before it can be crashed
 	var mib int
 	cmd := command("catchup", "Wipe a node whose home has a large backlog, and crash its refilling at each end",
 		func(ctx context.Context, l lab) (any, error) {

@@ -53,7 +53,7 @@ func failover(ctx context.Context, l lab, kills int) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, outages := failoverResult{Kills: kills}, make([]float64, kills)
+	result, outages := failoverResult{Kills: kills}, make([]time.Duration, kills)
 	for i := range outages {
 		victim := r.Nodes[i%len(r.Nodes)]
 		before, err := topology.Fetch(ctx, victim.URL)
@@ -67,12 +67,12 @@ func failover(ctx context.Context, l lab, kills int) (any, error) {
 		if err != nil {
 			return nil, fmt.Errorf("after killing %s: %w", victim.Name, err)
 		}
-		outages[i] = seconds(outage)
-		progress("killed %s: back after %.2f s", victim.Name, outages[i])
+		outages[i] = outage
+		progress("killed %s: back after %.2f s", victim.Name, seconds(outage))
 	}
 	tally, err := traffic.Finish(ctx)
 	slices.Sort(outages)
-	result.MedianS, result.MaxS = (outages[(kills-1)/2]+outages[kills/2])/2, outages[kills-1]
+	result.MedianS, result.MaxS = seconds((outages[(kills-1)/2]+outages[kills/2])/2), seconds(outages[kills-1])
 	result.Lost, result.Repeated, result.Reordered, result.Acknowledged = tally.Lost, tally.Repeated, tally.Reordered, tally.Acknowledged
 	if tally.Lost+tally.Repeated+tally.Reordered > 0 {
 		err = errors.Join(err, errors.New("messages were lost, repeated or reordered"))

@@ -21,9 +21,8 @@ import (
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
-// The tests of clusters do not run in parallel: each keeps several processes busy.
-
-// steady is for the tests that allow no request to fail, even on a starved machine.
+// steady is for the tests that allow no request to fail, even on a starved
+// machine. They do not run in parallel either.
 var steady = []string{"--election-timeout", "3s"}
 
 type cluster struct {

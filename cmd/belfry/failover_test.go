@@ -22,6 +22,7 @@ import (
 )
 
 func TestKillingAnyNodeUnderLoadLosesNothing(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	first, second := c.add("--manager-priority", "1"), c.add()
 	c.add()
@@ -49,6 +50,7 @@ func TestKillingAnyNodeUnderLoadLosesNothing(t *testing.T) {
 }
 
 func TestABackupTakesOverWithAllThatAHomeHad(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	owner, other := c.nodes[0], c.nodes[1]
 	down := make(chan struct{})
@@ -80,6 +82,7 @@ func TestABackupTakesOverWithAllThatAHomeHad(t *testing.T) {
 }
 
 func TestWithoutAQuorumAWriteGetsARetryableFault(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	last := c.nodes[0]
 	pullPoint := last.PullPoint("t:a")
@@ -97,6 +100,7 @@ func TestWithoutAQuorumAWriteGetsARetryableFault(t *testing.T) {
 }
 
 func TestTheSDKLeavesANodeThatHangs(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	front := c.balance().URL
 	tr := startTraffic(t, append(c.urls(), front, front)...)
@@ -113,6 +117,7 @@ func TestTheSDKLeavesANodeThatHangs(t *testing.T) {
 }
 
 func TestTheSDKIsDirectedToTheNodeThatTookOver(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	var log output
 	client := must(sdk.New(c.nodes[0].URL, sdk.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))))
@@ -127,6 +132,7 @@ func TestTheSDKIsDirectedToTheNodeThatTookOver(t *testing.T) {
 }
 
 func TestTheSDKFailsOverWhenOnlyALoadBalancerIsReachable(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	front := c.balance()
 	walled := &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -166,6 +172,7 @@ func TestTheSDKFailsOverWhenOnlyALoadBalancerIsReachable(t *testing.T) {
 }
 
 func TestASubscriptionShowsTheHomesThatItHasNotReached(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 2, "--backups", "0")
 	up, down := c.nodes[0], c.nodes[1]
 	missing := homeOf(up.topology(), down.name).Name
@@ -192,6 +199,7 @@ func TestASubscriptionShowsTheHomesThatItHasNotReached(t *testing.T) {
 }
 
 func TestABackupWithAFullDiskRefusesMessages(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	owner, backup := c.nodes[0], c.nodes[2]
 	pullPoint := owner.PullPoint("t:a")
@@ -205,6 +213,7 @@ func TestABackupWithAFullDiskRefusesMessages(t *testing.T) {
 }
 
 func TestALeaderThatWasPausedCallsNoResourceUnknown(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	other, paused := c.nodes[0], c.nodes[1]
 	home := homeOf(other.topology(), paused.name).Name
@@ -229,6 +238,7 @@ func TestALeaderThatWasPausedCallsNoResourceUnknown(t *testing.T) {
 }
 
 func TestTheSDKLearnsOfTheClusterEvenIfItsFirstQuestionIsCutOff(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	var questions atomic.Int32
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.nodes[1].URL)))

@@ -19,6 +19,7 @@ import (
 )
 
 func TestANodeThatRanAloneGrowsIntoACluster(t *testing.T) {
+	t.Parallel()
 	alone := serve(t, "--mailbox-quota", "2GiB")
 	if o := api[topology.Overlay](alone, "/topology"); !o.Settled || o.Clusters[0].Head != o.Nodes()[0].Name {
 		t.Errorf("alone: %+v", o)
@@ -51,6 +52,7 @@ func TestANodeThatRanAloneGrowsIntoACluster(t *testing.T) {
 }
 
 func TestWhileTheManagerIsDownAllElseGoesOn(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	manager := c.add("--roles", "manager")
 	for range 3 {
@@ -86,6 +88,7 @@ func TestWhileTheManagerIsDownAllElseGoesOn(t *testing.T) {
 }
 
 func TestALostReplicaIsRebuiltElsewhereAndLeadershipReturns(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 4, "--rebuild-after", "2s")
 	lost := c.nodes[0]
 	pullPoint := lost.PullPoint("t:a")
@@ -127,6 +130,7 @@ func (c *cluster) rejoin(through ...*member) {
 }
 
 func TestNodesWithTheSameFlagsFoundOneOverlayAndKeepIt(t *testing.T) {
+	t.Parallel()
 	c := sameFlags(t, 3)
 	c.nodes[0].begin().says("waiting for the --expect of 3 nodes")
 	Equal(t, "while waiting", []int{c.nodes[0].status("/healthz"), c.nodes[0].status("/readyz")}, 200, 503)
@@ -168,6 +172,7 @@ func TestNodesWithTheSameFlagsFoundOneOverlayAndKeepIt(t *testing.T) {
 }
 
 func TestAWipedOrDamagedNodeIsRefilled(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	overlay := c.settle().Name
 	for i, harm := range []func(data string) error{os.RemoveAll, scribbleOn("MANIFEST"), scribbleOn(".sst")} {
@@ -206,6 +211,7 @@ func scribbleOn(part string) func(string) error {
 }
 
 func TestADamagedNodeThatIsAloneKeepsItsData(t *testing.T) {
+	t.Parallel()
 	n := serve(t)
 	n.crash()
 	n.kill()
@@ -331,6 +337,7 @@ func TestDrainingAndRemovingANodeFailsNoRequest(t *testing.T) {
 }
 
 func TestANodeThatWasRemovedWhileDownIsLockedOut(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	first, gone := c.nodes[0], c.nodes[2]
 	pullPoint := gone.PullPoint("t:a")
@@ -345,6 +352,7 @@ func TestANodeThatWasRemovedWhileDownIsLockedOut(t *testing.T) {
 }
 
 func TestAHomeThatCannotBeSavedIsGivenUpOnlyByForce(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 2, "--backups", "0", "--managers", "1", "--election-timeout", "200ms")
 	first, gone := c.nodes[0], c.nodes[1]
 	pullPoint := gone.PullPoint("t:a")
@@ -363,6 +371,7 @@ func TestAHomeThatCannotBeSavedIsGivenUpOnlyByForce(t *testing.T) {
 }
 
 func TestRolesPrioritiesAndClusters(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	c.add("--cluster", "east", "--cluster-rules", "127.0.0.0/8=west, 10.0.0.0/8=north", "--manager-priority", "1")
 	preferred := c.add("--roles", "access,manager", "--manager-priority", "5")
@@ -387,6 +396,7 @@ func TestRolesPrioritiesAndClusters(t *testing.T) {
 }
 
 func TestANewcomerThatIsWipedAtOnceLeavesNoHomeBehind(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 3)
 	newcomer := c.add()
 	newcomer.kill()

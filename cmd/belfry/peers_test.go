@@ -23,6 +23,7 @@ import (
 )
 
 func TestABadJoinSaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	c := startCluster(t, 1, "--join-timeout", "1s")
 	first := c.nodes[0]
 	file := func(text string) string { return write(t, filepath.Join(t.TempDir(), "token"), text) }
@@ -95,6 +96,7 @@ func tap(t *testing.T, to string) (address string, seen *output) {
 }
 
 func TestPeersTalkOnlyMutualTLSOnOnePort(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t)
 	var taps []*output
 	for range 2 {
@@ -152,6 +154,7 @@ func listeningPorts(t *testing.T, p *process) (count int) {
 }
 
 func TestCertificatesRenewThemselvesEvenAfterTheyHaveEnded(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "--certificate-lifetime", "4s")
 	c.add()
 	c.add()

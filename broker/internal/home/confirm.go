@@ -2,6 +2,7 @@ package home
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -10,6 +11,8 @@ const (
 	confirmFor = 2 * time.Second
 	// lookForDeathsEvery is how soon it stops waiting for one that has gone down.
 	lookForDeathsEvery = 100 * time.Millisecond
+	// catchUpFor is the longest that a new leader keeps clients waiting for the others' bulletins.
+	catchUpFor = 300 * time.Millisecond
 )
 
 // Confirm waits until every other home routes by a subscription, or knows of a
@@ -38,6 +41,23 @@ func (h *Home) confirm(ctx context.Context, id string) []string {
 		case <-time.After(lookForDeathsEvery):
 		case <-ctx.Done():
 		case <-h.term.Done():
+		}
+	}
+}
+
+// CatchUp waits briefly for the bulletins of the homes that are up. Subscriptions
+// that did not wait for this home while it was down then miss nothing after all.
+func (h *Home) CatchUp() {
+	ctx, cancel := context.WithTimeout(h.term, catchUpFor)
+	defer cancel()
+	for ctx.Err() == nil {
+		news := h.confirmations.next()
+		if peers, _ := h.Peers(); !slices.ContainsFunc(peers, func(p *Peer) bool { return !p.fresh.Load() && !h.config.Down(p.Name) }) {
+			return
+		}
+		select {
+		case <-news:
+		case <-ctx.Done():
 		}
 	}
 }

@@ -59,7 +59,7 @@ type Home struct {
 	losses     losses
 	properties propertiesCache
 	bulletin   bulletin
-	// Raised when a peer has taken a piece of the bulletin, and when peers come or go.
+	// Raised when a bulletin has got further, ours or a peer's, and when peers come or go.
 	confirmations, peersChanged signal
 
 	// turns makes changes to one resource take turns, from reading its record

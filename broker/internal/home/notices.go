@@ -75,6 +75,8 @@ func (r *Reading) Take(u *Update) error {
 	r.posted = nil
 	p.stopAssuming()
 	p.informed.Store(true)
+	p.fresh.Store(true)
+	p.home.confirmations.raise()
 	return p.forget(func(key string) bool { return !posted[key] })
 }
 

@@ -22,11 +22,12 @@ type Peer struct {
 	// Context ends with the term, or when the other home has been given up.
 	Context context.Context
 
-	home     *Home
-	end      context.CancelFunc
-	mailbox  mailbox.ID
-	waiting  signal
-	informed atomic.Bool
+	home    *Home
+	end     context.CancelFunc
+	mailbox mailbox.ID
+	waiting signal
+	// Its whole bulletin has come: ever, and in this term.
+	informed, fresh atomic.Bool
 	// confirmed is the version of our bulletin that it has committed.
 	confirmed   atomic.Uint64
 	unreachable atomic.Bool
