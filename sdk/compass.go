@@ -49,7 +49,7 @@ type bearing struct {
 	makeshift bool
 }
 
-func (b *bearing) clustered() bool { return len(b.Nodes) > 1 }
+func (b *bearing) clustered() bool { return b.Size > 1 }
 
 func newCompass(c *Client, u url.URL) *compass {
 	root, usual := strings.CutSuffix(u.Path, brokerPath)
@@ -202,7 +202,7 @@ var errAbandoned = errors.New("the node has stopped answering")
 
 // watch returns a context for one request, which ends if its node hangs while another can serve.
 func (c *compass) watch(ctx context.Context, b *bearing) (watched context.Context, done func()) {
-	if b.Size < 2 {
+	if !b.clustered() {
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -210,7 +210,7 @@ func (c *compass) watch(ctx context.Context, b *bearing) (watched context.Contex
 		for ok := true; ok; ok = retry.Wait(ctx, checkSooner) == nil {
 			now := c.check(ctx, checkSooner/2)
 			// Behind a load balancer, any node that has gone down may be the one that has the request.
-			balanced := (now.Node != b.root || !b.clustered()) && slices.ContainsFunc(now.Down, func(node string) bool { return !slices.Contains(b.Down, node) })
+			balanced := (now.Node != b.root || len(now.Nodes) == 1) && slices.ContainsFunc(now.Down, func(node string) bool { return !slices.Contains(b.Down, node) })
 			if balanced || now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
 				cancel(errAbandoned)
 			}
@@ -226,7 +226,7 @@ func (c *compass) address(root, address string) string {
 	switch {
 	case own && root != c.given:
 		return root + brokerPath // which makes PullPoints too
-	case own || i < 0:
+	case own || i < 0 || strings.HasPrefix(address, root+"/"):
 		return address
 	}
 	return root + address[i:]

@@ -65,7 +65,7 @@ func (n *Network) Greet(ctx context.Context, address string, request, reply prot
 	return exchange(conn, request, reply, maxFrameBytes)
 }
 
-// greeted is the other end of Greet. It reports whether the connection was passed on.
+// greeted is the other end of Greet.
 func (n *Network) greeted(conn *tls.Conn) error {
 	want, err1 := n.proof(conn, "caller")
 	ours, err2 := n.proof(conn, "callee")
