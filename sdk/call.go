@@ -58,7 +58,7 @@ func (c *Client) call(ctx context.Context, to target, request soap.Body, session
 	maybeStored := false
 	var cause error
 	for failures := 1; ; failures++ {
-		a := c.attempt(ctx, to, envelope)
+		a := c.attempt(ctx, to, envelope, failures)
 		if a.err == nil {
 			return a.reply, nil
 		}
@@ -69,7 +69,7 @@ func (c *Client) call(ctx context.Context, to target, request soap.Body, session
 		if ctx.Err() == nil || cause == nil {
 			cause = a.err
 		}
-		if failures == 2 && ctx.Err() == nil { // one failure is often just a stale connection
+		if failures == 2 && ctx.Err() == nil && !errors.Is(cause, errAbandoned) { // one failure is often just a stale connection
 			c.log.Warn("the broker is unavailable; still trying", "error", cause)
 		}
 		if a.bearing != nil && a.bearing.clustered() && c.compass.check(ctx, callBackoff.First).root != a.bearing.root {
@@ -97,7 +97,7 @@ type attempt struct {
 	bearing                *bearing
 }
 
-func (c *Client) attempt(ctx context.Context, to target, envelope *soap.Envelope) attempt {
+func (c *Client) attempt(ctx context.Context, to target, envelope *soap.Envelope, try int) attempt {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	b, failure := c.compass.locate(ctx)
@@ -111,7 +111,7 @@ func (c *Client) attempt(ctx context.Context, to target, envelope *soap.Envelope
 	if to.ownHome && b.Home != "" {
 		address = withParameter(address, soap.HomeParameter, b.Home)
 	}
-	ctx, done := c.compass.watch(ctx, b)
+	ctx, done := c.compass.watch(ctx, b, try)
 	defer done()
 	request, err := envelope.NewRequest(ctx, address)
 	if err != nil {

@@ -21,6 +21,9 @@ const (
 	checkEvery, checkSooner = 10 * time.Second, time.Second
 	// A node has this long to answer that, and once one has, the others have lateness more.
 	probeTimeout, lateness = time.Second, 200 * time.Millisecond
+	// A balancer may send a request to a node that is already known to be down. Then it is
+	// given up after this long, and twice as long each time, in case it is only slow.
+	suspectAfter = 5 * time.Second
 )
 
 // compass finds a node of a cluster that can serve. The client's own address
@@ -201,16 +204,18 @@ func (c *compass) ask(ctx context.Context, b *bearing, roots ...string) map[stri
 var errAbandoned = errors.New("the node has stopped answering")
 
 // watch returns a context for one request, which ends if its node hangs while another can serve.
-func (c *compass) watch(ctx context.Context, b *bearing) (watched context.Context, done func()) {
+func (c *compass) watch(ctx context.Context, b *bearing, try int) (watched context.Context, done func()) {
 	if !b.clustered() {
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
+	overdue := time.Now().Add(suspectAfter << min(try-1, 4))
 	timer := time.AfterFunc(checkSooner/2, func() {
 		for ok := true; ok; ok = retry.Wait(ctx, checkSooner) == nil {
 			now := c.check(ctx, checkSooner/2)
-			// Behind a load balancer, any node that has gone down may be the one that has the request.
-			balanced := (now.Node != b.root || len(now.Nodes) == 1) && slices.ContainsFunc(now.Down, func(node string) bool { return !slices.Contains(b.Down, node) })
+			// Behind a load balancer, a node that is down may be the one that has the request.
+			suspect := func(node string) bool { return !slices.Contains(b.Down, node) || time.Now().After(overdue) }
+			balanced := (now.Node != b.root || len(now.Nodes) == 1) && slices.ContainsFunc(now.Down, suspect)
 			if balanced || now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
 				cancel(errAbandoned)
 			}

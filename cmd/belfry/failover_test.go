@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -114,6 +115,33 @@ func TestTheSDKLeavesANodeThatHangs(t *testing.T) {
 	c.nodes[1].resume()
 	c.settle()
 	tr.wasExact()
+}
+
+func TestTheSDKGivesUpARequestThatABalancerSendsToANodeKnownToBeDown(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	up := c.nodes[0]
+	c.nodes[2].kill()
+	waittest.For(t, "the death to be known", func() bool {
+		_, guide := up.request(http.MethodGet, "/wsn/NotificationBroker?nodes", "")
+		return strings.Contains(guide, `"down":["n3"]`)
+	})
+	var posts atomic.Int32
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(up.URL)))
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && posts.Add(1) == 1 {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	defer front.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 45*time.Second) // before a request would time out
+	defer cancel()
+	if err := connect(front.URL).Publish(ctx, sdk.Text("a", "1")); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestTheSDKIsDirectedToTheNodeThatTookOver(t *testing.T) {
