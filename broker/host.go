@@ -56,8 +56,7 @@ func (b host) Enforce(ctx context.Context) {
 
 func (b host) Links() (links []*overlay.Link) {
 	for _, t := range b.homes.terms() {
-		peers, _ := t.home.Peers()
-		for _, p := range peers {
+		for _, p := range t.home.Peers() {
 			links = append(links, &overlay.Link{From: t.name, To: p.Name, Backlog: p.Backlog(), Informed: p.Informed()})
 		}
 	}

@@ -53,7 +53,7 @@ func readConfig(config *Config) (*manager.Command, error) {
 // for it, since it must start while the manager is down.
 func (b *Broker) storeConfig(ctx context.Context) error {
 	state, _ := b.node.State()
-	if state.After(b.stored).Version == state.Version {
+	if !state.RulesChangedBy(b.stored) {
 		return nil
 	}
 	if err := settings.Check(state, b.stored); err != nil {

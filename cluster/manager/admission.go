@@ -118,9 +118,7 @@ func (x *Roster) Obey(order *Order, health Health, statuses map[string]*cluster.
 	}
 	var stuck []*Group
 	for _, g := range filter(x.Groups, func(g *Group) bool { return g.Uses(n.Id) }) {
-		heir := func(other *Node) bool {
-			return other != n && g.suits(other) && (g.Kind == Kind_KIND_MANAGER || other.Cluster == g.Cluster)
-		}
+		heir := func(other *Node) bool { return other != n && g.suits(other) && g.inside(other) }
 		switch dead := health != nil && !health[n.Id].Answering; {
 		case dead && statuses[g.Name] == nil && order.Verb == Verb_VERB_ABANDON && g.Kind != Kind_KIND_MANAGER:
 			stuck = append(stuck, g)

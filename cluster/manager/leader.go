@@ -27,7 +27,7 @@ func (l *Leader) Decide(decide func(*State, *Command) error) (*State, error) {
 	if err := decide(state, command); err != nil {
 		return nil, err
 	}
-	if proto.Equal(command.Roster, state.Roster) && (len(command.Settings)+len(command.Definitions) == 0 || state.After(command).Version == state.Version) {
+	if proto.Equal(command.Roster, state.Roster) && !state.RulesChangedBy(command) {
 		return state, nil
 	}
 	_, _, err := l.leader.Propose(store.Encode(command), nil)

@@ -81,6 +81,11 @@ func (x *State) After(c *Command) *State {
 	return state
 }
 
+// RulesChangedBy reports whether a command would change a setting or a definition.
+func (x *State) RulesChangedBy(c *Command) bool {
+	return len(c.Settings)+len(c.Definitions) > 0 && x.After(c).Version != x.Version
+}
+
 // merge lays over on top of under, and leaves out empty values.
 func merge(under, over map[string]string) map[string]string {
 	merged := map[string]string{}

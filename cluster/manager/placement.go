@@ -157,14 +157,13 @@ func (p *placer) choose(g *Group) (chosen []*Node) {
 		condition := p.health[n.Id]
 		return g.suits(n) && (g.On(n.Id) != nil || !condition.Dead && !condition.DiskFull || g.Founder == "" && g.Owner == n.Id)
 	})
-	inside := func(n *Node) bool { return g.Kind == Kind_KIND_MANAGER || n.Cluster == g.Cluster }
 	pick := func(among []*Node) {
 		if among = filter(among, func(n *Node) bool { return !slices.Contains(chosen, n) }); len(among) > 0 {
 			chosen = append(chosen, slices.MinFunc(among, p.preference(g, chosen)))
 		}
 	}
 	for range want {
-		pick(filter(candidates, inside))
+		pick(filter(candidates, g.inside))
 	}
 	if len(chosen) == 2 && want > 2 { // the quorum still lies inside the cluster
 		pick(candidates)
@@ -174,9 +173,6 @@ func (p *placer) choose(g *Group) (chosen []*Node) {
 
 // preference orders the nodes that might take a group's next place.
 func (p *placer) preference(g *Group, chosen []*Node) func(a, b *Node) int {
-	rank := func(n *Node) int { // draining changes who leads, and moves no replica
-		return g.rank(&Node{Id: n.Id, Cluster: n.Cluster, Access: n.Access, Routing: n.Routing, Priority: n.Priority})
-	}
 	crowded := func(n *Node) bool {
 		return slices.ContainsFunc(chosen, func(other *Node) bool { return other.Cluster == n.Cluster })
 	}
@@ -184,7 +180,7 @@ func (p *placer) preference(g *Group, chosen []*Node) func(a, b *Node) int {
 	return func(a, b *Node) int {
 		ours, theirs := g.On(a.Id), g.On(b.Id)
 		if order := cmp.Or(
-			falseFirst(p.health[a.Id].Lost, p.health[b.Id].Lost), rank(b)-rank(a), falseFirst(crowded(a), crowded(b)),
+			falseFirst(p.health[a.Id].Lost, p.health[b.Id].Lost), g.fitness(b)-g.fitness(a), falseFirst(crowded(a), crowded(b)),
 			falseFirst(ours == nil, theirs == nil), falseFirst(!ours.GetVoter(), !theirs.GetVoter()),
 		); order != 0 || ours != nil {
 			return order

@@ -103,12 +103,21 @@ func (x *Roster) Plan(g *Group) (plan []cluster.Member) {
 const MaxPriority = 1_000_000
 
 func (x *Group) rank(n *Node) int {
-	switch {
-	case n == nil || n.Draining || n.Leaving:
+	if n == nil || n.Draining || n.Leaving {
 		return -2
+	}
+	return x.fitness(n)
+}
+
+// inside reports whether a node is where the group's quorum belongs. The manager's may be anywhere.
+func (x *Group) inside(n *Node) bool { return x.Kind == Kind_KIND_MANAGER || n.Cluster == x.Cluster }
+
+// fitness is rank without regard to draining, which changes who leads and moves no replica.
+func (x *Group) fitness(n *Node) int {
+	switch {
 	case x.Kind == Kind_KIND_MANAGER:
 		return int(n.Priority)
-	case x.Cluster != n.Cluster:
+	case !x.inside(n):
 		return -1
 	case x.Owner == n.Id:
 		return 2

@@ -28,7 +28,6 @@ func (n *Node) join(ctx context.Context) error {
 	if n.config.Listener == nil && aside == "" {
 		return n.found()
 	}
-	first := len(n.config.Join) == 0 && n.config.Expect <= 1
 	warned := time.Now().Add(2*listenFirst - warnEvery) // nodes that start together miss each other at first
 	for began := time.Now(); ; {
 		seeds := slices.Concat(n.config.Join, n.newcomer.callers())
@@ -42,7 +41,7 @@ func (n *Node) join(ctx context.Context) error {
 			if n.config.Listener == nil || waited > n.config.JoinTimeout {
 				return err
 			}
-		case len(seeds) == 0 && first:
+		case len(seeds) == 0:
 			if err = nil; waited > listenFirst {
 				return n.found()
 			}

@@ -91,7 +91,6 @@ type Node struct {
 
 // New opens the node's end of the network. Call Start next, and Stop in any case.
 func New(config Config) (*Node, error) {
-	config.ElectionTimeout = cmp.Or(config.ElectionTimeout, cluster.DefaultElectionTimeout)
 	n := &Node{config: config, ahead: make(chan string, 1), removed: make(chan struct{})}
 	n.own.Own = new(Own)
 	if found, err := config.Store.ReadOwn(n.own.Own); err != nil {

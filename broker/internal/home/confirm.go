@@ -52,7 +52,7 @@ func (h *Home) CatchUp() {
 	defer cancel()
 	for ctx.Err() == nil {
 		news := h.confirmations.next()
-		if peers, _ := h.Peers(); !slices.ContainsFunc(peers, func(p *Peer) bool { return !p.fresh.Load() && !h.config.Down(p.Name) }) {
+		if !slices.ContainsFunc(h.Peers(), func(p *Peer) bool { return !p.fresh.Load() && !h.config.Down(p.Name) }) {
 			return
 		}
 		select {
@@ -78,8 +78,7 @@ func (h *Home) versionWith(id string) uint64 {
 
 // behind returns the peers that lack a version, and whether one of them may get it soon.
 func (h *Home) behind(version uint64) (names []string, hope bool) {
-	peers, _ := h.Peers()
-	for _, p := range peers {
+	for _, p := range h.Peers() {
 		if p.confirmed.Load() < version {
 			names, hope = append(names, p.Name), hope || !p.unreachable.Load() || !h.config.Down(p.Name)
 		}

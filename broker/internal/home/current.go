@@ -39,11 +39,10 @@ func (h *Home) CurrentMessage(ctx context.Context, topic wsn.Topic) (wsn.Element
 
 // askAll returns this home's answer and those of the others, and names one that gave none.
 func (h *Home) askAll(ctx context.Context, q *Question) (answers []*Answer, silent string) {
-	peers, _ := h.Peers()
 	answers = []*Answer{h.Answer(ctx, q)}
 	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for _, p := range peers {
+	for _, p := range h.Peers() {
 		asking.Go(func() {
 			var answer *Answer
 			if !h.config.Down(p.Name) {

@@ -55,18 +55,20 @@ func (p *Peer) Backlog() int64 { return p.home.Mailbox(p.mailbox).Count() }
 // Unreachable says that the last try to send it the bulletin has failed.
 func (p *Peer) Unreachable() { p.unreachable.Store(true) }
 
-// Peers returns the other homes, and a channel that is closed when they change.
-func (h *Home) Peers() ([]*Peer, <-chan struct{}) {
-	changed := h.peersChanged.next()
+// Peers returns the other homes.
+func (h *Home) Peers() []*Peer {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.peers, changed
+	return h.peers
 }
+
+// PeersChanged returns a channel that is closed when one next comes or goes.
+func (h *Home) PeersChanged() <-chan struct{} { return h.peersChanged.next() }
 
 // Peer returns another home, and gives it a row if it has none.
 func (h *Home) Peer(name string) (*Peer, error) {
 	defer h.takeTurn(name)()
-	peers, _ := h.Peers()
+	peers := h.Peers()
 	if i := slices.IndexFunc(peers, func(p *Peer) bool { return p.Name == name }); i >= 0 {
 		return peers[i], nil
 	}
@@ -109,8 +111,7 @@ func (h *Home) Meet(names []string) error {
 			return err
 		}
 	}
-	peers, _ := h.Peers()
-	for _, p := range peers {
+	for _, p := range h.Peers() {
 		if h.config.Gone(p.Name) {
 			if err := p.drop(); err != nil {
 				return err

@@ -73,8 +73,8 @@ func Start(h *home.Home, config Config) (stop func()) {
 	var senders sync.WaitGroup
 	senders.Go(func() {
 		for served := map[*home.Peer]bool{}; ctx.Err() == nil; {
-			peers, changed := h.Peers()
-			for _, p := range peers {
+			changed := h.PeersChanged()
+			for _, p := range h.Peers() {
 				if !served[p] {
 					served[p] = true
 					senders.Go(func() { l.keepSending(p, peer.Control, bulletinService, l.sendBulletin, p.Unreachable) })

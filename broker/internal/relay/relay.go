@@ -79,7 +79,7 @@ func (r *Relay) here(name string, work Work) error {
 		return errElsewhere
 	}
 	err := work.Here(h)
-	if err != nil && errors.Is(err, wsn.ResourceUnknown) && !h.StillLeads() { // clients take that fault as final
+	if errors.Is(err, wsn.ResourceUnknown) && !h.StillLeads() { // clients take that fault as final
 		return errElsewhere
 	}
 	return err
