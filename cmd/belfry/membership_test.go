@@ -262,3 +262,42 @@ func TestANewcomerThatIsWipedAtOnceLeavesNoHomeBehind(t *testing.T) {
 		t.Errorf("%+v", o.Clusters[0])
 	}
 }
+
+// Together they are a majority, and neither has the messages.
+func TestAWipedNodeAndAStaleOneElectNoLeader(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	whole, wiped, stale := c.nodes[0], c.nodes[1], c.nodes[2]
+	pullPoint := wiped.PullPoint("t:a")
+	stale.kill()
+	wiped.Publish("t:a", Numbers(0, 100)...)
+	whole.kill()
+	wiped.kill()
+	wiped.data += "-empty"
+	stale.begin()
+	wiped.begin("--join", stale.peer)
+	pull := `<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope"><s:Body>` +
+		`<GetMessages xmlns="http://docs.oasis-open.org/wsn/b-2"/></s:Body></s:Envelope>`
+	for _, m := range []*member{stale, wiped} {
+		waittest.For(t, m.name+" to listen", func() bool { return m.status("/api/v1") != 0 })
+		reply, err := m.Do(must(http.NewRequestWithContext(t.Context(), http.MethodPost, m.via(pullPoint), strings.NewReader(pull))))
+		if err != nil || reply.Status != http.StatusServiceUnavailable {
+			t.Fatalf("a pull at %s: %d, %v", m.name, reply.Status, err)
+		}
+	}
+	whole.begin()
+	c.settle()
+	Equal(t, "pulled", wiped.Drain(pullPoint), Numbers(0, 100)...)
+}
+
+func TestANodeLearnsTheLoadOfAnother(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 2)
+	watcher, busy := c.nodes[0], c.nodes[1]
+	waittest.For(t, "the busy node's rate to reach the other", func() bool {
+		busy.Publish("t:a", "load")
+		return slices.ContainsFunc(watcher.topology().Nodes(), func(n topology.Node) bool {
+			return n.Name == busy.name && n.RequestsPerSecond > 0
+		})
+	})
+}
