@@ -65,15 +65,18 @@ func (u *upstream) serve() {
 	demand := u.home.Demand(u.request.Topics[0])
 	defer demand.Close()
 	u.form = u.record.GetForm()
+	u.report(nil)
 	for failures := 0; u.ctx.Err() == nil && !u.hasEnded(); {
 		u.broker = cmp.Or(home.BrokerAt(u.record.GetSubscription().GetAddress(), home.SubscriptionPath), u.broker)
 		changed, due := demand.Changed, (<-chan time.Time)(nil)
 		if act := u.next(demand.Wanted(u.broker)); act == nil {
-			if u.report(nil); u.record != nil {
+			if u.record != nil {
 				due = time.After(time.Until(u.renewAt))
 			}
 			failures = 0
+			u.report(nil)
 		} else if err := act(); err == nil {
+			u.report(nil)
 			// A publisher that forgets each subscription at once must not be flooded.
 			changed, due = nil, time.After(10*time.Millisecond)
 		} else {
