@@ -33,7 +33,7 @@ type Broker struct {
 	disk    *disk
 	node    *overlay.Node
 	relay   *relay.Relay
-	homes   homes
+	shards  shards
 	servers *servers
 	client  *outbound.Client
 	metrics *metrics
@@ -149,12 +149,13 @@ func (b *Broker) join(ctx context.Context) error {
 			return fmt.Errorf("cannot listen for peers on %s: %w", o.PeerListen, err)
 		}
 	}
+	proxy, _ := o.proxy() // which has been checked
 	self, err := b.self(peers)
 	if err == nil {
 		b.node, err = overlay.New(overlay.Config{
-			Store: b.store, Self: self, DefaultName: hostName(), Host: host{b},
+			Store: b.store, Self: self, DefaultName: hostName(), Routing: o.Routing, Host: host{b},
 			Listener: peers, Token: o.Token, Join: o.Join, Expect: o.Expect, JoinTimeout: o.JoinTimeout, ElectionTimeout: o.ElectionTimeout,
-			Dial: b.env.Dial, LookupHost: b.env.LookupHost, Random: b.random, Log: b.config.Log,
+			Proxy: proxy, Dial: b.env.Dial, LookupHost: b.env.LookupHost, Random: b.random, Log: b.config.Log,
 		})
 	}
 	if err != nil {
@@ -164,7 +165,7 @@ func (b *Broker) join(ctx context.Context) error {
 		return err
 	}
 	b.servers.peerAddress = self.Address
-	b.relay = &relay.Relay{Node: b.node, Leading: b.homes.leading, Forwarded: b.metrics.forwarded}
+	b.relay = &relay.Relay{Node: b.node, Leading: b.shards.leading, Forwarded: b.metrics.forwarded}
 	b.servers.router = b.router()
 	return b.node.Start(ctx)
 }

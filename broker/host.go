@@ -17,15 +17,11 @@ import (
 type host struct{ *Broker }
 
 func (b host) Shard(g *manager.Group, stored *store.Replica) (cluster.Machine, func()) {
-	config := shard.Config{Replica: stored, Now: b.env.Now}
-	if g.Kind == manager.Kind_KIND_GATEWAY { // it elects the cluster head
-		config.Lead = func(ctx context.Context, _ *shard.Leader) { <-ctx.Done() }
-		return shard.New(config).Machine(), func() {}
-	}
 	r := &replica{name: g.Name}
-	config.Lead = func(ctx context.Context, leader *shard.Leader) { b.lead(ctx, r, leader) }
-	r.Shard = shard.New(config)
-	return r.Machine(), b.homes.add(r)
+	r.Shard = shard.New(shard.Config{Replica: stored, Now: b.env.Now, Lead: func(ctx context.Context, leader *shard.Leader) {
+		b.lead(ctx, r, g.Kind, leader)
+	}})
+	return r.Machine(), b.shards.add(r)
 }
 
 // Policy has the defaults in place of what this build cannot read.
@@ -41,12 +37,12 @@ func (host) Check(state *manager.State, command *manager.Command) error {
 	return settings.Check(state, command)
 }
 
-// Enforce also waits for the other homes to hear of what a changed aggregate makes these want.
+// Enforce also waits for the other shards to hear of what a changed aggregate makes the homes want.
 func (b host) Enforce(ctx context.Context) {
 	var enforcing sync.WaitGroup
-	for _, t := range b.homes.terms() {
+	for _, t := range b.shards.terms() {
 		enforcing.Go(func() {
-			if b.enforce(t) == nil { // or the term ends, and the next begins with it
+			if b.enforce(t) == nil && t.home != nil { // or the term ends, and the next begins with it
 				t.home.Confirm(ctx, "")
 			}
 		})
@@ -55,9 +51,13 @@ func (b host) Enforce(ctx context.Context) {
 }
 
 func (b host) Links() (links []*overlay.Link) {
-	for _, t := range b.homes.terms() {
-		for _, p := range t.home.Peers() {
-			links = append(links, &overlay.Link{From: t.name, To: p.Name, Backlog: p.Backlog(), Informed: p.Informed()})
+	for _, t := range b.shards.terms() {
+		for _, p := range t.Peers() {
+			state := p.Waiting()
+			links = append(links, &overlay.Link{
+				From: t.Name, To: p.Name, Informed: p.Informed(), Gap: p.Account().Gap,
+				Backlog: state.Count(), Dropped: state.GetTally().GetExpired() + state.GetTally().GetEvicted(),
+			})
 		}
 	}
 	return links

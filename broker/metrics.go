@@ -26,12 +26,12 @@ func newMetrics(b *Broker) *metrics {
 	m.forwarded = prometheus.NewCounter(prometheus.CounterOpts{Name: "forwarded_requests_total", Help: "Requests passed on to the node that leads their home."})
 	m.registerer.MustRegister(m.pushes, m.forwarded, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	// A home's counters are shown by its owner, whoever leads, so that a failover makes none jump.
+	// A shard's counters are shown by one node, whoever leads, so that a failover makes none jump.
 	tally := func(name, help string, of func(*mailbox.Tally) int64) {
 		m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "messages_" + name + "_total", Help: help}, func() (sum float64) {
-			counted := map[string]int64{} // the further of two replicas of one home
-			for _, r := range b.homes.all() {
-				if b.node.Roster().Group(r.name).GetOwner() == b.node.Network.ID {
+			counted := map[string]int64{} // the further of two replicas of one shard
+			for _, r := range b.shards.all() {
+				if b.node.Roster().Group(r.name).Keeper() == b.node.Network.ID {
 					counted[r.name] = max(counted[r.name], of(r.Summary().Tally))
 				}
 			}
@@ -47,20 +47,22 @@ func newMetrics(b *Broker) *metrics {
 	tally("evicted", "Copies removed to keep mailbox-quota or disk-budget.", (*mailbox.Tally).GetEvicted)
 	tally("discarded", "Copies that were waiting when their subscription or PullPoint ended.", (*mailbox.Tally).GetDiscarded)
 
-	led := func(name, help string, of func(*term) int64) {
+	led := func(name, help string, terms func() []*term, of func(*term) int64) {
 		m.gauge(name, help, func() (sum int64) {
-			for _, t := range b.homes.terms() {
+			for _, t := range terms() {
 				sum += of(t)
 			}
 			return sum
 		})
 	}
-	led("homes_led", "Homes that this node leads, which the gauges of resources and backlog sum up.", func(*term) int64 { return 1 })
-	led("subscriptions", "Subscriptions.", func(t *term) int64 { return t.home.Counts().Subscriptions })
-	led("pullpoints", "PullPoints.", func(t *term) int64 { return t.home.Counts().PullPoints })
-	led("registrations", "Registrations of publishers.", func(t *term) int64 { return t.home.Counts().Registrations })
-	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", func(t *term) int64 { return t.shard.Summary().Count })
-	led("backlog_bytes", "What those copies count against their quotas.", func(t *term) int64 { return t.shard.Summary().Bytes })
+	homes, shards := b.shards.homes, b.shards.terms
+	led("homes_led", "Homes that this node leads, which the gauges of resources sum up.", homes, func(*term) int64 { return 1 })
+	led("subscriptions", "Subscriptions.", homes, func(t *term) int64 { return t.home.Counts().Subscriptions })
+	led("pullpoints", "PullPoints.", homes, func(t *term) int64 { return t.home.Counts().PullPoints })
+	led("registrations", "Registrations of publishers.", homes, func(t *term) int64 { return t.home.Counts().Registrations })
+	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Count })
+	led("backlog_bytes", "What those copies count against their quotas.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Bytes })
+	m.registerer.MustRegister(overlayMetrics{b})
 	m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "snapshot_received_bytes_total", Help: "What has come in to fill replicas that were empty or far behind."},
 		func() float64 { return float64(b.store.Received()) }))
 	m.gauge("data_bytes", "Size of the data folder.", func() int64 { return b.store.Size() })

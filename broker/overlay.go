@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/peer"
 )
 
 // Overlay describes a node's place among others. A zero field means its default.
@@ -21,6 +23,9 @@ type Overlay struct {
 	// Node and Cluster are names. They default to those that the node had before.
 	// A new node is named after its host, and the manager chooses its cluster.
 	Node, Cluster string
+	// Routing is "mesh" or "star": how the homes of a new cluster reach each other.
+	// The default is the cluster's way, or else mesh.
+	Routing string
 	// Roles has any of "access", "routing" and "manager". The default is all.
 	Roles []string
 	// ManagerPriority says which manager leads while it can: the highest.
@@ -29,6 +34,10 @@ type Overlay struct {
 	// PeerListen is the HOST:PORT for other nodes. Without it the node runs alone.
 	// PeerAdvertise is where they find it, as HOST or HOST:PORT, if that is elsewhere.
 	PeerListen, PeerAdvertise string
+	// OutboundOnly says that no node of another cluster can dial this one, as behind NAT.
+	// PeerProxy, which implies that, is the URL of an HTTP proxy through which it dials them.
+	OutboundOnly bool
+	PeerProxy    string
 	// Token is the secret that all nodes of the overlay share.
 	Token string
 	// Join has peer addresses of other nodes. A name may stand for several.
@@ -57,7 +66,9 @@ func (o *Overlay) complete() error {
 	if len(o.Roles) == 0 {
 		o.Roles = slices.Clone(manager.AllRoles)
 	}
+	_, proxyErr := o.proxy()
 	problems := []error{
+		proxyErr,
 		new(manager.Node).AddRoles(o.Roles),
 		fill("the time to join", &o.JoinTimeout, 15*time.Second),
 		fill("the election time-out", &o.ElectionTimeout, cluster.DefaultElectionTimeout),
@@ -78,6 +89,8 @@ func (o *Overlay) complete() error {
 		o.Join[i] = strings.TrimSpace(address)
 		check(!isHostPort(o.Join[i]), "--join has %.80q, and not the HOST:PORT of a node's --peer-listen", address)
 	}
+	o.Routing = strings.ToLower(strings.TrimSpace(o.Routing))
+	check(o.Routing != "" && o.Routing != manager.Mesh && o.Routing != manager.Star, "--routing is %.40q, and neither mesh nor star", o.Routing)
 	alone := o.PeerListen == ""
 	check(alone && (len(o.Join) > 0 || o.Expect > 0 || o.PeerAdvertise != ""), "--join, --expect and --peer-advertise need a --peer-listen, at which the others find this node")
 	check(!alone && o.Token == "", "--peer-listen needs a --token-file, with a secret that all nodes of the overlay share")
@@ -85,6 +98,13 @@ func (o *Overlay) complete() error {
 	check(o.ManagerPriority < 0 || o.ManagerPriority > manager.MaxPriority, "--manager-priority is %d, and not from 0 to %d", o.ManagerPriority, manager.MaxPriority)
 	check(o.ElectionTimeout < 50*time.Millisecond, "--election-timeout is %v, and less than 50ms", o.ElectionTimeout)
 	return errors.Join(problems...)
+}
+
+func (o *Overlay) proxy() (*url.URL, error) {
+	if o.PeerProxy == "" {
+		return nil, nil
+	}
+	return peer.ParseProxy(o.PeerProxy)
 }
 
 func isHostPort(address string) bool {
@@ -96,7 +116,7 @@ func isHostPort(address string) bool {
 // self returns the node as it wants to be in the roster.
 func (b *Broker) self(peers net.Listener) (*manager.Node, error) {
 	o := b.config.Overlay
-	self := &manager.Node{Name: o.Node, Cluster: o.Cluster, Priority: int32(o.ManagerPriority)}
+	self := &manager.Node{Name: o.Node, Cluster: o.Cluster, Priority: int32(o.ManagerPriority), OutboundOnly: o.OutboundOnly || o.PeerProxy != ""}
 	host := "127.0.0.1"
 	if peers != nil {
 		listening, port, _ := net.SplitHostPort(peers.Addr().String())

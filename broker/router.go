@@ -32,13 +32,13 @@ func (b *Broker) router() http.Handler {
 	admin.Route(router, admin.Config{
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules,
 		Upstreams: func(r *home.Registration) []source.Status {
-			if t := b.homes.term(home.Of(r.Id)); t != nil {
+			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)
 			}
 			return nil
 		},
 		Trouble: func(subscription string) (trouble push.Trouble) {
-			if t := b.homes.term(home.Of(subscription)); t != nil {
+			if t := b.shards.term(home.Of(subscription)); t != nil {
 				trouble = t.pushers.Trouble(subscription)
 			}
 			return trouble

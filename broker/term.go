@@ -6,20 +6,24 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/link"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/internal/source"
+	"github.com/belfry-mq/belfry/broker/salvage"
+	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
-// term is what runs while the node leads a home.
+// term is what runs while the node leads a shard.
 type term struct {
-	name    string
-	shard   *shard.Shard
+	*exchange.Exchange
+	leader *shard.Leader
+	// These are nil in a gateway.
 	home    *home.Home
 	pushers *push.Pushers
 	sources *source.Sources
@@ -30,51 +34,76 @@ type term struct {
 // pushGrace is how long pushes may go on after a term has ended. A handover waits for them.
 const pushGrace = time.Second
 
-func (b *Broker) lead(ctx context.Context, r *replica, leader *shard.Leader) {
+func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader *shard.Leader) {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	name, log := r.name, b.config.Log
-	h, err := home.Open(ctx, leader, home.Config{
-		Name: name, Rules: b.currentRules, Random: b.random, Log: log,
-		Room: func(bytes int64) (func(), error) { return b.room(name, bytes) },
-		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
-			return link.Ask(ctx, b.node, other, q)
-		},
-		Down: b.node.Down, Gone: func(other string) bool { return b.node.Roster().Gone(other) },
-	})
-	if err != nil {
-		log.Warn("could not open a home", "home", name, "error", err)
+	log, t := b.config.Log, &term{leader: leader}
+	config := exchange.Config{
+		Name: r.name, Roster: b.node.Roster, Down: b.node.Down, Log: log,
+		Room: func(bytes int64) (func(), error) { return b.room(r.name, bytes) },
+	}
+	if kind == manager.Kind_KIND_GATEWAY {
+		t.Exchange = exchange.New(ctx, leader, config, nil)
+		t.Load()
+	} else if err := b.openHome(ctx, t, config); err != nil {
+		log.Warn("could not open a home", "home", r.name, "error", err)
 		return
 	}
-	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax}
-	jitter := func() float64 { return float64(b.random(1)[0]) / 256 }
-	t := &term{
-		name: name, shard: r.Shard, home: h,
-		pushers: push.New(h, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Requests: b.metrics.pushes, Log: log}),
-		sources: source.New(h, leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: log}),
-	}
-	defer t.pushers.Stop(pushGrace)
-	defer t.sources.Stop()
+	defer t.Losses.Start(log)()
 	// Before anything expires or is evicted under limits that no longer hold.
 	if b.enforce(t) != nil {
 		return
 	}
-	defer h.Start(t.pushers, t.sources)()
-	t.sources.Sweep()
-	defer link.Start(h, link.Config{Name: name, Node: b.node, Metrics: b.metrics.links, Log: log})()
-	h.CatchUp()
+	defer b.startWork(t)()
+	defer link.Start(t.Exchange, link.Config{Node: b.node, Metrics: b.metrics.links})()
+	defer salvage.Offer(b.node, leader, t.Exchange, t.home)()
+	t.CatchUp()
 	defer r.term.Store(nil)
 	r.term.Store(t)
-	defer b.servers.servePeers(b.relay.Listen(name))()
+	if t.home != nil {
+		defer b.servers.servePeers(b.relay.Listen(r.name))()
+	}
 	defer end()
-	if !b.alone() {
-		log.Info("leading a home", "home", name)
-		defer log.Info("no longer leading a home", "home", name)
+	if g := b.node.Roster().Group(r.name); g != nil && !b.alone() {
+		log.Info("leading a shard", "shard", g.Describe())
+		defer log.Info("no longer leading a shard", "shard", g.Describe())
 	}
 	b.followManager(ctx, t)
 }
 
-// shareEvery is how often the homes on a node share out its disk budget anew.
+func (b *Broker) openHome(ctx context.Context, t *term, config exchange.Config) (err error) {
+	t.home, err = home.Open(ctx, t.leader, home.Config{
+		Config: config, Rules: b.currentRules, Random: b.random,
+		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
+			return link.Ask(ctx, b.node, other, q)
+		},
+	})
+	if err == nil {
+		t.Exchange = t.home.Exchange
+	}
+	return err
+}
+
+// startWork has messages expire, and a home serve its consumers, its publishers and the other homes.
+func (b *Broker) startWork(t *term) (stop func()) {
+	if t.home == nil {
+		return t.leader.Watch(t.Exchange)
+	}
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax}
+	jitter := func() float64 { return float64(b.random(1)[0]) / 256 }
+	t.pushers = push.New(t.home, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Requests: b.metrics.pushes, Log: t.Log})
+	t.sources = source.New(t.home, t.leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: t.Log})
+	stopHome, stopAnswering := t.home.Start(t.pushers, t.sources), link.Answer(b.node, t.home)
+	t.sources.Sweep()
+	return func() {
+		stopAnswering()
+		stopHome()
+		t.sources.Stop()
+		t.pushers.Stop(pushGrace)
+	}
+}
+
+// shareEvery is how often the shards on a node share out its disk budget anew.
 const shareEvery = 5 * time.Second
 
 // followManager runs until the term ends.
@@ -93,39 +122,37 @@ func (b *Broker) followManager(ctx context.Context, t *term) {
 	}
 }
 
-// enforce has the home's routes, mailboxes and peers follow the manager's state.
+// enforce has the shard's routes, mailboxes and peers follow the manager's state.
 func (b *Broker) enforce(t *term) error {
 	t.enforcing.Lock()
 	defer t.enforcing.Unlock()
 	rules := b.currentRules()
-	t.home.Reroute(rules.Catalog)
-	var names []string
-	for _, g := range b.node.Roster().Homes() {
-		names = append(names, g.Name)
+	if t.home != nil {
+		t.home.Reroute(rules.Catalog)
 	}
-	if err := t.home.Meet(names); err != nil {
+	if err := t.Meet(); err != nil {
 		return err
 	}
-	return t.home.SetLimits(&mailbox.Limits{
-		QuotaBytes: rules.MailboxQuota, BudgetBytes: b.budget(t.name, rules),
+	return t.leader.SetLimits(&mailbox.Limits{
+		QuotaBytes: rules.MailboxQuota, BudgetBytes: b.budget(t.Name, rules),
 		LifetimeMs: (rules.MessageLifetime + time.Millisecond - 1).Milliseconds(),
 	})
 }
 
-// budget gives a home what the others on this node leave of the disk budget, and
+// budget gives a shard what the others on this node leave of the disk budget, and
 // at least an equal share. It moves in steps, since each change is a commit.
 func (b *Broker) budget(name string, rules *settings.Rules) int64 {
 	_, total := b.disk.volume()
-	whole, all, used := rules.DiskBudget(total), b.homes.all(), int64(0)
-	for _, r := range all {
-		if r.name != name {
-			used += r.HeldBytes()
+	whole, sharers, used := rules.DiskBudget(total), int64(1), int64(0)
+	for _, r := range b.shards.all() {
+		if r.name != name && r.HeldBytes() > 0 {
+			sharers, used = sharers+1, used+r.HeldBytes()
 		}
 	}
-	return max(whole-used+used%max(whole/100, 1), whole/int64(max(len(all), 1)), min(whole, 1))
+	return max(whole-used+used%max(whole/100, 1), whole/sharers, min(whole, 1))
 }
 
-// room is disk.room for all the voters of a home.
+// room is disk.room for all the voters of a shard.
 func (b *Broker) room(name string, bytes int64) (done func(), err error) {
 	if node := b.node.FullVoter(name); node != "" {
 		return nil, fmt.Errorf("the disk of the backup node %s is nearly full: %w", node, home.ErrBusy)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,12 +36,6 @@ type Config struct {
 // rides out the pauses of a busy machine.
 const DefaultElectionTimeout = 500 * time.Millisecond
 
-// NodeOf returns the node that has a replica.
-func NodeOf(replica string) string {
-	node, _, _ := strings.Cut(replica, ".")
-	return node
-}
-
 // Machine is a group's state machine.
 type Machine interface {
 	// Load builds what the machine keeps in memory from the replica's state:
@@ -63,7 +56,8 @@ type Group struct {
 	raft      *raft.Raft
 	transport *transport
 
-	leading, changing, retiring atomic.Bool
+	leadingSince       atomic.Pointer[time.Time] // nil unless it leads
+	changing, retiring atomic.Bool
 	// No leadership is handed over before this time. Only followLeadership uses it.
 	nextHandOver time.Time
 
@@ -121,21 +115,6 @@ func raftOptions(config Config) *raft.Config {
 
 // commitTimeout is how soon a follower hears of a commit that no entry follows.
 const commitTimeout = 200 * time.Millisecond
-
-// Found makes an empty replica the first voter of a new group, whose log begins
-// with commands. Raft's BootstrapCluster would write the term first, and a crash
-// between the two leaves a group with no members.
-func Found(replica *store.Replica, id string, commands ...[]byte) error {
-	if last, err := replica.LastIndex(); err != nil || last > 0 || replica.Applied() > 0 {
-		return err
-	}
-	members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
-	logs := []*raft.Log{{Index: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}}
-	for _, command := range commands {
-		logs = append(logs, &raft.Log{Index: uint64(len(logs) + 1), Type: raft.LogCommand, Data: entry(0, command, nil).B})
-	}
-	return replica.StoreLogs(logs)
-}
 
 // Stop ends the machine's leadership, if it leads, and then the replica.
 func (g *Group) Stop() error {

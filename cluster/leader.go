@@ -111,7 +111,7 @@ func (g *Group) lead(ctx context.Context) {
 	}
 	var term sync.WaitGroup
 	var heir raft.ServerID
-	g.leading.Store(true)
+	g.leadingSince.Store(new(time.Now()))
 	term.Go(func() { defer resign(); g.machine.Lead(ctx, leader) })
 	term.Go(func() { defer resign(); heir = g.followPlan(ctx) })
 	for g.leads(leader.term) && ctx.Err() == nil {
@@ -121,7 +121,7 @@ func (g *Group) lead(ctx context.Context) {
 		}
 	}
 	resign()
-	g.leading.Store(false)
+	g.leadingSince.Store(nil)
 	term.Wait()
 	// Only now, with no proposal under way whose outcome would be unknown.
 	if heir != "" {

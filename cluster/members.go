@@ -25,13 +25,20 @@ type Member struct {
 
 // Status returns nil unless this replica leads.
 func (g *Group) Status() *Status {
-	if !g.leading.Load() {
+	since := g.leadingSince.Load()
+	if since == nil {
 		return nil
 	}
 	status := &Status{Leader: g.config.ID, Term: g.raft.CurrentTerm()}
+	applied := g.config.Replica.Applied()
 	for _, server := range g.servers() {
-		caughtUp := string(server.ID) == g.config.ID || g.transport.follower(server.ID, status.Term).caughtUp(g.config.ElectionTimeout)
-		status.Replicas = append(status.Replicas, &Standing{Id: string(server.ID), Voter: server.Suffrage == raft.Voter, CaughtUp: caughtUp})
+		s := &Standing{Id: string(server.ID), Voter: server.Suffrage == raft.Voter, CaughtUp: true}
+		if f := g.transport.follower(server.ID, status.Term); s.Id != g.config.ID {
+			if s.CaughtUp = f.caughtUp(g.config.ElectionTimeout); f.match < applied {
+				s.LagEntries, s.LagMs = applied-f.match, time.Since(cmp.Or(f.wholeAt, *since)).Milliseconds()
+			}
+		}
+		status.Replicas = append(status.Replicas, s)
 	}
 	status.Changing = g.changing.Load()
 	return status
@@ -74,15 +81,17 @@ const (
 
 // next returns the step that brings a group nearer to a plan. A replica votes
 // only once it has caught up, and none loses its vote before all that are to
-// vote do, nor if the rest would be no working quorum.
+// vote do, nor if the rest would be no working quorum. A copy that works stays until
+// the one that replaces it does.
 func (x *Status) next(plan []Member) step {
-	planned, voting, working := 0, 0, 0
+	planned, voting, working, copied := 0, 0, 0, true
 	// The highest rank comes last: that is a new home's owner, which is the likeliest to vanish again.
 	for _, m := range slices.SortedStableFunc(slices.Values(plan), func(a, b Member) int { return cmp.Compare(a.Rank, b.Rank) }) {
 		switch s := x.Of(m.ID); {
 		case s == nil:
 			return step{add, m.ID}
 		case !m.Voter:
+			copied = copied && s.CaughtUp
 		case !s.Voter && s.CaughtUp:
 			return step{promote, m.ID}
 		case !s.Voter:
@@ -95,7 +104,7 @@ func (x *Status) next(plan []Member) step {
 	}
 	for _, s := range x.Replicas {
 		i := slices.IndexFunc(plan, func(m Member) bool { return m.ID == s.Id })
-		dispensable := s.Id != x.Leader && (!s.Voter || voting == planned && 2*working > planned && x.quorumWithout(s))
+		dispensable := s.Id != x.Leader && (!s.Voter && (copied || !s.CaughtUp) || s.Voter && voting == planned && 2*working > planned && x.quorumWithout(s))
 		if dispensable && i < 0 {
 			return step{remove, s.Id}
 		} else if dispensable && s.Voter && !plan[i].Voter {

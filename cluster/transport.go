@@ -37,6 +37,8 @@ type follower struct {
 	match uint64 // the last entry that it is known to have
 	// Each is zero if the last call to tell said otherwise.
 	heardAt, levelAt time.Time
+	// wholeAt is the last moment of which it is known to have all that was committed.
+	wholeAt time.Time
 	// forsaken says that the log has been cut without regard to it.
 	forsaken bool
 }
@@ -84,12 +86,15 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 		t.note(id, request.Term, func(f *follower) { f.heardAt = nowIf(err == nil) })
 		return err
 	}
+	sent := time.Now()
 	err := t.NetworkTransport.AppendEntries(id, byLane(peer.Data, to), request, response)
 	t.note(id, request.Term, func(f *follower) {
 		if err == nil && response.Success {
 			f.match, f.forsaken = request.PrevLogEntry+uint64(len(request.Entries)), false
 		}
-		f.levelAt = nowIf(err == nil && response.Success && f.match >= request.LeaderCommitIndex)
+		if f.levelAt = nowIf(err == nil && response.Success && f.match >= request.LeaderCommitIndex); !f.levelAt.IsZero() {
+			f.wholeAt = sent
+		}
 	})
 	return t.afterReturn(id, request.Term, err)
 }

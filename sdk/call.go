@@ -34,9 +34,14 @@ var readLimits = soap.Limits{XML: xml.NoLimits, Expression: 1 << 20, Messages: 1
 // target is where a request goes.
 type target struct {
 	wsn.Endpoint
-	// ownHome sends it to the client's home in a cluster, whichever node it comes to.
-	ownHome bool
+	// home, if set, picks the home that it is for, whichever node it comes to.
+	home func(*bearing) string
 }
+
+func ownHome(b *bearing) string { return b.Home }
+
+// homeOfNames is where all clients of the cluster find a name, even at a node of another cluster.
+func homeOfNames(b *bearing) string { return b.Names }
 
 // ask sends a request, and returns its reply, which must be an R.
 func ask[R soap.Body](ctx context.Context, c *Client, to target, request soap.Body) (R, error) {
@@ -108,8 +113,8 @@ func (c *Client) attempt(ctx context.Context, to target, envelope *soap.Envelope
 	if b.clustered() {
 		address = c.compass.address(b.root, address)
 	}
-	if to.ownHome && b.Home != "" {
-		address = withParameter(address, soap.HomeParameter, b.Home)
+	if to.home != nil && to.home(b) != "" {
+		address = withParameter(address, soap.HomeParameter, to.home(b))
 	}
 	ctx, done := c.compass.watch(ctx, b, try)
 	defer done()

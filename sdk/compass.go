@@ -42,8 +42,8 @@ type compass struct {
 
 // bearing is where requests go. It never changes.
 type bearing struct {
-	// Guide is empty for a broker that is not Belfry. Its Home stays that of the
-	// first answer: repeats are known, and order is kept, in one home.
+	// Guide is empty for a broker that is not Belfry. Its Home and Names stay those of the first
+	// answer: repeats are known, order is kept, and a name is found again, in one home.
 	soap.Guide
 	root string
 	// silent is the root that was left at the last check because it did not answer.
@@ -52,7 +52,7 @@ type bearing struct {
 	makeshift bool
 }
 
-func (b *bearing) clustered() bool { return b.Size > 1 }
+func (b *bearing) clustered() bool { return b.Size+len(b.Standby) > 1 }
 
 func newCompass(c *Client, u url.URL) *compass {
 	root, usual := strings.CutSuffix(u.Path, brokerPath)
@@ -129,7 +129,7 @@ func (c *compass) check(ctx context.Context, within time.Duration) *bearing {
 	}
 	answers := c.ask(ctx, old, old.root)
 	if c.merit(old.root, answers) < leads && old.clustered() {
-		others := slices.DeleteFunc(append([]string{c.given}, old.Nodes...), func(root string) bool {
+		others := slices.DeleteFunc(slices.Concat([]string{c.given}, old.Nodes, old.Standby), func(root string) bool {
 			return root == old.root || strings.HasPrefix(c.given, "https:") && !strings.HasPrefix(root, "https:")
 		})
 		maps.Copy(answers, c.ask(ctx, old, others...))
@@ -141,7 +141,7 @@ func (c *compass) check(ctx context.Context, within time.Duration) *bearing {
 		}
 	}
 	if guide, ok := answers[b.root]; ok {
-		b.Guide, b.Home = guide, old.Home
+		b.Guide, b.Home, b.Names = guide, old.Home, old.Names
 	}
 	if ctx.Err() != nil { // so their silence says nothing
 		return old

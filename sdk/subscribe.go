@@ -82,7 +82,7 @@ func (s *Subscription) WaitConfirmed(ctx context.Context) error {
 			return fmt.Errorf("confirm the subscription: %w", err)
 		}
 		if confirmed = len(response.Unreached) == 0; !confirmed && retry.Wait(ctx, confirmPoll) != nil {
-			return fmt.Errorf("%w: the subscription has not reached the homes %s (gave up: %w)", ErrUnavailable, strings.Join(response.Unreached, ", "), ctx.Err())
+			return fmt.Errorf("%w: the subscription has not reached the shards %s (gave up: %w)", ErrUnavailable, strings.Join(response.Unreached, ", "), ctx.Err())
 		}
 	}
 	return nil
@@ -115,7 +115,7 @@ func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 	if err := checkName("name", name); err != nil || name == "" {
 		return cmp.Or(err, fmt.Errorf("%w name: it is empty", ErrInvalid))
 	}
-	found, err := ask[*soap.CreatePullPointResponse](ctx, c, target{Endpoint: wsn.Endpoint{Address: c.pullPoints}}, &soap.CreatePullPoint{Name: name, Existing: true})
+	found, err := ask[*soap.CreatePullPointResponse](ctx, c, target{wsn.Endpoint{Address: c.pullPoints}, homeOfNames}, &soap.CreatePullPoint{Name: name, Existing: true})
 	if err != nil {
 		return err
 	}
@@ -150,9 +150,11 @@ func (c *Client) newSubscription(expression string, options []SubscribeOption) (
 	return &Subscription{client: c, options: o, request: request, done: make(chan struct{})}, nil
 }
 
-// at leaves a name to the broker, which must find it again for other clients.
 func (s *Subscription) at(address string) target {
-	return target{wsn.Endpoint{Address: address}, s.options.name == ""}
+	if s.options.name != "" {
+		return target{wsn.Endpoint{Address: address}, homeOfNames}
+	}
+	return target{wsn.Endpoint{Address: address}, ownHome}
 }
 
 func (s *Subscription) start(ctx context.Context, serve func(context.Context) error) (*Subscription, error) {

@@ -35,6 +35,19 @@ func (r *Replica) LastIndex() (uint64, error) {
 	return last, nil
 }
 
+// LastEntry returns the last entry that the replica has, in its log or in its state.
+func (r *Replica) LastEntry() (index, term uint64) {
+	r.state.Lock() // so that nothing is cut meanwhile
+	defer r.state.Unlock()
+	_, last := r.bounds()
+	if last == 0 {
+		return r.state.progress.Index, r.state.progress.Term
+	}
+	value, err := get(r.db, r.keys().indexed(spaceLog, last))
+	Must(err)
+	return last, decodeRecord(value).Term
+}
+
 func (r *Replica) bounds() (first, last uint64) {
 	r.log.Lock()
 	defer r.log.Unlock()

@@ -47,6 +47,14 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	return OpenWatched(fs, dir, log, func(error) {})
 }
 
+// OpenExisting is Open for a folder that must be there.
+func OpenExisting(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
+	if _, err := fs.Stat(fs.PathJoin(dir, formatFile)); err != nil {
+		return nil, fmt.Errorf("%s is no data folder of Belfry's: %w", dir, err)
+	}
+	return Open(fs, dir, log)
+}
+
 // OpenWatched is Open that tells of damage which comes to light later, before that stops the node.
 func OpenWatched(fs vfs.FS, dir string, log *slog.Logger, damaged func(error)) (*Store, error) {
 	lock, err := claimFolder(fs, dir)

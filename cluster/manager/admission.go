@@ -14,7 +14,8 @@ import (
 const DefaultCluster = "default"
 
 // ErrRemoved is what a node is told that has been removed.
-var ErrRemoved = peer.Refusal("this node has been removed from the overlay: to add the machine again, start it with an empty data folder")
+var ErrRemoved = peer.Refusal("this node has been removed from the overlay, or its cluster declared lost: to add the machine again, " +
+	"start it with an empty data folder. If its cluster was lost, first run \"belfry cluster salvage\" on this one")
 
 var namePattern = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,252}$`)
 
@@ -45,12 +46,13 @@ func (x *Roster) Admit(a *Application, rules []ClusterRule, alive func(*Node) bo
 	}
 	n := &Node{
 		Id: id, Name: asked.Name, Address: asked.Address, Url: asked.Url, Draining: known.GetDraining(),
-		Access: asked.Access, Routing: asked.Routing, Manager: asked.Manager, Priority: asked.Priority,
+		Access: asked.Access, Routing: asked.Routing, Manager: asked.Manager, Priority: asked.Priority, OutboundOnly: asked.OutboundOnly,
 		Cluster: cmp.Or(asked.Cluster, known.GetCluster(), namesake.GetCluster(), clusterAt(a.Source, rules), a.SponsorCluster, DefaultCluster),
 	}
-	if err := cmp.Or(CheckName("cluster", n.Cluster), x.CheckMove(id, n.Cluster)); err != nil {
+	if err := cmp.Or(CheckName("cluster", n.Cluster), x.CheckMove(id, n.Cluster), x.CheckRouting(id, n.Cluster, a.Routing)); err != nil {
 		return err
 	}
+	x.setRouting(known.GetCluster(), n.Cluster, a.Routing)
 	if known != nil {
 		x.Nodes[slices.Index(x.Nodes, known)] = n
 	} else {
@@ -88,6 +90,25 @@ func (x *Roster) CheckMove(id, to string) error {
 		return peer.Refusef("this node is in the cluster %s, and cannot move to %s: remove it, and add it again with an empty data folder", n.Cluster, to)
 	}
 	return nil
+}
+
+// CheckRouting says why a node's cluster cannot route in that way. Its first node
+// chooses, and can choose again only while it is the overlay's one node.
+func (x *Roster) CheckRouting(id, cluster, routing string) error {
+	alone := len(x.Nodes) == 1 && x.Nodes[0].Id == id
+	if has := x.Routing(cluster); routing != "" && routing != has && !alone && x.Gateway(cluster) != nil {
+		return peer.Refusef("the cluster %s routes as a %s, which was fixed when it was created: leave out --routing", cluster, has)
+	}
+	return nil
+}
+
+// setRouting lets a cluster that changes its name keep its way.
+func (x *Roster) setRouting(from, cluster, routing string) {
+	routing = cmp.Or(routing, x.Routing(cmp.Or(from, cluster)))
+	if x.Stars = filter(x.Stars, func(name string) bool { return name != from && name != cluster }); routing == Star {
+		x.Stars = append(x.Stars, cluster)
+	}
+	slices.Sort(x.Stars)
 }
 
 // clusterAt goes by the narrowest rule that fits.

@@ -68,6 +68,9 @@ func (m *Machine) Lead(ctx context.Context, leader *cluster.Leader) {
 
 // After returns the state that a command would leave.
 func (x *State) After(c *Command) *State {
+	if c.Restore != nil {
+		return c.Restore
+	}
 	state := &State{
 		Revision: x.Revision + 1, Version: x.Version, Roster: x.Roster,
 		Settings: merge(x.Settings, c.Settings), Definitions: merge(x.Definitions, c.Definitions),

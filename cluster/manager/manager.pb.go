@@ -218,8 +218,10 @@ type Roster struct {
 	// The ids of the nodes that are locked out.
 	Removed []string `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
 	// The last numbers that a group and a replica were given.
-	LastGroup     uint64 `protobuf:"varint,5,opt,name=last_group,json=lastGroup,proto3" json:"last_group,omitempty"`
-	LastReplica   uint64 `protobuf:"varint,6,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
+	LastGroup   uint64 `protobuf:"varint,5,opt,name=last_group,json=lastGroup,proto3" json:"last_group,omitempty"`
+	LastReplica uint64 `protobuf:"varint,6,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
+	// The clusters whose homes link only to their gateway.
+	Stars         []string `protobuf:"bytes,7,rep,name=stars,proto3" json:"stars,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +298,13 @@ func (x *Roster) GetLastReplica() uint64 {
 	return 0
 }
 
+func (x *Roster) GetStars() []string {
+	if x != nil {
+		return x.Stars
+	}
+	return nil
+}
+
 // Node is a member of the overlay.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -315,7 +324,9 @@ type Node struct {
 	// A node that is draining keeps its replicas, and leads none if others can.
 	Draining bool `protobuf:"varint,10,opt,name=draining,proto3" json:"draining,omitempty"`
 	// A node that is leaving is removed once its replicas have moved.
-	Leaving       bool `protobuf:"varint,11,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving bool `protobuf:"varint,11,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// No node of another cluster can dial it.
+	OutboundOnly  bool `protobuf:"varint,12,opt,name=outbound_only,json=outboundOnly,proto3" json:"outbound_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,6 +438,13 @@ func (x *Node) GetLeaving() bool {
 	return false
 }
 
+func (x *Node) GetOutboundOnly() bool {
+	if x != nil {
+		return x.OutboundOnly
+	}
+	return false
+}
+
 // Group is the plan of a Raft group.
 type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -442,7 +460,11 @@ type Group struct {
 	// The ids of replicas that are out of the plan, and run until they are out of the group.
 	Departing []string `protobuf:"bytes,7,rep,name=departing,proto3" json:"departing,omitempty"`
 	// Its owner has it from a node that has left, beside a home of its own.
-	Inherited     bool `protobuf:"varint,8,opt,name=inherited,proto3" json:"inherited,omitempty"`
+	Inherited bool `protobuf:"varint,8,opt,name=inherited,proto3" json:"inherited,omitempty"`
+	// How often it has gone on from one replica, after losing its majority.
+	Incarnation uint32 `protobuf:"varint,9,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// The cluster that it lives in while its own is lost.
+	Refuge        string `protobuf:"bytes,10,opt,name=refuge,proto3" json:"refuge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +555,20 @@ func (x *Group) GetInherited() bool {
 	return false
 }
 
+func (x *Group) GetIncarnation() uint32 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *Group) GetRefuge() string {
+	if x != nil {
+		return x.Refuge
+	}
+	return ""
+}
+
 // Replica is a place in a group.
 type Replica struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -596,7 +632,9 @@ type Command struct {
 	// If set, it replaces the roster.
 	Roster *Roster `protobuf:"bytes,3,opt,name=roster,proto3" json:"roster,omitempty"`
 	// Only in the first command. It never leaves the manager's replicas.
-	Authority     *peer.Authority `protobuf:"bytes,4,opt,name=authority,proto3" json:"authority,omitempty"`
+	Authority *peer.Authority `protobuf:"bytes,4,opt,name=authority,proto3" json:"authority,omitempty"`
+	// Only in the first command of a later incarnation. It replaces the state.
+	Restore       *State `protobuf:"bytes,5,opt,name=restore,proto3" json:"restore,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -659,6 +697,13 @@ func (x *Command) GetAuthority() *peer.Authority {
 	return nil
 }
 
+func (x *Command) GetRestore() *State {
+	if x != nil {
+		return x.Restore
+	}
+	return nil
+}
+
 // Request is one thing that a node asks of the manager's leader.
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -667,6 +712,7 @@ type Request struct {
 	//	*Request_Change
 	//	*Request_Apply
 	//	*Request_Order
+	//	*Request_Lose
 	What          isRequest_What `protobuf_oneof:"what"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -736,6 +782,15 @@ func (x *Request) GetOrder() *Order {
 	return nil
 }
 
+func (x *Request) GetLose() *Loss {
+	if x != nil {
+		if x, ok := x.What.(*Request_Lose); ok {
+			return x.Lose
+		}
+	}
+	return nil
+}
+
 type isRequest_What interface {
 	isRequest_What()
 }
@@ -753,11 +808,17 @@ type Request_Order struct {
 	Order *Order `protobuf:"bytes,3,opt,name=order,proto3,oneof"`
 }
 
+type Request_Lose struct {
+	Lose *Loss `protobuf:"bytes,4,opt,name=lose,proto3,oneof"`
+}
+
 func (*Request_Change) isRequest_What() {}
 
 func (*Request_Apply) isRequest_What() {}
 
 func (*Request_Order) isRequest_What() {}
+
+func (*Request_Lose) isRequest_What() {}
 
 // Application asks for a node to be admitted, or a member to be brought up to date.
 type Application struct {
@@ -768,8 +829,10 @@ type Application struct {
 	// Filled in by the member that passes it on: the IP address that it came from, and that member's cluster.
 	Source         string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
 	SponsorCluster string `protobuf:"bytes,4,opt,name=sponsor_cluster,json=sponsorCluster,proto3" json:"sponsor_cluster,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How its cluster routes inside: "mesh", "star", or empty for as it does.
+	Routing       string `protobuf:"bytes,5,opt,name=routing,proto3" json:"routing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -830,6 +893,67 @@ func (x *Application) GetSponsorCluster() string {
 	return ""
 }
 
+func (x *Application) GetRouting() string {
+	if x != nil {
+		return x.Routing
+	}
+	return ""
+}
+
+// Loss declares that a cluster will not come back.
+type Loss struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Give up the shards that have no backup.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loss) Reset() {
+	*x = Loss{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loss) ProtoMessage() {}
+
+func (x *Loss) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loss.ProtoReflect.Descriptor instead.
+func (*Loss) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Loss) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Loss) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
 // Order is what an operator wants of a node.
 type Order struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -842,7 +966,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +978,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +991,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{8}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Order) GetNode() string {
@@ -895,7 +1019,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	mi := &file_cluster_manager_manager_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +1031,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	mi := &file_cluster_manager_manager_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1044,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{9}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reply) GetState() *State {
@@ -953,7 +1077,7 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd9\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xef\x01\n" +
 	"\x06Roster\x12\x18\n" +
 	"\aoverlay\x18\x01 \x01(\tR\aoverlay\x12*\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x14.belfry.manager.NodeR\x05nodes\x12-\n" +
@@ -961,7 +1085,8 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\aremoved\x18\x04 \x03(\tR\aremoved\x12\x1d\n" +
 	"\n" +
 	"last_group\x18\x05 \x01(\x04R\tlastGroup\x12!\n" +
-	"\flast_replica\x18\x06 \x01(\x04R\vlastReplica\"\x8e\x02\n" +
+	"\flast_replica\x18\x06 \x01(\x04R\vlastReplica\x12\x14\n" +
+	"\x05stars\x18\a \x03(\tR\x05stars\"\xb3\x02\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -974,7 +1099,8 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\bpriority\x18\t \x01(\x05R\bpriority\x12\x1a\n" +
 	"\bdraining\x18\n" +
 	" \x01(\bR\bdraining\x12\x18\n" +
-	"\aleaving\x18\v \x01(\bR\aleaving\"\x80\x02\n" +
+	"\aleaving\x18\v \x01(\bR\aleaving\x12#\n" +
+	"\routbound_only\x18\f \x01(\bR\foutboundOnly\"\xba\x02\n" +
 	"\x05Group\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x14.belfry.manager.KindR\x04kind\x12\x18\n" +
@@ -983,31 +1109,40 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\afounder\x18\x05 \x01(\tR\afounder\x123\n" +
 	"\breplicas\x18\x06 \x03(\v2\x17.belfry.manager.ReplicaR\breplicas\x12\x1c\n" +
 	"\tdeparting\x18\a \x03(\tR\tdeparting\x12\x1c\n" +
-	"\tinherited\x18\b \x01(\bR\tinherited\"/\n" +
+	"\tinherited\x18\b \x01(\bR\tinherited\x12 \n" +
+	"\vincarnation\x18\t \x01(\rR\vincarnation\x12\x16\n" +
+	"\x06refuge\x18\n" +
+	" \x01(\tR\x06refuge\"/\n" +
 	"\aReplica\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05voter\x18\x02 \x01(\bR\x05voter\"\xfb\x02\n" +
+	"\x05voter\x18\x02 \x01(\bR\x05voter\"\xac\x03\n" +
 	"\aCommand\x12A\n" +
 	"\bsettings\x18\x01 \x03(\v2%.belfry.manager.Command.SettingsEntryR\bsettings\x12J\n" +
 	"\vdefinitions\x18\x02 \x03(\v2(.belfry.manager.Command.DefinitionsEntryR\vdefinitions\x12.\n" +
 	"\x06roster\x18\x03 \x01(\v2\x16.belfry.manager.RosterR\x06roster\x124\n" +
-	"\tauthority\x18\x04 \x01(\v2\x16.belfry.peer.AuthorityR\tauthority\x1a;\n" +
+	"\tauthority\x18\x04 \x01(\v2\x16.belfry.peer.AuthorityR\tauthority\x12/\n" +
+	"\arestore\x18\x05 \x01(\v2\x15.belfry.manager.StateR\arestore\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd4\x01\n" +
 	"\aRequest\x121\n" +
 	"\x06change\x18\x01 \x01(\v2\x17.belfry.manager.CommandH\x00R\x06change\x123\n" +
 	"\x05apply\x18\x02 \x01(\v2\x1b.belfry.manager.ApplicationH\x00R\x05apply\x12-\n" +
-	"\x05order\x18\x03 \x01(\v2\x15.belfry.manager.OrderH\x00R\x05orderB\x06\n" +
-	"\x04what\"\x8a\x01\n" +
+	"\x05order\x18\x03 \x01(\v2\x15.belfry.manager.OrderH\x00R\x05order\x12*\n" +
+	"\x04lose\x18\x04 \x01(\v2\x14.belfry.manager.LossH\x00R\x04loseB\x06\n" +
+	"\x04what\"\xa4\x01\n" +
 	"\vApplication\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.belfry.manager.NodeR\x04node\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12'\n" +
-	"\x0fsponsor_cluster\x18\x04 \x01(\tR\x0esponsorCluster\"E\n" +
+	"\x0fsponsor_cluster\x18\x04 \x01(\tR\x0esponsorCluster\x12\x18\n" +
+	"\arouting\x18\x05 \x01(\tR\arouting\"6\n" +
+	"\x04Loss\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"E\n" +
 	"\x05Order\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12(\n" +
 	"\x04verb\x18\x02 \x01(\x0e2\x14.belfry.manager.VerbR\x04verb\"p\n" +
@@ -1038,7 +1173,7 @@ func file_cluster_manager_manager_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_manager_manager_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_cluster_manager_manager_proto_goTypes = []any{
 	(Kind)(0),                // 0: belfry.manager.Kind
 	(Verb)(0),                // 1: belfry.manager.Verb
@@ -1050,39 +1185,42 @@ var file_cluster_manager_manager_proto_goTypes = []any{
 	(*Command)(nil),          // 7: belfry.manager.Command
 	(*Request)(nil),          // 8: belfry.manager.Request
 	(*Application)(nil),      // 9: belfry.manager.Application
-	(*Order)(nil),            // 10: belfry.manager.Order
-	(*Reply)(nil),            // 11: belfry.manager.Reply
-	nil,                      // 12: belfry.manager.State.SettingsEntry
-	nil,                      // 13: belfry.manager.State.DefinitionsEntry
-	nil,                      // 14: belfry.manager.Command.SettingsEntry
-	nil,                      // 15: belfry.manager.Command.DefinitionsEntry
-	(*peer.Authority)(nil),   // 16: belfry.peer.Authority
-	(*peer.Credentials)(nil), // 17: belfry.peer.Credentials
+	(*Loss)(nil),             // 10: belfry.manager.Loss
+	(*Order)(nil),            // 11: belfry.manager.Order
+	(*Reply)(nil),            // 12: belfry.manager.Reply
+	nil,                      // 13: belfry.manager.State.SettingsEntry
+	nil,                      // 14: belfry.manager.State.DefinitionsEntry
+	nil,                      // 15: belfry.manager.Command.SettingsEntry
+	nil,                      // 16: belfry.manager.Command.DefinitionsEntry
+	(*peer.Authority)(nil),   // 17: belfry.peer.Authority
+	(*peer.Credentials)(nil), // 18: belfry.peer.Credentials
 }
 var file_cluster_manager_manager_proto_depIdxs = []int32{
-	12, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
-	13, // 1: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
+	13, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
+	14, // 1: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
 	3,  // 2: belfry.manager.State.roster:type_name -> belfry.manager.Roster
 	4,  // 3: belfry.manager.Roster.nodes:type_name -> belfry.manager.Node
 	5,  // 4: belfry.manager.Roster.groups:type_name -> belfry.manager.Group
 	0,  // 5: belfry.manager.Group.kind:type_name -> belfry.manager.Kind
 	6,  // 6: belfry.manager.Group.replicas:type_name -> belfry.manager.Replica
-	14, // 7: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
-	15, // 8: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
+	15, // 7: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
+	16, // 8: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
 	3,  // 9: belfry.manager.Command.roster:type_name -> belfry.manager.Roster
-	16, // 10: belfry.manager.Command.authority:type_name -> belfry.peer.Authority
-	7,  // 11: belfry.manager.Request.change:type_name -> belfry.manager.Command
-	9,  // 12: belfry.manager.Request.apply:type_name -> belfry.manager.Application
-	10, // 13: belfry.manager.Request.order:type_name -> belfry.manager.Order
-	4,  // 14: belfry.manager.Application.node:type_name -> belfry.manager.Node
-	1,  // 15: belfry.manager.Order.verb:type_name -> belfry.manager.Verb
-	2,  // 16: belfry.manager.Reply.state:type_name -> belfry.manager.State
-	17, // 17: belfry.manager.Reply.credentials:type_name -> belfry.peer.Credentials
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 10: belfry.manager.Command.authority:type_name -> belfry.peer.Authority
+	2,  // 11: belfry.manager.Command.restore:type_name -> belfry.manager.State
+	7,  // 12: belfry.manager.Request.change:type_name -> belfry.manager.Command
+	9,  // 13: belfry.manager.Request.apply:type_name -> belfry.manager.Application
+	11, // 14: belfry.manager.Request.order:type_name -> belfry.manager.Order
+	10, // 15: belfry.manager.Request.lose:type_name -> belfry.manager.Loss
+	4,  // 16: belfry.manager.Application.node:type_name -> belfry.manager.Node
+	1,  // 17: belfry.manager.Order.verb:type_name -> belfry.manager.Verb
+	2,  // 18: belfry.manager.Reply.state:type_name -> belfry.manager.State
+	18, // 19: belfry.manager.Reply.credentials:type_name -> belfry.peer.Credentials
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_cluster_manager_manager_proto_init() }
@@ -1094,6 +1232,7 @@ func file_cluster_manager_manager_proto_init() {
 		(*Request_Change)(nil),
 		(*Request_Apply)(nil),
 		(*Request_Order)(nil),
+		(*Request_Lose)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1101,7 +1240,7 @@ func file_cluster_manager_manager_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_manager_manager_proto_rawDesc), len(file_cluster_manager_manager_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

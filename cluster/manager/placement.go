@@ -3,28 +3,10 @@ package manager
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/belfry-mq/belfry/cluster"
 )
-
-// Policy is what the operator's settings say about nodes and replicas.
-type Policy struct {
-	// Backups is how many replicas a shard has besides one, and Managers how many the manager has.
-	Backups, Managers int
-	// RebuildAfter is how long a node may be dead before its replicas move.
-	RebuildAfter        time.Duration
-	CertificateLifetime time.Duration
-	ClusterRules        []ClusterRule
-}
-
-// ClusterRule gives a cluster to the nodes that join from some addresses.
-type ClusterRule struct {
-	Addresses netip.Prefix
-	Cluster   string
-}
 
 // Health is how the nodes are doing, by id. One that is left out is alive and idle.
 type Health map[string]Condition
@@ -38,7 +20,7 @@ type Condition struct {
 	Load      int
 }
 
-// Place gives every access node a home, every cluster with a routing node a
+// Place gives every access node a home, every cluster that serves or routes a
 // gateway, and every group the replicas that it should have. It moves nothing
 // that may stay.
 func (x *Roster) Place(policy Policy, health Health) {
@@ -47,15 +29,21 @@ func (x *Roster) Place(policy Policy, health Health) {
 		p.add(&Group{Kind: Kind_KIND_MANAGER})
 	}
 	for _, n := range x.Nodes {
+		p.welcomeBack(n)
 		if n.Access && !n.Leaving && x.HomeOf(n.Id) == nil {
 			p.house(n)
 		}
-		if n.Routing && !n.Leaving && x.Gateway(n.Cluster) == nil {
+		if n.keepsShards() && x.Gateway(n.Cluster) == nil {
 			p.add(&Group{Kind: Kind_KIND_GATEWAY, Cluster: n.Cluster})
 		}
 	}
+	for _, g := range x.Homes() {
+		if g.Refuge != "" && x.Gateway(g.Cluster) == nil { // it was given up with its cluster
+			p.add(&Group{Kind: Kind_KIND_GATEWAY, Cluster: g.Cluster, Refuge: g.Refuge})
+		}
+	}
 	for _, g := range x.Groups {
-		if g.Kind == Kind_KIND_HOME && !p.mayOwn(x.Node(g.Owner)) {
+		if owner := x.Node(g.Owner); g.Kind == Kind_KIND_HOME && (!p.mayOwn(owner) || !g.inside(owner)) {
 			p.bequeath(g)
 		}
 		p.place(g)
@@ -75,6 +63,15 @@ func (p *placer) add(g *Group) {
 
 func (p *placer) mayOwn(n *Node) bool { return n.GetAccess() && !n.Leaving }
 
+// welcomeBack ends the exile of a lost cluster's shards once it has a node again.
+func (p *placer) welcomeBack(n *Node) {
+	for _, g := range p.Groups {
+		if g.Cluster == n.Cluster && n.keepsShards() {
+			g.Refuge = ""
+		}
+	}
+}
+
 // house prefers a home that is to spare, so that homes do not pile up as nodes come and go.
 func (p *placer) house(n *Node) {
 	for _, g := range p.Homes() {
@@ -89,7 +86,7 @@ func (p *placer) house(n *Node) {
 // bequeath gives a home to the access node that owns the fewest, if there is one.
 func (p *placer) bequeath(g *Group) {
 	g.Owner, g.Inherited = "", true
-	if heirs := filter(p.Nodes, func(n *Node) bool { return n.Cluster == g.Cluster && p.mayOwn(n) }); len(heirs) > 0 {
+	if heirs := filter(p.Nodes, func(n *Node) bool { return g.inside(n) && p.mayOwn(n) }); len(heirs) > 0 {
 		owned := func(n *Node) int { return len(filter(p.Groups, func(g *Group) bool { return g.Owner == n.Id })) }
 		g.Owner = slices.MinFunc(heirs, func(a, b *Node) int {
 			return cmp.Or(falseFirst(p.health[a.Id].Dead, p.health[b.Id].Dead), owned(a)-owned(b), falseFirst(g.On(a.Id) == nil, g.On(b.Id) == nil))
@@ -112,20 +109,23 @@ func (x *Group) suits(n *Node) bool {
 	if x.Kind == Kind_KIND_MANAGER {
 		return n.Manager && !n.Leaving
 	}
-	return (n.Access || n.Routing) && !n.Leaving
+	return n.keepsShards()
 }
+
+func (x *Node) keepsShards() bool { return (x.Access || x.Routing) && !x.Leaving }
 
 // Voters returns how many of so many replicas vote. An even number would survive
 // no more failures than one fewer does.
 func Voters(replicas int) int { return replicas - 1 + replicas%2 }
 
 func (p *placer) place(g *Group) {
-	nodes := p.choose(g)
+	nodes, outside := p.choose(g)
 	if len(nodes) == 0 { // better where they are than nowhere
 		return
 	}
 	voters, old := Voters(len(nodes)), g.Replicas
 	slices.SortStableFunc(nodes, func(a, b *Node) int { return falseFirst(a.Draining, b.Draining) })
+	nodes = append(nodes, outside...)
 	replicas := make([]*Replica, len(nodes))
 	for i, n := range nodes {
 		if replicas[i] = g.On(n.Id); replicas[i] == nil {
@@ -145,48 +145,6 @@ func (p *placer) place(g *Group) {
 	}
 	slices.SortFunc(replicas, func(a, b *Replica) int { return cmp.Compare(a.Id, b.Id) })
 	g.Replicas = replicas
-}
-
-// choose returns the nodes for a group, the most fitting first.
-func (p *placer) choose(g *Group) (chosen []*Node) {
-	want := 1 + p.policy.Backups
-	if g.Kind == Kind_KIND_MANAGER {
-		want = p.policy.Managers
-	}
-	candidates := filter(p.Nodes, func(n *Node) bool {
-		condition := p.health[n.Id]
-		return g.suits(n) && (g.On(n.Id) != nil || !condition.Dead && !condition.DiskFull || g.Founder == "" && g.Owner == n.Id)
-	})
-	pick := func(among []*Node) {
-		if among = filter(among, func(n *Node) bool { return !slices.Contains(chosen, n) }); len(among) > 0 {
-			chosen = append(chosen, slices.MinFunc(among, p.preference(g, chosen)))
-		}
-	}
-	for range want {
-		pick(filter(candidates, g.inside))
-	}
-	if len(chosen) == 2 && want > 2 { // the quorum still lies inside the cluster
-		pick(candidates)
-	}
-	return chosen
-}
-
-// preference orders the nodes that might take a group's next place.
-func (p *placer) preference(g *Group, chosen []*Node) func(a, b *Node) int {
-	crowded := func(n *Node) bool {
-		return slices.ContainsFunc(chosen, func(other *Node) bool { return other.Cluster == n.Cluster })
-	}
-	replicas := func(n *Node) int { return len(filter(p.Groups, func(g *Group) bool { return g.On(n.Id) != nil })) }
-	return func(a, b *Node) int {
-		ours, theirs := g.On(a.Id), g.On(b.Id)
-		if order := cmp.Or(
-			falseFirst(p.health[a.Id].Lost, p.health[b.Id].Lost), g.fitness(b)-g.fitness(a), falseFirst(crowded(a), crowded(b)),
-			falseFirst(ours == nil, theirs == nil), falseFirst(!ours.GetVoter(), !theirs.GetVoter()),
-		); order != 0 || ours != nil {
-			return order
-		}
-		return cmp.Or(falseFirst(a.Draining, b.Draining), replicas(a)-replicas(b), p.health[a.Id].Load-p.health[b.Id].Load)
-	}
 }
 
 // Tidy lets go of the departing replicas that a group's leader says are out of

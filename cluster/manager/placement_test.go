@@ -72,7 +72,13 @@ func checkGroup(t *rapid.T, roster *Roster, g *Group, policy Policy, health Heal
 	if g.Kind == Kind_KIND_MANAGER || len(healthy) < 1+policy.Backups {
 		return
 	}
-	if len(g.Replicas) != 1+policy.Backups || slices.ContainsFunc(nodes, func(id string) bool { return !slices.Contains(healthy, roster.Node(id)) }) {
+	elsewhere := slices.ContainsFunc(roster.Nodes, func(n *Node) bool { return n.Cluster != g.Cluster && !n.Leaving && !health[n.Id].Dead })
+	outside := filter(g.Replicas, func(r *Replica) bool { return roster.Outside(g, r.Id) })
+	if elsewhere && (len(outside) != 1 || health[cluster.NodeOf(outside[0].Id)].Lost) {
+		t.Fatalf("%v lacks its one outside backup", g)
+	}
+	nodes = filter(nodes, func(id string) bool { return roster.Node(id).Cluster == g.Cluster })
+	if len(nodes) != 1+policy.Backups || slices.ContainsFunc(nodes, func(id string) bool { return !slices.Contains(healthy, roster.Node(id)) }) {
 		t.Fatalf("%v could be on %v", g, healthy)
 	}
 	if g.Kind == Kind_KIND_HOME && !health[g.Owner].Dead && g.On(g.Owner) == nil {

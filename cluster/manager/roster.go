@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,8 +110,41 @@ func (x *Group) rank(n *Node) int {
 	return x.fitness(n)
 }
 
+// Site returns the cluster in which a shard lives: its own, unless that is lost.
+func (x *Group) Site() string { return cmp.Or(x.Refuge, x.Cluster) }
+
+// Outside reports whether a replica is in another cluster than its shard.
+func (x *Roster) Outside(g *Group, replica string) bool {
+	n := x.Node(cluster.NodeOf(replica))
+	return g != nil && n != nil && !g.inside(n)
+}
+
+// OutsideBackup returns the standing of a shard's furthest replica in another cluster, or nil.
+func (x *Roster) OutsideBackup(g *Group, status *cluster.Status) (best *cluster.Standing) {
+	for _, s := range status.GetReplicas() {
+		if x.Outside(g, s.Id) && (best == nil || s.LagEntries < best.LagEntries) {
+			best = s
+		}
+	}
+	return best
+}
+
+// Keeper returns the node that answers for a shard's counters: its owner, or else that of its oldest replica.
+func (x *Group) Keeper() string {
+	if x.GetOwner() != "" || len(x.GetReplicas()) == 0 {
+		return x.GetOwner()
+	}
+	return cluster.NodeOf(slices.MinFunc(x.Replicas, func(a, b *Replica) int { return cmp.Compare(a.number(), b.number()) }).Id)
+}
+
+func (x *Replica) number() int {
+	_, text, _ := strings.Cut(cluster.StoredAs(x.Id), ".")
+	number, _ := strconv.Atoi(text)
+	return number
+}
+
 // inside reports whether a node is where the group's quorum belongs. The manager's may be anywhere.
-func (x *Group) inside(n *Node) bool { return x.Kind == Kind_KIND_MANAGER || n.Cluster == x.Cluster }
+func (x *Group) inside(n *Node) bool { return x.Kind == Kind_KIND_MANAGER || n.Cluster == x.Site() }
 
 // fitness is rank without regard to draining, which changes who leads and moves no replica.
 func (x *Group) fitness(n *Node) int {

@@ -37,8 +37,10 @@ func (n *Node) logChanges(old, now *manager.State) {
 		}
 	}
 	for _, was := range old.Roster.Groups {
-		if now.Roster.Group(was.Name) == nil {
+		if is := now.Roster.Group(was.Name); is == nil {
 			log.Warn("a shard has been given up, with all that it held", "shard", was.Describe())
+		} else if is.Incarnation > was.Incarnation {
+			log.Warn("a shard goes on from a backup", "shard", is.Describe(), "node", now.Roster.Node(cluster.NodeOf(is.Founder)).GetName())
 		}
 	}
 }
@@ -65,7 +67,10 @@ func leaderless(roster *manager.Roster, g *manager.Group, down func(node string)
 		return text
 	}
 	if text += ": start " + strings.Join(missing, " or ") + " again"; g.Kind == manager.Kind_KIND_MANAGER {
-		return text
+		return text + `, or if they are gone for good run "belfry manager recover"`
+	}
+	if site := roster.NodesOf(g.Site()); !slices.ContainsFunc(site, func(n *manager.Node) bool { return !down(n.Id) }) {
+		return text + fmt.Sprintf(`, or if the whole cluster is gone for good run "belfry cluster lose %s"`, g.Site())
 	}
 	return text + ", or give it up by removing such a node with force=true"
 }

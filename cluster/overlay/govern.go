@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -39,11 +38,11 @@ func (n *Node) govern(ctx context.Context, leader *manager.Leader, authority *pe
 	g := &governor{Node: n, leader: leader, authority: authority, deadSince: map[string]time.Time{}, leavingSince: map[string]time.Time{}}
 	g.warnAt = map[string]time.Time{}
 	group := n.Roster().Manager().Name
-	defer n.Network.Serve(Service(group, stateService), peer.Answering(n.watched))()
+	defer n.Offer(group, stateService, peer.Answering(n.watched))()
 	if survey := n.Survey(ctx); ctx.Err() == nil { // or its first decision would take the dead for alive
 		g.assess(survey)
 	}
-	defer n.Network.Serve(Service(group, managerService), peer.Answering(g.decide))()
+	defer n.Offer(group, managerService, peer.Answering(g.decide))()
 	for ok := true; ok; ok = retry.Wait(ctx, governEvery) == nil {
 		if survey := n.Survey(ctx); ctx.Err() == nil {
 			g.mend(survey)
@@ -118,8 +117,8 @@ func (g *governor) lastHealth() manager.Health {
 
 func (g *governor) decide(ctx context.Context, _ *peer.Stream, request *manager.Request) (*manager.Reply, error) {
 	survey := new(Survey)
-	if order := request.GetOrder(); order.GetVerb() >= manager.Verb_VERB_REMOVE {
-		survey = g.surveyAfterElections(ctx)
+	if request.GetOrder().GetVerb() >= manager.Verb_VERB_REMOVE || request.GetLose() != nil {
+		survey = g.surveyAfterElections(ctx, g.Roster().Groups...)
 		g.assess(survey)
 	}
 	reply := new(manager.Reply)
@@ -139,20 +138,11 @@ func (g *governor) decide(ctx context.Context, _ *peer.Stream, request *manager.
 			}
 		case *manager.Request_Order:
 			err = c.Roster.Obey(what.Order, g.lastHealth(), survey.Groups)
+		case *manager.Request_Lose:
+			err = c.Roster.Lose(what.Lose, g.lastHealth(), survey.Groups, survey.Holdings)
 		}
 		c.Roster.Place(policy, g.lastHealth())
 		return cmp.Or(err, ctx.Err()) // after which nobody would have seemed alive
 	})
 	return reply, err
-}
-
-// surveyAfterElections keeps a group that is between two leaders from passing for one that can have none.
-func (g *governor) surveyAfterElections(ctx context.Context) *Survey {
-	for giveUp := time.Now().Add(g.Patience()); ; {
-		survey := g.Survey(ctx)
-		leaderless := slices.ContainsFunc(survey.State.Roster.Groups, func(group *manager.Group) bool { return survey.Groups[group.Name] == nil })
-		if !leaderless || time.Now().After(giveUp) || retry.Wait(ctx, governEvery) != nil {
-			return survey
-		}
-	}
 }

@@ -17,7 +17,8 @@ var errStarting = errors.New("the node is still starting")
 func (n *Node) card() *Card {
 	card := &Card{Node: n.Network.ID, Address: n.config.Self.Address, Manager: n.config.Self.Manager}
 	if n.latest.Load() != nil {
-		card.Overlay = n.Roster().Overlay
+		_, ends := n.Certificate()
+		card.Overlay, card.Certified = n.Roster().Overlay, time.Now().Before(ends)
 	}
 	return card
 }
@@ -28,6 +29,7 @@ func (n *Node) greeted(ctx context.Context, s *peer.Stream, greeting *Greeting) 
 		welcome.Backing = n.newcomer.greeted(greeting)
 		return welcome, nil
 	}
+	welcome.LockedOut = slices.Contains(n.Roster().Removed, greeting.Card.GetNode())
 	n.meet(greeting.Card)
 	if greeting.Application == nil {
 		return welcome, nil
@@ -74,7 +76,9 @@ func (n *Node) greetAll(ctx context.Context, names []string, greeting *Greeting)
 		greetings.Go(func() {
 			host, port, _ := net.SplitHostPort(name)
 			hosts, err := n.config.LookupHost(ctx, host)
-			if err != nil {
+			if err != nil && n.config.Proxy != nil { // which may know the name
+				hosts = []string{host}
+			} else if err != nil {
 				note(answer{address: name, err: err})
 			}
 			for _, host := range hosts {

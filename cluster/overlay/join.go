@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
@@ -110,6 +114,10 @@ func (n *Node) applyThrough(ctx context.Context, address string) error {
 // checkSeeds keeps a member from starting with the --join of another overlay, or
 // beside a copy of itself. Addresses that do not answer are no reason not to start.
 func (n *Node) checkSeeds(ctx context.Context) (err error) {
+	if n.replaced(ctx) {
+		n.lockOut()
+		return manager.ErrRemoved
+	}
 	names, met := n.config.Join, false
 	if last := n.Self().Address; n.config.Listener != nil && last != "" && last != n.config.Self.Address {
 		names = append([]string{last}, names...)
@@ -129,6 +137,30 @@ func (n *Node) checkSeeds(ctx context.Context) (err error) {
 		return nil
 	}
 	return err
+}
+
+// replaced asks a few nodes of other clusters whether this one has been locked out. The
+// nodes of a cluster that was declared lost would otherwise come back as a majority, and serve.
+func (n *Node) replaced(ctx context.Context) bool {
+	const few = 6
+	addresses := n.addressesOutside()
+	rand.Shuffle(len(addresses), func(i, j int) { addresses[i], addresses[j] = addresses[j], addresses[i] })
+	ctx, answered := context.WithTimeout(ctx, probeTimeout)
+	defer answered()
+	var replaced atomic.Bool
+	var asking sync.WaitGroup
+	for _, address := range addresses[:min(len(addresses), few)] {
+		asking.Go(func() {
+			if a := n.greet(ctx, address, &Greeting{Card: n.card()}); a.GetLockedOut() {
+				replaced.Store(true)
+				answered()
+			} else if a.GetCard().GetOverlay() != "" {
+				time.AfterFunc(joinEvery, answered) // it may be behind, but the rest may be down
+			}
+		})
+	}
+	asking.Wait()
+	return replaced.Load()
 }
 
 func otherOverlay(a answer) error {

@@ -21,6 +21,11 @@ import (
 // Service returns the name under which a group's leader offers a service.
 func Service(group, service string) string { return service + "/" + group }
 
+// Offer has this node, as a group's leader, offer a service until stop is called.
+func (n *Node) Offer(group, service string, handle peer.Handler) (stop func()) {
+	return n.Network.Serve(Service(group, service), handle)
+}
+
 // leaders remembers where each service of a leader was last found. A new leader offers them one after another.
 type leaders struct {
 	mu       sync.Mutex

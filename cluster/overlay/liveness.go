@@ -28,12 +28,7 @@ func (n *Node) startGossip() error {
 
 func (n *Node) heard(node string, news *gossip.News) {
 	n.Network.Hear(node, news.Address)
-	if state, _ := n.State(); news.Revision > state.Revision {
-		select {
-		case n.ahead <- node:
-		default:
-		}
-	}
+	n.Heard(node, news.Revision)
 }
 
 func (n *Node) news(node string) (news *gossip.News, dead bool) {
@@ -43,10 +38,10 @@ func (n *Node) news(node string) (news *gossip.News, dead bool) {
 	return nil, false
 }
 
-// Dead reports whether a node seems so. One of another cluster never does.
+// Dead reports whether a node seems so. One of another cluster does while all of that is out of reach.
 func (n *Node) Dead(node string) bool {
 	_, dead := n.news(node)
-	return dead
+	return dead || n.Map.Unreachable(node)
 }
 
 // Down reports whether too many of a group's voters seem dead for it to have a leader.

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/gossip"
+	heads "github.com/belfry-mq/belfry/cluster/heads"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/store"
@@ -30,6 +32,8 @@ type Config struct {
 	// stays as it is there; in a newcomer, the name is DefaultName.
 	Self        *manager.Node
 	DefaultName string
+	// Routing is as in a manager.Application.
+	Routing string
 
 	// Listener is nil for a node that runs alone.
 	Listener net.Listener
@@ -40,7 +44,9 @@ type Config struct {
 	Expect                       int
 	JoinTimeout, ElectionTimeout time.Duration
 
-	Dial       func(ctx context.Context, network, address string) (net.Conn, error)
+	// Proxy, if set, is the HTTP proxy through which other clusters are dialled.
+	Proxy      *url.URL
+	Dial       peer.Dialer
 	LookupHost func(ctx context.Context, host string) ([]string, error)
 	Random     func(n int) []byte
 	Log        *slog.Logger
@@ -65,6 +71,7 @@ type Host interface {
 // Node is this node's membership.
 type Node struct {
 	Network *peer.Network
+	Map     *heads.Map
 
 	config Config
 	key    ed25519.PrivateKey
@@ -106,7 +113,12 @@ func New(config Config) (*Node, error) {
 	var err error
 	n.Network, err = peer.Start(peer.Config{
 		Key: n.key, Listener: config.Listener, Address: config.Self.Address, Token: config.Token,
-		Patience: 5 * config.ElectionTimeout, Dial: config.Dial, Log: config.Log,
+		Patience: 5 * config.ElectionTimeout, Dial: n.dial, Log: config.Log,
+		Route: func(node string, lane peer.Lane) ([]string, error) { return n.Map.Route(node, lane) },
+	})
+	n.Map = heads.New(heads.Config{
+		Network: n.Network, Round: config.ElectionTimeout, Heard: n.Heard, Log: config.Log, Leads: n.replicas.leads,
+		Dead: func(node string) bool { _, dead := n.news(node); return dead },
 	})
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n, err
@@ -123,7 +135,8 @@ func (n *Node) Start(ctx context.Context) error {
 	n.undo = append(n.undo,
 		n.Network.Serve(peer.Greetings, peer.Answering(n.greeted)),
 		n.Network.Serve(stateService, peer.Answering(n.watched)),
-		n.Network.Serve(reportService, peer.Answering(n.inquired)))
+		n.Network.Serve(reportService, peer.Answering(n.inquired)),
+		n.Network.Serve(recoverService, peer.Answering(n.recovering)))
 	enter := n.checkSeeds
 	if n.latest.Load() == nil {
 		enter = n.join
@@ -143,20 +156,27 @@ func (n *Node) Start(ctx context.Context) error {
 	n.running.Go(n.followManager)
 	n.running.Go(n.followPeers)
 	n.running.Go(n.seekTheMissing)
+	n.running.Go(func() { n.Map.Run(n.ctx) })
 	return n.startGossip()
+}
+
+// Node returns the id of the node whose record it is.
+func (x *Own) Node() string {
+	return peer.IDOf(ed25519.NewKeyFromSeed(x.Seed).Public().(ed25519.PublicKey))
 }
 
 // resume takes up a membership that is stored.
 func (n *Node) resume() error {
 	roster := n.own.State.Roster
 	switch {
-	case roster.Node(n.Network.ID) == nil:
+	case n.own.LockedOut:
 		return manager.ErrRemoved
 	case len(roster.Nodes) > 1 && n.config.Listener == nil:
 		return errors.New("this data folder belongs to an overlay of several nodes: start it with --peer-listen and --token-file")
 	}
 	id, self := n.Network.ID, n.config.Self
-	if err := cmp.Or(roster.CheckMove(id, self.Cluster), roster.CheckRename(id, self.Name), n.Network.SetCredentials(n.own.Credentials)); err != nil {
+	if err := cmp.Or(roster.CheckMove(id, self.Cluster), roster.CheckRename(id, self.Name),
+		roster.CheckRouting(id, roster.Node(id).Cluster, n.config.Routing), n.Network.SetCredentials(n.own.Credentials)); err != nil {
 		return err
 	}
 	n.publish(n.own.State)

@@ -9,6 +9,7 @@ package overlay
 import (
 	cluster "github.com/belfry-mq/belfry/cluster"
 	gossip "github.com/belfry-mq/belfry/cluster/gossip"
+	heads "github.com/belfry-mq/belfry/cluster/heads"
 	manager "github.com/belfry-mq/belfry/cluster/manager"
 	peer "github.com/belfry-mq/belfry/cluster/peer"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
@@ -31,8 +32,10 @@ type Own struct {
 	// Its key comes from this, and its id from the key.
 	Seed []byte `protobuf:"bytes,1,opt,name=seed,proto3" json:"seed,omitempty"`
 	// Both are absent until it is a member.
-	Credentials   *peer.Credentials `protobuf:"bytes,2,opt,name=credentials,proto3" json:"credentials,omitempty"`
-	State         *manager.State    `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	Credentials *peer.Credentials `protobuf:"bytes,2,opt,name=credentials,proto3" json:"credentials,omitempty"`
+	State       *manager.State    `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// A peer has said that it is a member no more.
+	LockedOut     bool `protobuf:"varint,4,opt,name=locked_out,json=lockedOut,proto3" json:"locked_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -88,6 +91,13 @@ func (x *Own) GetState() *manager.State {
 	return nil
 }
 
+func (x *Own) GetLockedOut() bool {
+	if x != nil {
+		return x.LockedOut
+	}
+	return false
+}
+
 // Card is how a node introduces itself.
 type Card struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -96,7 +106,9 @@ type Card struct {
 	// Empty if it is no member yet.
 	Overlay string `protobuf:"bytes,3,opt,name=overlay,proto3" json:"overlay,omitempty"`
 	// It has the role that founding an overlay takes.
-	Manager       bool `protobuf:"varint,4,opt,name=manager,proto3" json:"manager,omitempty"`
+	Manager bool `protobuf:"varint,4,opt,name=manager,proto3" json:"manager,omitempty"`
+	// It is a member, and its certificate has not ended.
+	Certified     bool `protobuf:"varint,5,opt,name=certified,proto3" json:"certified,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +167,13 @@ func (x *Card) GetOverlay() string {
 func (x *Card) GetManager() bool {
 	if x != nil {
 		return x.Manager
+	}
+	return false
+}
+
+func (x *Card) GetCertified() bool {
+	if x != nil {
+		return x.Certified
 	}
 	return false
 }
@@ -228,7 +247,9 @@ type Welcome struct {
 	Card  *Card                  `protobuf:"bytes,1,opt,name=card,proto3" json:"card,omitempty"`
 	Reply *manager.Reply         `protobuf:"bytes,2,opt,name=reply,proto3" json:"reply,omitempty"`
 	// The node backs no other founder for a while.
-	Backing       bool `protobuf:"varint,3,opt,name=backing,proto3" json:"backing,omitempty"`
+	Backing bool `protobuf:"varint,3,opt,name=backing,proto3" json:"backing,omitempty"`
+	// The sender of the Greeting has been removed.
+	LockedOut     bool `protobuf:"varint,4,opt,name=locked_out,json=lockedOut,proto3" json:"locked_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -280,6 +301,13 @@ func (x *Welcome) GetReply() *manager.Reply {
 func (x *Welcome) GetBacking() bool {
 	if x != nil {
 		return x.Backing
+	}
+	return false
+}
+
+func (x *Welcome) GetLockedOut() bool {
+	if x != nil {
+		return x.LockedOut
 	}
 	return false
 }
@@ -390,8 +418,12 @@ type Report struct {
 	Revision uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	Load     *gossip.Load           `protobuf:"bytes,2,opt,name=load,proto3" json:"load,omitempty"`
 	// The groups that it leads, by name.
-	Groups        map[string]*cluster.Status `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Links         []*Link                    `protobuf:"bytes,4,rep,name=links,proto3" json:"links,omitempty"`
+	Groups map[string]*cluster.Status `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Links  []*Link                    `protobuf:"bytes,4,rep,name=links,proto3" json:"links,omitempty"`
+	// Its replicas, by the names of their groups.
+	Holdings map[string]*Holdings `protobuf:"bytes,5,rep,name=holdings,proto3" json:"holdings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// If it is its cluster's head: the ways to the others.
+	Measures      []*heads.Measure `protobuf:"bytes,6,rep,name=measures,proto3" json:"measures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -454,6 +486,65 @@ func (x *Report) GetLinks() []*Link {
 	return nil
 }
 
+func (x *Report) GetHoldings() map[string]*Holdings {
+	if x != nil {
+		return x.Holdings
+	}
+	return nil
+}
+
+func (x *Report) GetMeasures() []*heads.Measure {
+	if x != nil {
+		return x.Measures
+	}
+	return nil
+}
+
+// Holdings is a node's replicas of one group. It has two while one is departing.
+type Holdings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Of            []*cluster.Holding     `protobuf:"bytes,1,rep,name=of,proto3" json:"of,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holdings) Reset() {
+	*x = Holdings{}
+	mi := &file_cluster_overlay_overlay_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holdings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holdings) ProtoMessage() {}
+
+func (x *Holdings) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_overlay_overlay_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holdings.ProtoReflect.Descriptor instead.
+func (*Holdings) Descriptor() ([]byte, []int) {
+	return file_cluster_overlay_overlay_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Holdings) GetOf() []*cluster.Holding {
+	if x != nil {
+		return x.Of
+	}
+	return nil
+}
+
 // Link is the way from a shard to another.
 type Link struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -461,14 +552,18 @@ type Link struct {
 	To      string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
 	Backlog int64                  `protobuf:"varint,3,opt,name=backlog,proto3" json:"backlog,omitempty"`
 	// The one that it is from knows what the other wants.
-	Informed      bool `protobuf:"varint,4,opt,name=informed,proto3" json:"informed,omitempty"`
+	Informed bool `protobuf:"varint,4,opt,name=informed,proto3" json:"informed,omitempty"`
+	// Messages that have expired or been evicted on their way.
+	Dropped int64 `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// Messages that the other had taken, and that its backup lacked when it took over.
+	Gap           int64 `protobuf:"varint,6,opt,name=gap,proto3" json:"gap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_cluster_overlay_overlay_proto_msgTypes[7]
+	mi := &file_cluster_overlay_overlay_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +575,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_overlay_overlay_proto_msgTypes[7]
+	mi := &file_cluster_overlay_overlay_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +588,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_cluster_overlay_overlay_proto_rawDescGZIP(), []int{7}
+	return file_cluster_overlay_overlay_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Link) GetFrom() string {
@@ -524,46 +619,74 @@ func (x *Link) GetInformed() bool {
 	return false
 }
 
+func (x *Link) GetDropped() int64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *Link) GetGap() int64 {
+	if x != nil {
+		return x.Gap
+	}
+	return 0
+}
+
 var File_cluster_overlay_overlay_proto protoreflect.FileDescriptor
 
 const file_cluster_overlay_overlay_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcluster/overlay/overlay.proto\x12\x0ebelfry.overlay\x1a\x15cluster/cluster.proto\x1a\x1bcluster/gossip/gossip.proto\x1a\x1dcluster/manager/manager.proto\x1a\x17cluster/peer/peer.proto\"\x82\x01\n" +
+	"\x1dcluster/overlay/overlay.proto\x12\x0ebelfry.overlay\x1a\x15cluster/cluster.proto\x1a\x1bcluster/gossip/gossip.proto\x1a\x19cluster/heads/heads.proto\x1a\x1dcluster/manager/manager.proto\x1a\x17cluster/peer/peer.proto\"\xa1\x01\n" +
 	"\x03Own\x12\x12\n" +
 	"\x04seed\x18\x01 \x01(\fR\x04seed\x12:\n" +
 	"\vcredentials\x18\x02 \x01(\v2\x18.belfry.peer.CredentialsR\vcredentials\x12+\n" +
-	"\x05state\x18\x03 \x01(\v2\x15.belfry.manager.StateR\x05state\"h\n" +
+	"\x05state\x18\x03 \x01(\v2\x15.belfry.manager.StateR\x05state\x12\x1d\n" +
+	"\n" +
+	"locked_out\x18\x04 \x01(\bR\tlockedOut\"\x86\x01\n" +
 	"\x04Card\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
 	"\aoverlay\x18\x03 \x01(\tR\aoverlay\x12\x18\n" +
-	"\amanager\x18\x04 \x01(\bR\amanager\"\x8f\x01\n" +
+	"\amanager\x18\x04 \x01(\bR\amanager\x12\x1c\n" +
+	"\tcertified\x18\x05 \x01(\bR\tcertified\"\x8f\x01\n" +
 	"\bGreeting\x12(\n" +
 	"\x04card\x18\x01 \x01(\v2\x14.belfry.overlay.CardR\x04card\x12=\n" +
 	"\vapplication\x18\x02 \x01(\v2\x1b.belfry.manager.ApplicationR\vapplication\x12\x1a\n" +
-	"\bfounding\x18\x03 \x01(\bR\bfounding\"z\n" +
+	"\bfounding\x18\x03 \x01(\bR\bfounding\"\x99\x01\n" +
 	"\aWelcome\x12(\n" +
 	"\x04card\x18\x01 \x01(\v2\x14.belfry.overlay.CardR\x04card\x12+\n" +
 	"\x05reply\x18\x02 \x01(\v2\x15.belfry.manager.ReplyR\x05reply\x12\x18\n" +
-	"\abacking\x18\x03 \x01(\bR\abacking\"1\n" +
+	"\abacking\x18\x03 \x01(\bR\abacking\x12\x1d\n" +
+	"\n" +
+	"locked_out\x18\x04 \x01(\bR\tlockedOut\"1\n" +
 	"\x05Watch\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\"%\n" +
 	"\aInquiry\x12\x1a\n" +
-	"\brevision\x18\x01 \x01(\x04R\brevision\"\x88\x02\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\"\xd4\x03\n" +
 	"\x06Report\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12'\n" +
 	"\x04load\x18\x02 \x01(\v2\x13.belfry.gossip.LoadR\x04load\x12:\n" +
 	"\x06groups\x18\x03 \x03(\v2\".belfry.overlay.Report.GroupsEntryR\x06groups\x12*\n" +
-	"\x05links\x18\x04 \x03(\v2\x14.belfry.overlay.LinkR\x05links\x1aQ\n" +
+	"\x05links\x18\x04 \x03(\v2\x14.belfry.overlay.LinkR\x05links\x12@\n" +
+	"\bholdings\x18\x05 \x03(\v2$.belfry.overlay.Report.HoldingsEntryR\bholdings\x121\n" +
+	"\bmeasures\x18\x06 \x03(\v2\x15.belfry.heads.MeasureR\bmeasures\x1aQ\n" +
 	"\vGroupsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.belfry.cluster.StatusR\x05value:\x028\x01\"`\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.belfry.cluster.StatusR\x05value:\x028\x01\x1aU\n" +
+	"\rHoldingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.belfry.overlay.HoldingsR\x05value:\x028\x01\"3\n" +
+	"\bHoldings\x12'\n" +
+	"\x02of\x18\x01 \x03(\v2\x17.belfry.cluster.HoldingR\x02of\"\x8c\x01\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x18\n" +
 	"\abacklog\x18\x03 \x01(\x03R\abacklog\x12\x1a\n" +
-	"\binformed\x18\x04 \x01(\bR\binformedB-Z+github.com/belfry-mq/belfry/cluster/overlayb\x06proto3"
+	"\binformed\x18\x04 \x01(\bR\binformed\x12\x18\n" +
+	"\adropped\x18\x05 \x01(\x03R\adropped\x12\x10\n" +
+	"\x03gap\x18\x06 \x01(\x03R\x03gapB-Z+github.com/belfry-mq/belfry/cluster/overlayb\x06proto3"
 
 var (
 	file_cluster_overlay_overlay_proto_rawDescOnce sync.Once
@@ -577,7 +700,7 @@ func file_cluster_overlay_overlay_proto_rawDescGZIP() []byte {
 	return file_cluster_overlay_overlay_proto_rawDescData
 }
 
-var file_cluster_overlay_overlay_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_cluster_overlay_overlay_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_cluster_overlay_overlay_proto_goTypes = []any{
 	(*Own)(nil),                 // 0: belfry.overlay.Own
 	(*Card)(nil),                // 1: belfry.overlay.Card
@@ -586,31 +709,39 @@ var file_cluster_overlay_overlay_proto_goTypes = []any{
 	(*Watch)(nil),               // 4: belfry.overlay.Watch
 	(*Inquiry)(nil),             // 5: belfry.overlay.Inquiry
 	(*Report)(nil),              // 6: belfry.overlay.Report
-	(*Link)(nil),                // 7: belfry.overlay.Link
-	nil,                         // 8: belfry.overlay.Report.GroupsEntry
-	(*peer.Credentials)(nil),    // 9: belfry.peer.Credentials
-	(*manager.State)(nil),       // 10: belfry.manager.State
-	(*manager.Application)(nil), // 11: belfry.manager.Application
-	(*manager.Reply)(nil),       // 12: belfry.manager.Reply
-	(*gossip.Load)(nil),         // 13: belfry.gossip.Load
-	(*cluster.Status)(nil),      // 14: belfry.cluster.Status
+	(*Holdings)(nil),            // 7: belfry.overlay.Holdings
+	(*Link)(nil),                // 8: belfry.overlay.Link
+	nil,                         // 9: belfry.overlay.Report.GroupsEntry
+	nil,                         // 10: belfry.overlay.Report.HoldingsEntry
+	(*peer.Credentials)(nil),    // 11: belfry.peer.Credentials
+	(*manager.State)(nil),       // 12: belfry.manager.State
+	(*manager.Application)(nil), // 13: belfry.manager.Application
+	(*manager.Reply)(nil),       // 14: belfry.manager.Reply
+	(*gossip.Load)(nil),         // 15: belfry.gossip.Load
+	(*heads.Measure)(nil),       // 16: belfry.heads.Measure
+	(*cluster.Holding)(nil),     // 17: belfry.cluster.Holding
+	(*cluster.Status)(nil),      // 18: belfry.cluster.Status
 }
 var file_cluster_overlay_overlay_proto_depIdxs = []int32{
-	9,  // 0: belfry.overlay.Own.credentials:type_name -> belfry.peer.Credentials
-	10, // 1: belfry.overlay.Own.state:type_name -> belfry.manager.State
+	11, // 0: belfry.overlay.Own.credentials:type_name -> belfry.peer.Credentials
+	12, // 1: belfry.overlay.Own.state:type_name -> belfry.manager.State
 	1,  // 2: belfry.overlay.Greeting.card:type_name -> belfry.overlay.Card
-	11, // 3: belfry.overlay.Greeting.application:type_name -> belfry.manager.Application
+	13, // 3: belfry.overlay.Greeting.application:type_name -> belfry.manager.Application
 	1,  // 4: belfry.overlay.Welcome.card:type_name -> belfry.overlay.Card
-	12, // 5: belfry.overlay.Welcome.reply:type_name -> belfry.manager.Reply
-	13, // 6: belfry.overlay.Report.load:type_name -> belfry.gossip.Load
-	8,  // 7: belfry.overlay.Report.groups:type_name -> belfry.overlay.Report.GroupsEntry
-	7,  // 8: belfry.overlay.Report.links:type_name -> belfry.overlay.Link
-	14, // 9: belfry.overlay.Report.GroupsEntry.value:type_name -> belfry.cluster.Status
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	14, // 5: belfry.overlay.Welcome.reply:type_name -> belfry.manager.Reply
+	15, // 6: belfry.overlay.Report.load:type_name -> belfry.gossip.Load
+	9,  // 7: belfry.overlay.Report.groups:type_name -> belfry.overlay.Report.GroupsEntry
+	8,  // 8: belfry.overlay.Report.links:type_name -> belfry.overlay.Link
+	10, // 9: belfry.overlay.Report.holdings:type_name -> belfry.overlay.Report.HoldingsEntry
+	16, // 10: belfry.overlay.Report.measures:type_name -> belfry.heads.Measure
+	17, // 11: belfry.overlay.Holdings.of:type_name -> belfry.cluster.Holding
+	18, // 12: belfry.overlay.Report.GroupsEntry.value:type_name -> belfry.cluster.Status
+	7,  // 13: belfry.overlay.Report.HoldingsEntry.value:type_name -> belfry.overlay.Holdings
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_cluster_overlay_overlay_proto_init() }
@@ -624,7 +755,7 @@ func file_cluster_overlay_overlay_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_overlay_overlay_proto_rawDesc), len(file_cluster_overlay_overlay_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

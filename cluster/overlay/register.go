@@ -17,14 +17,15 @@ func (n *Node) application() *manager.Application {
 		self.Name, self.Cluster = cmp.Or(self.Name, n.Self().GetName()), cmp.Or(self.Cluster, n.Self().GetCluster())
 	}
 	self.Name = cmp.Or(self.Name, n.config.DefaultName)
-	return &manager.Application{Node: self, Key: n.key.Public().(ed25519.PublicKey)}
+	return &manager.Application{Node: self, Key: n.key.Public().(ed25519.PublicKey), Routing: n.config.Routing}
 }
 
 // Registered reports whether the roster has the node as it is configured.
 func (n *Node) Registered() bool {
 	have, want := n.Self(), n.application().Node
 	want.Id, want.Draining = n.Network.ID, have.GetDraining()
-	return have == nil || have.Leaving || proto.Equal(have, want)
+	routed := n.config.Routing == "" || n.config.Routing == n.Roster().Routing(want.Cluster)
+	return have == nil || have.Leaving || routed && proto.Equal(have, want)
 }
 
 // Certificate returns when the node's own was signed, and when it ends.
@@ -73,13 +74,16 @@ func (n *Node) register(ends time.Time) error {
 		credentials, err := authority.Sign(application.Key, n.config.Host.Policy(state).CertificateLifetime)
 		return cmp.Or(err, n.accept(&manager.Reply{Credentials: credentials}))
 	}
-	names := n.config.Join
-	for _, node := range n.Roster().Nodes {
-		names = append([]string{node.Address}, names...)
+	names := append(n.addressesOutside(), n.config.Join...)
+	for _, node := range n.Roster().NodesOf(n.Self().GetCluster()) {
+		names = append(names, node.Address)
 	}
 	var err error = noLeader{n, n.Roster().Manager()}
 	for _, a := range n.greetAll(n.ctx, names, &Greeting{Card: n.card()}) {
-		if a.GetCard().GetOverlay() != "" && err != nil {
+		// Not through a node whose own certificate has ended, which would only wait for the manager.
+		if a.GetLockedOut() {
+			n.Network.LockOut()
+		} else if a.GetCard().GetCertified() && err != nil {
 			err = n.applyThrough(n.ctx, a.address)
 		}
 	}

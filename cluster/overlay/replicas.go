@@ -34,6 +34,10 @@ func (r *replicas) all() []*replica {
 	return r.running
 }
 
+func (r *replicas) leads(group string) bool {
+	return slices.ContainsFunc(r.all(), func(running *replica) bool { return running.group == group && running.Leader() == running.id })
+}
+
 func (r *replicas) authority() *peer.Authority {
 	for _, running := range r.all() {
 		if running.manager != nil {
@@ -54,6 +58,7 @@ func (n *Node) keepHosting() {
 		select {
 		case <-changed:
 		case <-n.Network.LockedOut():
+			n.lockOut()
 			close(n.removed)
 			return
 		case <-n.ctx.Done():
@@ -64,11 +69,15 @@ func (n *Node) keepHosting() {
 
 // host starts the replicas that the roster gives this node, and deletes all others.
 func (n *Node) host() error {
-	wanted := map[string]*manager.Group{}
-	for _, g := range n.Roster().Groups {
+	state, _ := n.State()
+	if state.Roster.Node(n.Network.ID) == nil { // it keeps all, to be salvaged
+		return nil
+	}
+	wanted, stored := map[string]*manager.Group{}, map[string]bool{}
+	for _, g := range state.Roster.Groups {
 		for _, id := range g.Hosted() {
 			if cluster.NodeOf(id) == n.Network.ID {
-				wanted[id] = g
+				wanted[id], stored[cluster.StoredAs(id)] = g, true
 			}
 		}
 	}
@@ -79,21 +88,23 @@ func (n *Node) host() error {
 		}
 	}
 	for _, id := range n.config.Store.Replicas() {
-		if wanted[id] == nil {
+		if !stored[id] {
 			n.config.Store.Drop(id)
 		}
 	}
 	for id, g := range missing {
-		if err := n.startReplica(id, g); err != nil {
+		if err := n.startReplica(id, g, state); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *Node) startReplica(id string, g *manager.Group) error {
-	stored, err := n.config.Store.Replica(id)
-	if err == nil && id == g.Founder {
+func (n *Node) startReplica(id string, g *manager.Group, state *manager.State) error {
+	stored, err := n.config.Store.Replica(cluster.StoredAs(id))
+	if err == nil && id == g.Founder && g.Kind == manager.Kind_KIND_MANAGER { // which has been founded, unless it is being recovered
+		err = cluster.Found(stored, id, store.Encode(&manager.Command{Restore: state}))
+	} else if err == nil && id == g.Founder {
 		err = cluster.Found(stored, id)
 	}
 	if err != nil {

@@ -33,14 +33,18 @@ func (n *Node) Self() *manager.Node { return n.Roster().Node(n.Network.ID) }
 func (n *Node) adopt(state *manager.State) {
 	n.own.Lock()
 	defer n.own.Unlock()
-	if state.GetRevision() > n.own.State.GetRevision() {
-		if n.own.State != nil {
-			n.logChanges(n.own.State, state)
-		}
-		n.own.State = state
-		n.config.Store.WriteOwn(n.own.Own)
-		n.publish(state)
+	if n.own.LockedOut || state.GetRevision() <= n.own.State.GetRevision() {
+		return
 	}
+	if n.own.State != nil {
+		n.logChanges(n.own.State, state)
+	}
+	// A node that is out keeps the last state that says what its replicas are, for a salvage.
+	if n.own.LockedOut = state.Roster.Node(n.Network.ID) == nil; !n.own.LockedOut {
+		n.own.State = state
+	}
+	n.config.Store.WriteOwn(n.own.Own)
+	n.publish(state)
 }
 
 // accept takes the manager's reply.
@@ -58,11 +62,30 @@ func (n *Node) accept(reply *manager.Reply) error {
 	return nil
 }
 
+// lockOut keeps the node from serving after a restart too, when it may find nobody to ask.
+func (n *Node) lockOut() {
+	n.own.Lock()
+	defer n.own.Unlock()
+	n.own.LockedOut = true
+	n.config.Store.WriteOwn(n.own.Own)
+}
+
+// Heard has the node fetch another's state, in the background, if its revision is later.
+func (n *Node) Heard(node string, revision uint64) {
+	if state, _ := n.State(); revision > state.Revision {
+		select {
+		case n.ahead <- node:
+		default:
+		}
+	}
+}
+
 func (n *Node) publish(state *manager.State) {
 	for _, node := range state.Roster.Nodes {
 		n.Network.Tell(node.Id, node.Address)
 	}
 	n.Network.Remove(state.Roster.Removed)
+	n.Map.Follow(state, n.config.Host.Policy(state))
 	if old := n.latest.Swap(&edition{state, make(chan struct{})}); old != nil {
 		close(old.outdated)
 	}
@@ -140,9 +163,15 @@ func (n *Node) followPeers() {
 		case <-n.ctx.Done():
 			return
 		case node := <-n.ahead:
-			if s, err := n.open(n.ctx, node, peer.Data, stateService); err == nil {
-				_ = n.fetch(n.ctx, s, false) // or the next news brings another try
-			}
+			_ = n.fetchFrom(n.ctx, node) // or the next news brings another try
 		}
 	}
+}
+
+func (n *Node) fetchFrom(ctx context.Context, node string) error {
+	s, err := n.open(ctx, node, peer.Data, stateService)
+	if err != nil {
+		return err
+	}
+	return n.fetch(ctx, s, false)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
 const reportService = "report"
@@ -16,30 +17,43 @@ const reportService = "report"
 // reportTimeout is how long a node has to answer, and to learn of a change.
 const reportTimeout = 2 * time.Second
 
-func (n *Node) inquired(ctx context.Context, _ *peer.Stream, inquiry *Inquiry) (*Report, error) {
+func (n *Node) inquired(ctx context.Context, s *peer.Stream, inquiry *Inquiry) (*Report, error) {
 	if n.latest.Load() == nil {
 		return nil, errStarting
 	}
 	if inquiry.Revision > 0 {
+		n.Heard(s.Node, inquiry.Revision)
 		ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 		defer cancel()
 		n.await(ctx, inquiry.Revision-1)
 		n.config.Host.Enforce(ctx)
 	}
 	state, _ := n.State()
-	report := &Report{Revision: state.Revision, Load: n.config.Host.Load(), Links: n.config.Host.Links(), Groups: map[string]*cluster.Status{}}
+	report := &Report{
+		Revision: state.Revision, Load: n.config.Host.Load(), Links: n.config.Host.Links(), Measures: n.Map.Measures(),
+		Groups: n.Statuses(), Holdings: map[string]*Holdings{},
+	}
 	for _, r := range n.replicas.all() {
-		if status := r.Status(); status != nil {
-			report.Groups[r.group] = status
-		}
+		report.Holdings[r.group] = &Holdings{Of: append(report.Holdings[r.group].GetOf(), r.Holding())}
 	}
 	return report, nil
+}
+
+// Statuses returns those of the groups that this node leads.
+func (n *Node) Statuses() map[string]*cluster.Status {
+	statuses := map[string]*cluster.Status{}
+	for _, r := range n.replicas.all() {
+		if status := r.Status(); status != nil {
+			statuses[r.group] = status
+		}
+	}
+	return statuses
 }
 
 // inquire returns nil if the node does not answer.
 func (n *Node) inquire(ctx context.Context, node string, inquiry *Inquiry) *Report {
 	if node == n.Network.ID {
-		report, _ := n.inquired(ctx, nil, inquiry)
+		report, _ := n.inquired(ctx, &peer.Stream{Node: node}, inquiry)
 		return report
 	}
 	patience := reportTimeout
@@ -58,12 +72,24 @@ func (n *Node) inquire(ctx context.Context, node string, inquiry *Inquiry) *Repo
 type Survey struct {
 	State *manager.State
 	// Reports has those of the nodes that answered, and Groups the status of those that have a leader.
-	Reports map[string]*Report
-	Groups  map[string]*cluster.Status
+	Reports  map[string]*Report
+	Groups   map[string]*cluster.Status
+	Holdings manager.Holdings
 }
 
 // Survey asks every node. It needs no manager.
 func (n *Node) Survey(ctx context.Context) *Survey { return n.survey(ctx, new(Inquiry)) }
+
+// surveyAfterElections keeps a group that is between two leaders from passing for one that can have none.
+func (n *Node) surveyAfterElections(ctx context.Context, groups ...*manager.Group) *Survey {
+	for giveUp := time.Now().Add(n.Patience()); ; {
+		survey := n.Survey(ctx)
+		leaderless := slices.ContainsFunc(groups, func(g *manager.Group) bool { return survey.Groups[g.Name] == nil })
+		if !leaderless || time.Now().After(giveUp) || retry.Wait(ctx, governEvery) != nil {
+			return survey
+		}
+	}
+}
 
 // Spread returns once every node that answers has put this node's state in force.
 func (n *Node) Spread(ctx context.Context) {
@@ -72,7 +98,7 @@ func (n *Node) Spread(ctx context.Context) {
 }
 
 func (n *Node) survey(ctx context.Context, inquiry *Inquiry) *Survey {
-	s := &Survey{Reports: map[string]*Report{}, Groups: map[string]*cluster.Status{}}
+	s := &Survey{Reports: map[string]*Report{}, Groups: map[string]*cluster.Status{}, Holdings: manager.Holdings{}}
 	s.State, _ = n.State()
 	var mu sync.Mutex
 	var asking sync.WaitGroup
@@ -85,6 +111,9 @@ func (n *Node) survey(ctx context.Context, inquiry *Inquiry) *Survey {
 			mu.Lock()
 			defer mu.Unlock()
 			s.Reports[node.Id] = report
+			for name, holdings := range report.Holdings {
+				s.Holdings[name] = append(s.Holdings[name], holdings.Of...)
+			}
 			for name, status := range report.Groups {
 				if status.Term > s.Groups[name].GetTerm() {
 					s.Groups[name] = status
@@ -103,11 +132,13 @@ func (s *Survey) Links(group string) []*Link {
 }
 
 // GroupSettled reports whether a group has its planned replicas, caught up, the
-// leader that it should have and, if it is a home, knows what the others want.
+// leader that it should have, and knows what its neighbours want.
 func (s *Survey) GroupSettled(g *manager.Group) bool {
 	roster, links := s.State.Roster, s.Links(g.Name)
-	linked := len(links) == len(roster.Homes())-1 && !slices.ContainsFunc(links, func(l *Link) bool { return !l.Informed })
-	return s.Groups[g.Name].Settled(roster.Plan(g)) && len(g.Departing) == 0 && (g.Kind != manager.Kind_KIND_HOME || linked)
+	unlinked := slices.ContainsFunc(roster.Neighbours(g), func(other *manager.Group) bool {
+		return !slices.ContainsFunc(links, func(l *Link) bool { return l.To == other.Name && l.Informed })
+	})
+	return s.Groups[g.Name].Settled(roster.Plan(g)) && len(g.Departing) == 0 && !unlinked
 }
 
 // Settled reports whether every group is, no node is leaving, and all that answered have one state.

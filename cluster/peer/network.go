@@ -28,8 +28,10 @@ type Config struct {
 	Token    string
 	// Patience is how long a peer may be silent before its connections are closed.
 	Patience time.Duration
-	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
-	Log      *slog.Logger
+	Dial     Dialer
+	// Route returns the nodes that are to relay a stream to a node. If it is nil, none ever do.
+	Route func(node string, lane Lane) (relays []string, err error)
+	Log   *slog.Logger
 }
 
 // Network is a node's connections, and the services that it offers over them.
@@ -72,6 +74,8 @@ func Start(config Config) (*Network, error) {
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	if config.Listener != nil {
 		n.running.Go(n.listen)
+		stop := n.Serve(dialService, Answering(n.dialBack))
+		n.running.Go(func() { <-n.ctx.Done(); stop() })
 	}
 	return n, nil
 }
@@ -89,6 +93,9 @@ func (n *Network) Close() {
 
 // LockedOut is closed once a peer has said that this node was removed from the overlay.
 func (n *Network) LockedOut() <-chan struct{} { return n.lockedOut }
+
+// LockOut closes that, for a peer that has said so in another way.
+func (n *Network) LockOut() { n.lockOut() }
 
 // lastWords is how long a removed node has to finish what it was passing on.
 const lastWords = 2 * time.Second

@@ -86,8 +86,12 @@ func (x *Hello) GetLockedOut() bool {
 
 // Opening begins a stream.
 type Opening struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Service       string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	// The nodes that the stream is to be passed on to, of which the last has the service.
+	Onward []string `protobuf:"bytes,2,rep,name=onward,proto3" json:"onward,omitempty"`
+	// The node that has opened it, if that is not the sender.
+	Origin        string `protobuf:"bytes,3,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +133,66 @@ func (x *Opening) GetService() string {
 	return ""
 }
 
+func (x *Opening) GetOnward() []string {
+	if x != nil {
+		return x.Onward
+	}
+	return nil
+}
+
+func (x *Opening) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+// Opened answers an Opening.
+type Opened struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For each relay, the nanoseconds that it has waited for the next node's answer.
+	Waits         []int64 `protobuf:"varint,1,rep,packed,name=waits,proto3" json:"waits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Opened) Reset() {
+	*x = Opened{}
+	mi := &file_cluster_peer_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Opened) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Opened) ProtoMessage() {}
+
+func (x *Opened) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_peer_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Opened.ProtoReflect.Descriptor instead.
+func (*Opened) Descriptor() ([]byte, []int) {
+	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Opened) GetWaits() []int64 {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
 // Proof shows that the sender has the join token.
 type Proof struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -139,7 +203,7 @@ type Proof struct {
 
 func (x *Proof) Reset() {
 	*x = Proof{}
-	mi := &file_cluster_peer_peer_proto_msgTypes[2]
+	mi := &file_cluster_peer_peer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -151,7 +215,7 @@ func (x *Proof) String() string {
 func (*Proof) ProtoMessage() {}
 
 func (x *Proof) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_peer_peer_proto_msgTypes[2]
+	mi := &file_cluster_peer_peer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -164,7 +228,7 @@ func (x *Proof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proof.ProtoReflect.Descriptor instead.
 func (*Proof) Descriptor() ([]byte, []int) {
-	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{2}
+	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Proof) GetMac() []byte {
@@ -187,7 +251,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_cluster_peer_peer_proto_msgTypes[3]
+	mi := &file_cluster_peer_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -199,7 +263,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_peer_peer_proto_msgTypes[3]
+	mi := &file_cluster_peer_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -212,7 +276,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{3}
+	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Outcome) GetReply() []byte {
@@ -247,7 +311,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_cluster_peer_peer_proto_msgTypes[4]
+	mi := &file_cluster_peer_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +323,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_peer_peer_proto_msgTypes[4]
+	mi := &file_cluster_peer_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +336,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{4}
+	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Credentials) GetCertificate() []byte {
@@ -300,7 +364,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_cluster_peer_peer_proto_msgTypes[5]
+	mi := &file_cluster_peer_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +376,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_peer_peer_proto_msgTypes[5]
+	mi := &file_cluster_peer_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +389,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{5}
+	return file_cluster_peer_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Authority) GetCertificate() []byte {
@@ -351,9 +415,13 @@ const file_cluster_peer_peer_proto_rawDesc = "" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04lane\x18\x02 \x01(\rR\x04lane\x12\x1d\n" +
 	"\n" +
-	"locked_out\x18\x03 \x01(\bR\tlockedOut\"#\n" +
+	"locked_out\x18\x03 \x01(\bR\tlockedOut\"S\n" +
 	"\aOpening\x12\x18\n" +
-	"\aservice\x18\x01 \x01(\tR\aservice\"\x19\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x12\x16\n" +
+	"\x06onward\x18\x02 \x03(\tR\x06onward\x12\x16\n" +
+	"\x06origin\x18\x03 \x01(\tR\x06origin\"\x1e\n" +
+	"\x06Opened\x12\x14\n" +
+	"\x05waits\x18\x01 \x03(\x03R\x05waits\"\x19\n" +
 	"\x05Proof\x12\x10\n" +
 	"\x03mac\x18\x01 \x01(\fR\x03mac\"O\n" +
 	"\aOutcome\x12\x14\n" +
@@ -379,14 +447,15 @@ func file_cluster_peer_peer_proto_rawDescGZIP() []byte {
 	return file_cluster_peer_peer_proto_rawDescData
 }
 
-var file_cluster_peer_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_cluster_peer_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_cluster_peer_peer_proto_goTypes = []any{
 	(*Hello)(nil),       // 0: belfry.peer.Hello
 	(*Opening)(nil),     // 1: belfry.peer.Opening
-	(*Proof)(nil),       // 2: belfry.peer.Proof
-	(*Outcome)(nil),     // 3: belfry.peer.Outcome
-	(*Credentials)(nil), // 4: belfry.peer.Credentials
-	(*Authority)(nil),   // 5: belfry.peer.Authority
+	(*Opened)(nil),      // 2: belfry.peer.Opened
+	(*Proof)(nil),       // 3: belfry.peer.Proof
+	(*Outcome)(nil),     // 4: belfry.peer.Outcome
+	(*Credentials)(nil), // 5: belfry.peer.Credentials
+	(*Authority)(nil),   // 6: belfry.peer.Authority
 }
 var file_cluster_peer_peer_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -407,7 +476,7 @@ func file_cluster_peer_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_peer_peer_proto_rawDesc), len(file_cluster_peer_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

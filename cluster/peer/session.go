@@ -3,15 +3,15 @@ package peer
 import (
 	"context"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
+	"golang.org/x/time/rate"
 )
 
 // Lane is a kind of traffic. Each has a connection of its own to a peer, so that
@@ -31,10 +31,17 @@ const redialAfter = 100 * time.Millisecond
 
 // remote is what is known of one peer.
 type remote struct {
+	limit atomic.Pointer[rate.Limiter]
+	sent  atomic.Int64
+
 	mu sync.Mutex
 	// told is the address in the roster, and heard one that the peer has given since.
 	told, heard string
-	lanes       [lanes]struct {
+	// hidden says that it cannot be dialled from here.
+	hidden bool
+	// routed has the streams that this node has opened to it.
+	routed map[*Stream]Lane
+	lanes  [lanes]struct {
 		sessions []*yamux.Session // two, if both ends dialled at once
 		dialling chan struct{}
 		failure  error
@@ -46,7 +53,7 @@ func (n *Network) remote(node string) *remote {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.peers[node] == nil {
-		n.peers[node] = new(remote)
+		n.peers[node] = &remote{routed: map[*Stream]Lane{}}
 	}
 	return n.peers[node]
 }
@@ -59,6 +66,14 @@ func (n *Network) Tell(node, address string) {
 	p.told = address
 }
 
+// SetHidden says whether a node is one that cannot be dialled from here, and must dial itself.
+func (n *Network) SetHidden(node string, hidden bool) {
+	p := n.remote(node)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hidden = hidden
+}
+
 // Hear gives an address that a node has named itself. The roster cannot follow
 // such changes while the manager is down.
 func (n *Network) Hear(node, address string) {
@@ -69,12 +84,28 @@ func (n *Network) Hear(node, address string) {
 }
 
 // Connected reports whether there is a connection to a node.
-func (n *Network) Connected(node string) bool { return n.remote(node).connected() }
+func (n *Network) Connected(node string) bool { return n.remote(node).connected(Control) }
 
-func (p *remote) connected() bool {
+// Failing reports whether a node has no connection, and could not be dialled a moment ago.
+func (n *Network) Failing(node string) bool {
+	p := n.remote(node)
+	if p.connected(Control) {
+		return false
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.ContainsFunc(p.lanes[Control].sessions, func(s *yamux.Session) bool { return !s.IsClosed() })
+	for i := range p.lanes {
+		if time.Since(p.lanes[i].failedAt) < 2*handshakeTimeout {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *remote) connected(lane Lane) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.lanes[lane].sessions, func(s *yamux.Session) bool { return !s.IsClosed() })
 }
 
 func (p *remote) hangUp() {
@@ -111,9 +142,9 @@ func (n *Network) session(ctx context.Context, node string, lane Lane) (*yamux.S
 		if first {
 			l.dialling = make(chan struct{})
 		}
-		dialling, addresses := l.dialling, slices.Compact([]string{p.heard, p.told})
+		dialling := l.dialling
 		p.mu.Unlock()
-		if first && !n.background(func() { p.dialled(lane, n.connect(node, lane, addresses)) }) {
+		if first && !n.background(func() { p.dialled(lane, n.connect(node, lane)) }) {
 			p.dialled(lane, net.ErrClosed)
 		}
 		select {
@@ -143,63 +174,6 @@ func (n *Network) background(f func()) bool {
 	}
 	n.running.Go(f)
 	return true
-}
-
-var errRemoved = Refusal("the node has been removed from the overlay")
-
-func (n *Network) connect(node string, lane Lane, addresses []string) error {
-	err := errors.New("the node's address is not known")
-	for _, address := range addresses {
-		if address == "" || n.config.Listener == nil {
-			continue
-		}
-		var conn *tls.Conn
-		if conn, err = n.dial(n.ctx, address, memberProtocol); err != nil {
-			continue
-		}
-		if err = n.introduce(conn, node, lane); err == nil {
-			return nil
-		}
-		_ = conn.Close()
-	}
-	if lane != Control && n.Connected(node) && n.ctx.Err() == nil && n.dueToWarn() {
-		n.config.Log.Warn("cannot dial a node that has dialled this one: check its --peer-advertise", "cause", err)
-	}
-	return err
-}
-
-func nodeAt(conn *tls.Conn) string {
-	return conn.ConnectionState().PeerCertificates[0].Subject.CommonName
-}
-
-// introduce begins a connection that this node has dialled.
-func (n *Network) introduce(conn *tls.Conn, node string, lane Lane) error {
-	if nodeAt(conn) != node {
-		return fmt.Errorf("another node is at %s", conn.RemoteAddr())
-	}
-	theirs := new(Hello)
-	if err := errors.Join(Send(conn, &Hello{Address: n.config.Address, Lane: uint32(lane)}), receive(conn, theirs, smallFrameBytes)); err != nil {
-		return err
-	}
-	if theirs.LockedOut {
-		n.lockOut()
-		return errRemoved
-	}
-	return n.keep(conn, lane, theirs, yamux.Client)
-}
-
-// welcome is the other end of introduce.
-func (n *Network) welcome(conn *tls.Conn) error {
-	theirs, removed := new(Hello), n.isRemoved(nodeAt(conn))
-	switch err := errors.Join(receive(conn, theirs, smallFrameBytes), Send(conn, &Hello{Address: n.config.Address, LockedOut: removed})); {
-	case err != nil:
-		return err
-	case removed:
-		return errRemoved
-	case Lane(theirs.Lane) >= lanes:
-		return errVersion
-	}
-	return n.keep(conn, Lane(theirs.Lane), theirs, yamux.Server)
 }
 
 func (n *Network) sessionConfig(lane Lane) *yamux.Config {
@@ -232,9 +206,9 @@ func (n *Network) keep(conn *tls.Conn, lane Lane, theirs *Hello, side func(io.Re
 	n.running.Go(func() {
 		defer context.AfterFunc(n.ctx, func() { _ = session.Close() })()
 		for stream, err := session.AcceptStream(); err == nil; stream, err = session.AcceptStream() {
-			n.running.Go(func() { n.opened(&Stream{Conn: stream, Node: node}) })
+			n.running.Go(func() { n.opened(&Stream{Conn: p.meter(stream, lane), Node: node}, lane) })
 		}
-		if _ = session.Close(); lane == Control && !p.connected() {
+		if _ = session.Close(); lane == Control && !p.connected(Control) {
 			p.hangUp()
 		}
 	})

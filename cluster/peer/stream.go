@@ -1,11 +1,12 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"sync"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -16,6 +17,19 @@ type Stream struct {
 	net.Conn
 	// Node is the id of the other end.
 	Node string
+	// Hops has, at the end that opened it, each node that it passes, and then the other end.
+	Hops []Hop
+
+	// forget, if set, is called when it is closed.
+	forget   func()
+	openedAt time.Time
+}
+
+// Hop is a step of a stream's way.
+type Hop struct {
+	Node string
+	// Trip is the round trip from the node before, when the stream was opened.
+	Trip time.Duration
 }
 
 // CloseWrite lets the other end read to the end, while this one goes on reading.
@@ -23,6 +37,9 @@ func (s *Stream) CloseWrite() error { return s.Conn.Close() }
 
 // Close ends reads and writes that are under way too, which yamux alone does not.
 func (s *Stream) Close() error {
+	if s.forget != nil {
+		s.forget()
+	}
 	_ = s.SetDeadline(time.Now()) // it fails only if the stream is closed
 	return s.Conn.Close()
 }
@@ -32,31 +49,66 @@ var errNotOffered = errors.New("the node does not offer that at the moment")
 // Open returns a stream to a service, once the node has said that it offers
 // that. So after an error nothing has been sent. The node may be this one.
 func (n *Network) Open(ctx context.Context, node string, lane Lane, service string) (*Stream, error) {
-	s := &Stream{Node: node}
-	if node == n.ID {
-		var other net.Conn
-		if s.Conn, other = net.Pipe(); !n.background(func() { n.opened(&Stream{Conn: other, Node: node}) }) {
-			return nil, net.ErrClosed
-		}
-	} else {
-		session, err := n.session(ctx, node, lane)
-		if err != nil {
-			return nil, err
-		}
-		if s.Conn, err = session.Open(); err != nil {
-			return nil, err
-		}
+	relays, err := n.route(node, lane)
+	if err != nil {
+		return nil, err
 	}
+	s, err := n.open(ctx, append(relays, node), lane, &Opening{Service: service})
+	if err == nil && node != n.ID {
+		n.remember(s, lane)
+	}
+	return s, err
+}
+
+// OpenDirect is Open with no relay, whatever the route is.
+func (n *Network) OpenDirect(ctx context.Context, node string, lane Lane, service string) (*Stream, error) {
+	return n.open(ctx, []string{node}, lane, &Opening{Service: service})
+}
+
+// open goes through some nodes, of which the last has the service.
+func (n *Network) open(ctx context.Context, way []string, lane Lane, opening *Opening) (*Stream, error) {
+	conn, err := n.stream(ctx, way[0], lane)
+	if err != nil {
+		return nil, err
+	}
+	s, opened := &Stream{Conn: conn, Node: way[len(way)-1], openedAt: time.Now()}, new(Opened)
 	stop := context.AfterFunc(ctx, func() { _ = s.Close() })
-	err := exchange(s, &Opening{Service: service}, new(Opening), smallFrameBytes)
-	if !stop() {
+	opening.Onward = way[1:]
+	if err = exchange(s, opening, opened, smallFrameBytes); !stop() {
 		err = ctx.Err()
+	}
+	if err == nil && len(opened.Waits) != len(opening.Onward) {
+		err = errVersion
 	}
 	if err != nil {
 		_ = s.Close()
-		return nil, fmt.Errorf("open %s: %w", service, err)
+		return nil, fmt.Errorf("open %s: %w", opening.Service, err)
+	}
+	waits := slices.Concat([]int64{int64(time.Since(s.openedAt))}, opened.Waits, []int64{0})
+	for i, node := range way {
+		s.Hops = append(s.Hops, Hop{node, time.Duration(waits[i] - waits[i+1])})
 	}
 	return s, nil
+}
+
+// stream begins one to a neighbour.
+func (n *Network) stream(ctx context.Context, node string, lane Lane) (net.Conn, error) {
+	if node == n.ID {
+		ours, theirs := net.Pipe()
+		if !n.background(func() { n.opened(&Stream{Conn: theirs, Node: node}, lane) }) {
+			return nil, net.ErrClosed
+		}
+		return ours, nil
+	}
+	session, err := n.session(ctx, node, lane)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := session.Open()
+	if err != nil {
+		return nil, err
+	}
+	return n.remote(node).meter(stream, lane), nil
 }
 
 // Call sends a request to a service that is Answering, and reads the reply.
@@ -69,91 +121,21 @@ func (n *Network) Call(ctx context.Context, node string, lane Lane, service stri
 }
 
 // opened is the other end of Open.
-func (n *Network) opened(s *Stream) {
+func (n *Network) opened(s *Stream, lane Lane) {
 	opening := new(Opening)
 	err := receive(s, opening, smallFrameBytes)
-	if err == nil && (opening.Service == Greetings || n.isRemoved(s.Node) || !n.offer(opening.Service, s)) {
+	sender := s.Node
+	switch s.Node = cmp.Or(opening.Origin, sender); {
+	case err != nil:
+	case opening.Service == Greetings || n.isRemoved(sender) || n.isRemoved(s.Node):
+		err = errNotOffered
+	case len(opening.Onward) > 0:
+		n.relay(s, lane, opening)
+		return
+	case !n.offer(opening.Service, s):
 		err = errNotOffered
 	}
-	if _ = respond(s, new(Opening), err); err != nil { // or the service finds the stream broken
+	if _ = respond(s, new(Opened), err); err != nil { // or the service finds the stream broken
 		_ = s.Close()
-	}
-}
-
-func (n *Network) offer(service string, s *Stream) bool {
-	n.mu.Lock()
-	l := n.services[service]
-	n.mu.Unlock()
-	if l == nil {
-		return false
-	}
-	select {
-	case l.streams <- s:
-		return true
-	case <-l.closed:
-	case <-n.ctx.Done():
-	}
-	return false
-}
-
-// Listen offers a service. Its connections are Streams, and outlive the listener.
-func (n *Network) Listen(service string) net.Listener {
-	l := &listener{network: n, service: service, streams: make(chan *Stream), closed: make(chan struct{})}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.services[service] = l
-	return l
-}
-
-type listener struct {
-	network *Network
-	service string
-	streams chan *Stream
-	closed  chan struct{}
-	closing sync.Once
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case s := <-l.streams:
-		return s, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *listener) Close() error {
-	l.closing.Do(func() { close(l.closed) })
-	l.network.mu.Lock()
-	defer l.network.mu.Unlock()
-	if l.network.services[l.service] == l {
-		delete(l.network.services, l.service)
-	}
-	return nil
-}
-
-func (l *listener) Addr() net.Addr { return &net.UnixAddr{Net: "peer", Name: l.service} }
-
-// Handler serves one stream, which is closed when it returns or ctx ends.
-type Handler func(ctx context.Context, s *Stream)
-
-// Serve offers a service until stop is called, which waits for its handlers.
-func (n *Network) Serve(service string, handle Handler) (stop func()) {
-	l := n.Listen(service)
-	ctx, cancel := context.WithCancel(context.Background())
-	var handlers sync.WaitGroup
-	handlers.Go(func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			handlers.Go(func() {
-				defer conn.Close()
-				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-				handle(ctx, conn.(*Stream))
-			})
-		}
-	})
-	return func() {
-		_ = l.Close()
-		cancel()
-		handlers.Wait()
 	}
 }

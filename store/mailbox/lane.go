@@ -9,9 +9,10 @@ func (c *Change) push(b *box, priority Priority, item *Item) {
 		b.Lanes = slices.Insert(b.Lanes, i, &Lane{Priority: priority, Head: 1, Next: 1})
 	}
 	lane := b.Lanes[i]
+	lane.incarnate(len(c.set.summary.LastIds))
 	at := Position{priority, lane.Next}
 	if lane.Next++; lane.Count == 0 {
-		lane.HeadStoredAt = item.StoredAt
+		lane.Head, lane.HeadStoredAt = at.Number, item.StoredAt
 	}
 	c.txn.Write(itemKey(b.id, at), item)
 	if b.Policy.GetKeyed() {

@@ -266,10 +266,12 @@ type Lane struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Priority uint32                 `protobuf:"varint,1,opt,name=priority,proto3" json:"priority,omitempty"`
 	// The number of the oldest item, or next if there is none.
-	Head          uint64 `protobuf:"varint,2,opt,name=head,proto3" json:"head,omitempty"`
-	Next          uint64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
-	Count         int64  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
-	HeadStoredAt  int64  `protobuf:"varint,5,opt,name=head_stored_at,json=headStoredAt,proto3" json:"head_stored_at,omitempty"`
+	Head         uint64 `protobuf:"varint,2,opt,name=head,proto3" json:"head,omitempty"`
+	Next         uint64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
+	Count        int64  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	HeadStoredAt int64  `protobuf:"varint,5,opt,name=head_stored_at,json=headStoredAt,proto3" json:"head_stored_at,omitempty"`
+	// For each earlier incarnation of the shard, what next was when it ended.
+	Ends          []uint64 `protobuf:"varint,6,rep,packed,name=ends,proto3" json:"ends,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,6 +339,13 @@ func (x *Lane) GetHeadStoredAt() int64 {
 		return x.HeadStoredAt
 	}
 	return 0
+}
+
+func (x *Lane) GetEnds() []uint64 {
+	if x != nil {
+		return x.Ends
+	}
+	return nil
 }
 
 // Tally counts the messages that have left, by the way they went.
@@ -507,12 +516,14 @@ func (x *State) GetDropped() bool {
 
 // Summary is what all mailboxes of a shard share.
 type Summary struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	LastId        uint64                 `protobuf:"varint,1,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"`
-	Limits        *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
-	Count         int64                  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
-	Bytes         int64                  `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	Tally         *Tally                 `protobuf:"bytes,5,opt,name=tally,proto3" json:"tally,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	LastId uint64                 `protobuf:"varint,1,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"`
+	Limits *Limits                `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
+	Count  int64                  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Bytes  int64                  `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Tally  *Tally                 `protobuf:"bytes,5,opt,name=tally,proto3" json:"tally,omitempty"`
+	// For each earlier incarnation of the shard, what last_id was when it ended.
+	LastIds       []uint64 `protobuf:"varint,6,rep,packed,name=last_ids,json=lastIds,proto3" json:"last_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -582,6 +593,13 @@ func (x *Summary) GetTally() *Tally {
 	return nil
 }
 
+func (x *Summary) GetLastIds() []uint64 {
+	if x != nil {
+		return x.LastIds
+	}
+	return nil
+}
+
 var File_store_mailbox_mailbox_proto protoreflect.FileDescriptor
 
 const file_store_mailbox_mailbox_proto_rawDesc = "" +
@@ -609,13 +627,14 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"quotaBytes\x12\x1f\n" +
 	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
 	"lifetimeMs\x12!\n" +
-	"\fbudget_bytes\x18\x03 \x01(\x03R\vbudgetBytes\"\x86\x01\n" +
+	"\fbudget_bytes\x18\x03 \x01(\x03R\vbudgetBytes\"\x9a\x01\n" +
 	"\x04Lane\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\x04R\x04head\x12\x12\n" +
 	"\x04next\x18\x03 \x01(\x04R\x04next\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x03R\x05count\x12$\n" +
-	"\x0ehead_stored_at\x18\x05 \x01(\x03R\fheadStoredAt\"\x9c\x01\n" +
+	"\x0ehead_stored_at\x18\x05 \x01(\x03R\fheadStoredAt\x12\x12\n" +
+	"\x04ends\x18\x06 \x03(\x04R\x04ends\"\x9c\x01\n" +
 	"\x05Tally\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\x03R\tdelivered\x12#\n" +
 	"\rdead_lettered\x18\x02 \x01(\x03R\fdeadLettered\x12\x18\n" +
@@ -628,13 +647,14 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12+\n" +
 	"\x05tally\x18\x04 \x01(\v2\x15.belfry.mailbox.TallyR\x05tally\x12!\n" +
 	"\fdead_letters\x18\x05 \x01(\x04R\vdeadLetters\x12\x18\n" +
-	"\adropped\x18\x06 \x01(\bR\adropped\"\xab\x01\n" +
+	"\adropped\x18\x06 \x01(\bR\adropped\"\xc6\x01\n" +
 	"\aSummary\x12\x17\n" +
 	"\alast_id\x18\x01 \x01(\x04R\x06lastId\x12.\n" +
 	"\x06limits\x18\x02 \x01(\v2\x16.belfry.mailbox.LimitsR\x06limits\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x03R\x05count\x12\x14\n" +
 	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12+\n" +
-	"\x05tally\x18\x05 \x01(\v2\x15.belfry.mailbox.TallyR\x05tallyB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
+	"\x05tally\x18\x05 \x01(\v2\x15.belfry.mailbox.TallyR\x05tally\x12\x19\n" +
+	"\blast_ids\x18\x06 \x03(\x04R\alastIdsB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
 
 var (
 	file_store_mailbox_mailbox_proto_rawDescOnce sync.Once

@@ -15,6 +15,14 @@ type Waiting struct {
 	*Item
 }
 
+// SizeOf returns what items count against a quota.
+func SizeOf(items []Waiting) (size int64) {
+	for _, item := range items {
+		size += item.Size()
+	}
+	return size
+}
+
 // Cursor holds, for each lane, the first number that a reader has not passed.
 type Cursor map[Priority]uint64
 

@@ -13,6 +13,8 @@ type Guide struct {
 	Overlay string `json:"overlay"`
 	// Home is the one that was asked about, or else that of the node that answers.
 	Home string `json:"home"`
+	// Names is the home that keeps the named resources of that home's cluster.
+	Names string `json:"names,omitempty"`
 	// Ready says that the node can reach that home, and is not about to stop.
 	Ready bool `json:"ready"`
 	// These are root URLs: of the node that answers, of the one that leads the
@@ -20,7 +22,9 @@ type Guide struct {
 	Node   string   `json:"node"`
 	Leader string   `json:"leader,omitempty"`
 	Nodes  []string `json:"nodes"`
-	// Size counts the nodes behind those URLs, and Down names those that seem dead.
+	// Standby has those of other clusters, where the home would go on if its own were lost.
+	Standby []string `json:"standby,omitempty"`
+	// Size counts the nodes behind Nodes, and Down names those that seem dead.
 	Size int      `json:"size"`
 	Down []string `json:"down,omitempty"`
 }

@@ -55,6 +55,10 @@ func Route(router *mux.Router, config Config) {
 	router.Handle(root+"/nodes/{name}", methods{http.MethodDelete: a.removeNode})
 	router.Handle(root+"/nodes/{name}/drain", methods{http.MethodPost: a.ordering(manager.Verb_VERB_DRAIN)})
 	router.Handle(root+"/nodes/{name}/resume", methods{http.MethodPost: a.ordering(manager.Verb_VERB_RESUME)})
+	router.Handle(root+"/clusters/{name}/lose", methods{http.MethodPost: a.loseCluster})
+	router.Handle(root+"/shards/{name}/salvage", methods{http.MethodPost: a.salvage})
+	router.Handle(root+"/manager/recover", methods{http.MethodPost: a.recoverManager})
+	router.Handle(root+"/trace", methods{http.MethodGet: a.trace})
 	router.PathPrefix(root + "/").HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply(w, nil, problemf(http.StatusNotFound, "there is nothing at %.200q: see %s", r.URL.Path, root))
 	})

@@ -38,10 +38,16 @@ func (a api) change(r *http.Request, command *manager.Command) error {
 // askManager returns once the outcome is in force at every node that answers. A refusal gets that status.
 func (a api) askManager(r *http.Request, request *manager.Request, refused int) error {
 	_, err := a.Node.Ask(r.Context(), request)
-	if peer.Refused(err) {
-		return problem{err, refused}
-	} else if err == nil {
+	if err == nil {
 		a.Node.Spread(r.Context())
+	}
+	return refusedWith(refused, err)
+}
+
+// refusedWith gives a peer's refusal a status.
+func refusedWith(status int, err error) error {
+	if peer.Refused(err) {
+		return problem{err, status}
 	}
 	return err
 }

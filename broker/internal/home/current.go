@@ -3,10 +3,12 @@ package home
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
@@ -37,12 +39,16 @@ func (h *Home) CurrentMessage(ctx context.Context, topic wsn.Topic) (wsn.Element
 	return wsn.Element{}, wsn.NoCurrentMessageOnTopic.Faultf("nothing has been published on the topic %.200q", topic)
 }
 
+func (h *Home) others() []*manager.Group {
+	return slices.DeleteFunc(h.config.Roster().Homes(), func(g *manager.Group) bool { return g.Name == h.config.Name })
+}
+
 // askAll returns this home's answer and those of the others, and names one that gave none.
 func (h *Home) askAll(ctx context.Context, q *Question) (answers []*Answer, silent string) {
 	answers = []*Answer{h.Answer(ctx, q)}
 	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for _, p := range h.Peers() {
+	for _, p := range h.others() {
 		asking.Go(func() {
 			var answer *Answer
 			if !h.config.Down(p.Name) {
@@ -77,7 +83,7 @@ func (h *Home) Answer(ctx context.Context, q *Question) *Answer {
 	case *Question_Confirm:
 		ctx, cancel := context.WithTimeout(ctx, confirmFor)
 		defer cancel()
-		answer.Names = h.confirm(ctx, about.Confirm)
+		answer.Names = h.Exchange.Confirm(ctx, h.versionWith(about.Confirm))
 	}
 	return answer
 }

@@ -89,7 +89,7 @@ func (f *Demand) Wanted(publisher string) bool {
 // tell makes a change known to the followers and the bulletin, and forgets what has come to nothing.
 func (h *Home) tell(d *demand) {
 	for broker, count := range d.here {
-		if h.bulletin.set(listenerKind+" "+broker+" "+d.text, nil, count > 0 && d.echoes > 0); count == 0 {
+		if h.Exchange.Bulletin.Set(listenerKind+" "+broker+" "+d.text, nil, count > 0 && d.echoes > 0); count == 0 {
 			delete(d.here, broker)
 		}
 	}

@@ -10,37 +10,29 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
-	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing"
 	"github.com/belfry-mq/belfry/routing/catalog"
-	"github.com/belfry-mq/belfry/routing/interest"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
 // Config is what a home needs of its node.
 type Config struct {
-	// Name is the shard's, and begins the id of each of its resources.
-	Name  string
+	// Its Name begins the id of each of the home's resources.
+	exchange.Config
 	Rules func() *settings.Rules
-	// Room sets disk aside until done is called, or says why it cannot.
-	Room func(bytes int64) (done func(), err error)
 	// Random returns so many random bytes.
 	Random func(n int) []byte
-	Log    *slog.Logger
-
-	// Ask puts a question to a home's leader. Down reports whether a home seems
-	// to have none for now, and Gone whether it is no more.
-	Ask        func(ctx context.Context, home string, q *Question) (*Answer, error)
-	Down, Gone func(home string) bool
+	// Ask puts a question to a home's leader.
+	Ask func(ctx context.Context, home string, q *Question) (*Answer, error)
 }
 
 // ErrBusy marks a refusal that waiting may cure. Nothing was stored.
@@ -48,6 +40,9 @@ var ErrBusy = errors.New("try again later")
 
 // Home serves the clients of one shard.
 type Home struct {
+	// Exchange has the bTable. Its bulletin's Interest is under rerouting.
+	Exchange *exchange.Exchange
+
 	config Config
 	shard  *shard.Leader
 	deed   *Deed
@@ -56,11 +51,7 @@ type Home struct {
 	began      time.Time
 	pushers    Pushers
 	sources    Sources
-	losses     losses
 	properties propertiesCache
-	bulletin   bulletin
-	// Raised when a bulletin has got further, ours or a peer's, and when peers come or go.
-	confirmations, peersChanged signal
 
 	// turns makes changes to one resource take turns, from reading its record
 	// to the commit. It is taken before any other lock.
@@ -71,19 +62,16 @@ type Home struct {
 	// rerouting is held to change a route, and is taken before mu. What takes time
 	// is done under it alone, where it holds up no message.
 	rerouting sync.Mutex
-	catalog   *catalog.Catalog // that the routes follow
-	interest  *interest.Set
+	catalog   *catalog.Catalog   // that the routes follow
 	demands   map[string]*demand // by topic expression
 
 	// mu is never held during a commit, which needs it.
 	mu sync.RWMutex
-	// The cTable has what this home's clients want, and the bTable what its peers do.
+	// The cTable has what this home's clients want.
 	cTable     routing.Table[*route]
-	bTable     routing.Table[*want]
-	peers      []*Peer // never changed, only replaced
 	routes     map[string]*route
 	pullPoints map[string]*pullPoint
-	// readers has each route, pullPoint and Peer, by its mailbox.
+	// readers has each route and pullPoint, by its mailbox.
 	readers map[mailbox.ID]reader
 	// This home's registrations by id, and all homes' by their publisher's address. No slice is ever changed.
 	registrations map[string]*registration
@@ -94,7 +82,7 @@ type Home struct {
 type reader interface {
 	// filled is called when the mailbox has got messages, with Home.mu held.
 	filled(h *Home)
-	describe() slog.Attr
+	describe() losses.Loser
 }
 
 // Pushers drains the mailboxes of push subscriptions. Its methods must be quick.
@@ -112,8 +100,6 @@ const (
 	pullPointPrefix    = "pullpoint/"
 	registrationPrefix = "registration/"
 	leasePrefix        = "lease/"
-	rowPrefix          = "row/"
-	noticePrefix       = "notice/"
 )
 
 // currentMessagesQuota bounds the latest messages of all topics together.
@@ -127,27 +113,24 @@ func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, erro
 		registrations: map[string]*registration{}, publishers: map[string][]*registration{},
 		catalog: config.Rules().Catalog, demands: map[string]*demand{},
 	}
-	h.bulletin.notices, h.bulletin.feeds = map[string][]byte{}, map[*Feed]bool{}
-	h.interest = interest.New(func(pattern string, wanted bool) { h.bulletin.set(wantKind+" "+pattern, nil, wanted) })
+	h.Exchange = exchange.New(ctx, leader, config.Config, clients{h})
 	if !leader.Record(deedKey, h.deed) {
 		if err := h.found(); err != nil {
 			return nil, err
 		}
 	}
-	for record := range records[PullPoint](h, pullPointPrefix, "") {
+	for record := range shard.Records[PullPoint](h.shard.Reader, pullPointPrefix, "") {
 		h.pullPointCount.Add(1)
 		h.addPullPoint(record)
 	}
 	orphans := new(shard.Command)
-	for record := range records[Subscription](h, subscriptionPrefix, "") {
+	for record := range shard.Records[Subscription](h.shard.Reader, subscriptionPrefix, "") {
 		h.subscriptionCount.Add(1)
 		if h.follow(record); h.orphaned(record) {
 			orphans.SetTimer(subscriptionPrefix+record.Id, leader.Now())
 		}
 	}
-	for row := range records[Row](h, rowPrefix, "") {
-		h.addPeer(row)
-	}
+	h.Exchange.Load()
 	return h, leader.Do(orphans)
 }
 
@@ -163,7 +146,7 @@ func (h *Home) found() error {
 // goes on until the function that it returns is called.
 func (h *Home) Start(pushers Pushers, sources Sources) (stop func()) {
 	h.pushers, h.sources = pushers, sources
-	for record := range records[Registration](h, registrationPrefix, "") {
+	for record := range shard.Records[Registration](h.shard.Reader, registrationPrefix, "") {
 		h.registrationCount.Add(1)
 		h.addRegistration(record)
 	}
@@ -171,35 +154,23 @@ func (h *Home) Start(pushers Pushers, sources Sources) (stop func()) {
 	for _, id := range h.shard.Mailboxes.Filled() {
 		watcher{h}.Changed([]mailbox.Event{{Mailbox: id, Filled: true}})
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var logging sync.WaitGroup
-	logging.Go(func() { h.losses.keepLogging(ctx, h.config.Log) })
 	return func() {
 		stopWatching()
-		cancel()
-		logging.Wait()
 		h.properties.close()
 	}
 }
 
 // Ended reports whether the home's term is over, so that what it knows may be stale.
-func (h *Home) Ended() bool { return h.term.Err() != nil }
+func (h *Home) Ended() bool { return h.Exchange.Ended() }
 
 // StillLeads makes sure, by a commit. A node that was paused does not know at once that another has taken over.
-func (h *Home) StillLeads() bool { return h.shard.Do(new(shard.Command)) == nil }
-
-// SetLimits gives the mailboxes new limits, unless they have them.
-func (h *Home) SetLimits(limits *mailbox.Limits) error {
-	if proto.Equal(limits, h.shard.Mailboxes.Summary().Limits) {
-		return nil
-	}
-	return h.shard.Do(&shard.Command{Limits: limits})
-}
+func (h *Home) StillLeads() bool { return h.Exchange.Touch() == nil }
 
 // watcher keeps the methods that only the shard calls out of Home's own.
 type watcher struct{ *Home }
 
 func (w watcher) Changed(events []mailbox.Event) {
+	w.Exchange.Changed(events)
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	for _, event := range events {
@@ -211,9 +182,19 @@ func (w watcher) Changed(events []mailbox.Event) {
 		if event.Filled && !dead {
 			r.filled(w.Home)
 		}
-		if event.Evicted+event.Expired > 0 {
-			w.losses.add(loser{r, dead}, loss{evicted: event.Evicted, expired: event.Expired})
-		}
+		who := r.describe()
+		who.DeadLetters = dead
+		w.Exchange.Losses.Add(who, losses.Loss{Evicted: event.Evicted, Expired: event.Expired})
+	}
+}
+
+// logDiscarded is called for a mailbox that is about to be dropped.
+func (h *Home) logDiscarded(id mailbox.ID) {
+	h.mu.RLock()
+	r := h.readers[id]
+	h.mu.RUnlock()
+	if r != nil {
+		losses.Discarded(h.config.Log, r.describe(), h.Mailbox(id).Count())
 	}
 }
 

@@ -780,6 +780,89 @@ func (x *PullPoint) GetEndsAt() int64 {
 	return 0
 }
 
+// Resource is the record of something that has a mailbox.
+type Resource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*Resource_PullPoint
+	//	*Resource_Subscription
+	Kind          isResource_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resource) Reset() {
+	*x = Resource{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resource) ProtoMessage() {}
+
+func (x *Resource) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resource.ProtoReflect.Descriptor instead.
+func (*Resource) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Resource) GetKind() isResource_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Resource) GetPullPoint() *PullPoint {
+	if x != nil {
+		if x, ok := x.Kind.(*Resource_PullPoint); ok {
+			return x.PullPoint
+		}
+	}
+	return nil
+}
+
+func (x *Resource) GetSubscription() *Subscription {
+	if x != nil {
+		if x, ok := x.Kind.(*Resource_Subscription); ok {
+			return x.Subscription
+		}
+	}
+	return nil
+}
+
+type isResource_Kind interface {
+	isResource_Kind()
+}
+
+type Resource_PullPoint struct {
+	PullPoint *PullPoint `protobuf:"bytes,1,opt,name=pull_point,json=pullPoint,proto3,oneof"`
+}
+
+type Resource_Subscription struct {
+	Subscription *Subscription `protobuf:"bytes,2,opt,name=subscription,proto3,oneof"`
+}
+
+func (*Resource_PullPoint) isResource_Kind() {}
+
+func (*Resource_Subscription) isResource_Kind() {}
+
 // Lease is the messages of a PullPoint that one receiver is working on.
 type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -793,7 +876,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +888,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +901,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Lease) GetUntil() int64 {
@@ -846,7 +929,8 @@ func (x *Lease) GetNumbers() []uint64 {
 type Body struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A UUID.
-	Id       []byte    `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Id []byte `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Gateways read this field, by its number.
 	Topic    string    `protobuf:"bytes,2,opt,name=topic,proto3" json:"topic,omitempty"`
 	Style    *Style    `protobuf:"bytes,3,opt,name=style,proto3" json:"style,omitempty"`
 	Payload  *Element  `protobuf:"bytes,4,opt,name=payload,proto3" json:"payload,omitempty"`
@@ -865,7 +949,7 @@ type Body struct {
 
 func (x *Body) Reset() {
 	*x = Body{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[10]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +961,7 @@ func (x *Body) String() string {
 func (*Body) ProtoMessage() {}
 
 func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[10]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +974,7 @@ func (x *Body) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Body.ProtoReflect.Descriptor instead.
 func (*Body) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{10}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Body) GetId() []byte {
@@ -968,7 +1052,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1064,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1077,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Endpoint) GetAddress() string {
@@ -1028,7 +1112,7 @@ type Element struct {
 
 func (x *Element) Reset() {
 	*x = Element{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1124,7 @@ func (x *Element) String() string {
 func (*Element) ProtoMessage() {}
 
 func (x *Element) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1137,7 @@ func (x *Element) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Element.ProtoReflect.Descriptor instead.
 func (*Element) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Element) GetXml() []byte {
@@ -1068,288 +1152,6 @@ func (x *Element) GetNamespaces() string {
 		return x.Namespaces
 	}
 	return ""
-}
-
-// Row is the record of another home.
-type Row struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// What is on its way there.
-	Mailbox uint64 `protobuf:"varint,2,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
-	// Its whole bulletin has come, at least once. Until then it wants everything.
-	Informed bool `protobuf:"varint,3,opt,name=informed,proto3" json:"informed,omitempty"`
-	// That of its latest leader to be heard from.
-	Term uint64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
-	// For each priority, the number of the last message that has come from it.
-	Cursors       map[uint32]uint64 `protobuf:"bytes,5,rep,name=cursors,proto3" json:"cursors,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Row) Reset() {
-	*x = Row{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Row) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Row) ProtoMessage() {}
-
-func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Row.ProtoReflect.Descriptor instead.
-func (*Row) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
-}
-
-func (x *Row) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *Row) GetMailbox() uint64 {
-	if x != nil {
-		return x.Mailbox
-	}
-	return 0
-}
-
-func (x *Row) GetInformed() bool {
-	if x != nil {
-		return x.Informed
-	}
-	return false
-}
-
-func (x *Row) GetTerm() uint64 {
-	if x != nil {
-		return x.Term
-	}
-	return 0
-}
-
-func (x *Row) GetCursors() map[uint32]uint64 {
-	if x != nil {
-		return x.Cursors
-	}
-	return nil
-}
-
-// Notice is one entry of a bulletin, and the record of it in another home.
-type Notice struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Notice) Reset() {
-	*x = Notice{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Notice) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Notice) ProtoMessage() {}
-
-func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Notice.ProtoReflect.Descriptor instead.
-func (*Notice) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
-}
-
-func (x *Notice) GetKey() string {
-	if x != nil {
-		return x.Key
-	}
-	return ""
-}
-
-func (x *Notice) GetValue() []byte {
-	if x != nil {
-		return x.Value
-	}
-	return nil
-}
-
-// Update is a piece of a bulletin. The first ones on a stream add up to all of it.
-type Update struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Term   uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
-	Post   []*Notice              `protobuf:"bytes,2,rep,name=post,proto3" json:"post,omitempty"`
-	Remove []string               `protobuf:"bytes,3,rep,name=remove,proto3" json:"remove,omitempty"`
-	// Whatever this stream has not posted is to be removed.
-	Complete      bool `protobuf:"varint,4,opt,name=complete,proto3" json:"complete,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Update) Reset() {
-	*x = Update{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Update) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Update) ProtoMessage() {}
-
-func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Update.ProtoReflect.Descriptor instead.
-func (*Update) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
-}
-
-func (x *Update) GetTerm() uint64 {
-	if x != nil {
-		return x.Term
-	}
-	return 0
-}
-
-func (x *Update) GetPost() []*Notice {
-	if x != nil {
-		return x.Post
-	}
-	return nil
-}
-
-func (x *Update) GetRemove() []string {
-	if x != nil {
-		return x.Remove
-	}
-	return nil
-}
-
-func (x *Update) GetComplete() bool {
-	if x != nil {
-		return x.Complete
-	}
-	return false
-}
-
-// Batch has the messages that are left of the numbers above after, up to through, in one lane.
-type Batch struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Priority uint32                 `protobuf:"varint,1,opt,name=priority,proto3" json:"priority,omitempty"`
-	After    uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
-	Through  uint64                 `protobuf:"varint,3,opt,name=through,proto3" json:"through,omitempty"`
-	// One of each for every message.
-	Numbers       []uint64 `protobuf:"varint,4,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
-	Bodies        [][]byte `protobuf:"bytes,5,rep,name=bodies,proto3" json:"bodies,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Batch) Reset() {
-	*x = Batch{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[16]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Batch) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Batch) ProtoMessage() {}
-
-func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[16]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
-func (*Batch) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{16}
-}
-
-func (x *Batch) GetPriority() uint32 {
-	if x != nil {
-		return x.Priority
-	}
-	return 0
-}
-
-func (x *Batch) GetAfter() uint64 {
-	if x != nil {
-		return x.After
-	}
-	return 0
-}
-
-func (x *Batch) GetThrough() uint64 {
-	if x != nil {
-		return x.Through
-	}
-	return 0
-}
-
-func (x *Batch) GetNumbers() []uint64 {
-	if x != nil {
-		return x.Numbers
-	}
-	return nil
-}
-
-func (x *Batch) GetBodies() [][]byte {
-	if x != nil {
-		return x.Bodies
-	}
-	return nil
 }
 
 // Question is what one home asks another on a client's behalf.
@@ -1367,7 +1169,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1181,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1194,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{17}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Question) GetAbout() isQuestion_About {
@@ -1465,7 +1267,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[18]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1279,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[18]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1292,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{18}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Answer) GetMessage() *Body {
@@ -1582,7 +1384,12 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\amailbox\x18\x04 \x01(\x04R\amailbox\x12\x1d\n" +
 	"\n" +
 	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\x17\n" +
-	"\aends_at\x18\x06 \x01(\x03R\x06endsAt\"W\n" +
+	"\aends_at\x18\x06 \x01(\x03R\x06endsAt\"\x8c\x01\n" +
+	"\bResource\x127\n" +
+	"\n" +
+	"pull_point\x18\x01 \x01(\v2\x16.belfry.home.PullPointH\x00R\tpullPoint\x12?\n" +
+	"\fsubscription\x18\x02 \x01(\v2\x19.belfry.home.SubscriptionH\x00R\fsubscriptionB\x06\n" +
+	"\x04kind\"W\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05until\x18\x01 \x01(\x03R\x05until\x12\x1e\n" +
 	"\n" +
@@ -1609,30 +1416,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x03xml\x18\x01 \x01(\fR\x03xml\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x02 \x01(\tR\n" +
-	"namespaces\"\xd8\x01\n" +
-	"\x03Row\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\amailbox\x18\x02 \x01(\x04R\amailbox\x12\x1a\n" +
-	"\binformed\x18\x03 \x01(\bR\binformed\x12\x12\n" +
-	"\x04term\x18\x04 \x01(\x04R\x04term\x127\n" +
-	"\acursors\x18\x05 \x03(\v2\x1d.belfry.home.Row.CursorsEntryR\acursors\x1a:\n" +
-	"\fCursorsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"0\n" +
-	"\x06Notice\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"y\n" +
-	"\x06Update\x12\x12\n" +
-	"\x04term\x18\x01 \x01(\x04R\x04term\x12'\n" +
-	"\x04post\x18\x02 \x03(\v2\x13.belfry.home.NoticeR\x04post\x12\x16\n" +
-	"\x06remove\x18\x03 \x03(\tR\x06remove\x12\x1a\n" +
-	"\bcomplete\x18\x04 \x01(\bR\bcomplete\"\x85\x01\n" +
-	"\x05Batch\x12\x1a\n" +
-	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x18\n" +
-	"\athrough\x18\x03 \x01(\x04R\athrough\x12\x18\n" +
-	"\anumbers\x18\x04 \x03(\x04R\anumbers\x12\x16\n" +
-	"\x06bodies\x18\x05 \x03(\fR\x06bodies\"t\n" +
+	"namespaces\"t\n" +
 	"\bQuestion\x12)\n" +
 	"\x0fcurrent_message\x18\x01 \x01(\tH\x00R\x0ecurrentMessage\x12\x18\n" +
 	"\x06topics\x18\x02 \x01(\bH\x00R\x06topics\x12\x1a\n" +
@@ -1654,7 +1438,7 @@ func file_broker_internal_home_home_proto_rawDescGZIP() []byte {
 	return file_broker_internal_home_home_proto_rawDescData
 }
 
-var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Deed)(nil),         // 0: belfry.home.Deed
 	(*Subscription)(nil), // 1: belfry.home.Subscription
@@ -1665,39 +1449,35 @@ var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Label)(nil),        // 6: belfry.home.Label
 	(*Style)(nil),        // 7: belfry.home.Style
 	(*PullPoint)(nil),    // 8: belfry.home.PullPoint
-	(*Lease)(nil),        // 9: belfry.home.Lease
-	(*Body)(nil),         // 10: belfry.home.Body
-	(*Endpoint)(nil),     // 11: belfry.home.Endpoint
-	(*Element)(nil),      // 12: belfry.home.Element
-	(*Row)(nil),          // 13: belfry.home.Row
-	(*Notice)(nil),       // 14: belfry.home.Notice
-	(*Update)(nil),       // 15: belfry.home.Update
-	(*Batch)(nil),        // 16: belfry.home.Batch
-	(*Question)(nil),     // 17: belfry.home.Question
-	(*Answer)(nil),       // 18: belfry.home.Answer
-	nil,                  // 19: belfry.home.Query.NamespacesEntry
-	nil,                  // 20: belfry.home.Row.CursorsEntry
+	(*Resource)(nil),     // 9: belfry.home.Resource
+	(*Lease)(nil),        // 10: belfry.home.Lease
+	(*Body)(nil),         // 11: belfry.home.Body
+	(*Endpoint)(nil),     // 12: belfry.home.Endpoint
+	(*Element)(nil),      // 13: belfry.home.Element
+	(*Question)(nil),     // 14: belfry.home.Question
+	(*Answer)(nil),       // 15: belfry.home.Answer
+	nil,                  // 16: belfry.home.Query.NamespacesEntry
 }
 var file_broker_internal_home_home_proto_depIdxs = []int32{
 	2,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
 	6,  // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
 	4,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
-	11, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
+	12, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
 	3,  // 4: belfry.home.Terms.queries:type_name -> belfry.home.Query
-	19, // 5: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
-	11, // 6: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
+	16, // 5: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
+	12, // 6: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
 	7,  // 7: belfry.home.Registration.styles:type_name -> belfry.home.Style
 	4,  // 8: belfry.home.Registration.manner:type_name -> belfry.home.Manner
 	7,  // 9: belfry.home.Label.style:type_name -> belfry.home.Style
-	7,  // 10: belfry.home.Body.style:type_name -> belfry.home.Style
-	12, // 11: belfry.home.Body.payload:type_name -> belfry.home.Element
-	11, // 12: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
-	11, // 13: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
-	12, // 14: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
-	12, // 15: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
-	20, // 16: belfry.home.Row.cursors:type_name -> belfry.home.Row.CursorsEntry
-	14, // 17: belfry.home.Update.post:type_name -> belfry.home.Notice
-	10, // 18: belfry.home.Answer.message:type_name -> belfry.home.Body
+	8,  // 10: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
+	1,  // 11: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
+	7,  // 12: belfry.home.Body.style:type_name -> belfry.home.Style
+	13, // 13: belfry.home.Body.payload:type_name -> belfry.home.Element
+	12, // 14: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
+	12, // 15: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
+	13, // 16: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
+	13, // 17: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
+	11, // 18: belfry.home.Answer.message:type_name -> belfry.home.Body
 	19, // [19:19] is the sub-list for method output_type
 	19, // [19:19] is the sub-list for method input_type
 	19, // [19:19] is the sub-list for extension type_name
@@ -1714,7 +1494,11 @@ func file_broker_internal_home_home_proto_init() {
 		(*Terms_PullPoint)(nil),
 		(*Terms_Address)(nil),
 	}
-	file_broker_internal_home_home_proto_msgTypes[17].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[9].OneofWrappers = []any{
+		(*Resource_PullPoint)(nil),
+		(*Resource_Subscription)(nil),
+	}
+	file_broker_internal_home_home_proto_msgTypes[14].OneofWrappers = []any{
 		(*Question_CurrentMessage)(nil),
 		(*Question_Topics)(nil),
 		(*Question_Confirm)(nil),
@@ -1725,7 +1509,7 @@ func file_broker_internal_home_home_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_home_home_proto_rawDesc), len(file_broker_internal_home_home_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard/shardtest"
 	"github.com/belfry-mq/belfry/cluster/manager"
@@ -20,12 +21,18 @@ type noPushers struct{}
 func (noPushers) Wake(string)   {}
 func (noPushers) Forget(string) {}
 
+var twoHomes = &manager.Roster{Overlay: "o", LastGroup: 2, Groups: []*manager.Group{
+	{Name: "o-1", Kind: manager.Kind_KIND_HOME}, {Name: "o-2", Kind: manager.Kind_KIND_HOME},
+}}
+
 func open(t *testing.T, name string) *Home {
 	t.Helper()
 	rules, _ := settings.RulesOf(new(manager.State))
 	h, err := Open(t.Context(), shardtest.Start(t, nil).Leader, Config{
-		Name: name, Gone: func(string) bool { return false }, Down: func(string) bool { return false },
-		Log: slog.New(slog.DiscardHandler), Room: func(int64) (func(), error) { return func() {}, nil },
+		Config: exchange.Config{
+			Name: name, Roster: func() *manager.Roster { return twoHomes }, Down: func(string) bool { return false },
+			Log: slog.New(slog.DiscardHandler), Room: func(int64) (func(), error) { return func() {}, nil },
+		},
 		Rules:  func() *settings.Rules { return rules },
 		Random: func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
@@ -17,17 +18,17 @@ func (h *Home) Counts() Counts {
 
 // Subscriptions yields the caller's subscriptions whose ids are above after, in order.
 func (h *Home) Subscriptions(ctx context.Context, after string) iter.Seq[*Subscription] {
-	return owned(ctx, h, records[Subscription](h, subscriptionPrefix, after))
+	return owned(ctx, h, shard.Records[Subscription](h.shard.Reader, subscriptionPrefix, after))
 }
 
 // PullPoints is Subscriptions for PullPoints.
 func (h *Home) PullPoints(ctx context.Context, after string) iter.Seq[*PullPoint] {
-	return owned(ctx, h, records[PullPoint](h, pullPointPrefix, after))
+	return owned(ctx, h, shard.Records[PullPoint](h.shard.Reader, pullPointPrefix, after))
 }
 
 // Registrations is Subscriptions for registrations.
 func (h *Home) Registrations(ctx context.Context, after string) iter.Seq[*Registration] {
-	return owned(ctx, h, records[Registration](h, registrationPrefix, after))
+	return owned(ctx, h, shard.Records[Registration](h.shard.Reader, registrationPrefix, after))
 }
 
 func owned[R interface {

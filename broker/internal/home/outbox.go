@@ -29,7 +29,7 @@ func (o *Outbox) Open() bool { return o.route.pushing.Load() && !o.home.ended(o.
 // List returns waiting messages without reading them, and their size.
 func (o *Outbox) List(q mailbox.Query) ([]mailbox.Waiting, int64) {
 	items := o.home.shard.Mailboxes.List(o.Mailbox, q)
-	return items, sizeOf(items)
+	return items, mailbox.SizeOf(items)
 }
 
 // Read returns those of items that are still there, ready to send.

@@ -83,7 +83,7 @@ func (h *Home) propertiesTree() *xpath.Document {
 		tree, err := h.propertiesWith(h.topics(append([]*Answer{h.Answer(h.term, topicsQuestion)}, c.elsewhere...))).Tree()
 		store.Must(err)
 		c.tree, c.rules, c.built = tree, rules, time.Now()
-		if len(h.Peers()) > 0 && !c.asked && !h.Ended() {
+		if len(h.others()) > 0 && !c.asked && !h.Ended() {
 			c.asked = true
 			c.asking.Go(h.askForTopics)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing/filter"
@@ -67,7 +68,7 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 // address adds a message to p, with the mailboxes of the subscriptions and the peers that want it.
 func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification, m *filter.Message, rules *settings.Rules) {
 	message, body := h.match(m, rules), h.newBody(n)
-	message.Mailboxes = h.appendLinks(message.Mailboxes, m.Topic)
+	message.Mailboxes = h.Exchange.AppendLinks(message.Mailboxes, nil, m.Topic)
 	if p.copies += len(message.Mailboxes) + len(message.Unfit); n.Topic != "" {
 		message.Mailboxes = append(message.Mailboxes, h.deed.CurrentMessages)
 	}
@@ -79,12 +80,16 @@ func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification
 	p.add(ctx, n, body, message)
 }
 
+// selecting appends the routes whose topic expressions select a topic.
+func (h *Home) selecting(routes []*route, topic []wsn.Name) []*route {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.cTable.Match(routes, topic)
+}
+
 // match returns a message for the mailboxes of this home's subscriptions that want m.
 func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
-	h.mu.RLock()
-	routes := h.cTable.Match(make([]*route, 0, 8), m.Topic)
-	h.mu.RUnlock()
-
+	routes := h.selecting(make([]*route, 0, 8), m.Topic)
 	message := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}
 	now, world := h.shard.Now().UnixMilli(), h.world(rules)
 	for _, r := range routes {
@@ -95,7 +100,7 @@ func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
 			message.Mailboxes = append(message.Mailboxes, r.mailbox)
 		} else if err != nil { // neither to deliver nor to drop would be right
 			message.Unfit, message.Reason = append(message.Unfit, r.mailbox), "the filter could not be applied: "+err.Error()
-			h.losses.add(loser{reader: r}, loss{unfit: 1})
+			h.Exchange.Losses.Add(r.describe(), losses.Loss{Unfit: 1})
 		}
 	}
 	return message

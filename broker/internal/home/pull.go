@@ -52,7 +52,7 @@ func (h *Home) Pull(ctx context.Context, id string, request *soap.GetMessages, r
 	deadline := time.NewTimer(min(request.Wait, MaxWait))
 	defer deadline.Stop()
 	for {
-		news := from.news.next()
+		news := from.news.Next()
 		messages, lookAgain, err := p.attempt(ctx)
 		if err != nil || len(messages) > 0 || request.Wait == 0 || request.Maximum == 0 {
 			return messages, err
@@ -126,9 +126,9 @@ func (p *pull) giveBack(now, until int64) {
 	}
 	if p.Maximum == 0 && p.Lease > 0 {
 		leases.extend(p.Receiver, until)
-		p.from.news.raise() // it may now end sooner
+		p.from.news.Raise() // it may now end sooner
 	} else if leases.release(p.Receiver) {
-		p.from.news.raise()
+		p.from.news.Raise()
 	}
 	leases.expire(now)
 }
@@ -138,7 +138,7 @@ func (p *pull) take(until int64) ([]soap.Notification, error) {
 	if len(items) == 0 {
 		return nil, nil
 	}
-	for err := p.reserve(sizeOf(items)); err != nil; err = p.reserve(sizeOf(items)) {
+	for err := p.reserve(mailbox.SizeOf(items)); err != nil; err = p.reserve(mailbox.SizeOf(items)) {
 		if items = items[:len(items)/2]; len(items) == 0 {
 			return nil, err
 		}
@@ -158,7 +158,7 @@ func (p *pull) take(until int64) ([]soap.Notification, error) {
 	}
 	if len(leased) > 0 {
 		leases.grant(cmp.Or(p.Receiver, hex.EncodeToString(p.home.config.Random(16))), leased, until)
-		p.from.news.raise() // those who wait must learn when it ends
+		p.from.news.Raise() // those who wait must learn when it ends
 	}
 	return messages, nil
 }
@@ -178,13 +178,6 @@ func (p *pull) list() []mailbox.Waiting {
 		From: leases.frontier, MaxCount: count, MaxBytes: maxPullBytes,
 		Skip: func(at mailbox.Position) bool { return leases.holder[at] != "" || p.settling[at] },
 	})
-}
-
-func sizeOf(items []mailbox.Waiting) (size int64) {
-	for _, item := range items {
-		size += item.Size()
-	}
-	return size
 }
 
 func receipt(id mailbox.ID, at mailbox.Position) string {

@@ -2,13 +2,14 @@ package home
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/signal"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
@@ -23,7 +24,7 @@ type pullPoint struct {
 	// feeders holds the ids of the subscriptions that fill it, under Home.mu.
 	feeders map[string]bool
 	// news is raised when a waiting pull should look again.
-	news signal
+	news signal.Signal
 
 	// pulling is held from choosing messages until that is committed.
 	pulling sync.Mutex
@@ -31,9 +32,9 @@ type pullPoint struct {
 	gone    bool
 }
 
-func (p *pullPoint) filled(*Home) { p.news.raise() }
+func (p *pullPoint) filled(*Home) { p.news.Raise() }
 
-func (p *pullPoint) describe() slog.Attr { return slog.String("pullpoint", p.id) }
+func (p *pullPoint) describe() losses.Loser { return losses.Loser{Kind: "pullpoint", Name: p.id} }
 
 // CreatePullPoint makes a PullPoint, or renews the one of the same name, and
 // returns its id.
@@ -152,7 +153,7 @@ func (h *Home) endPullPoint(id string) error {
 	}
 	p.pulling.Lock()
 	defer p.pulling.Unlock()
-	defer p.news.raise()
+	defer p.news.Raise()
 	p.gone = true
 	h.logDiscarded(p.mailbox)
 

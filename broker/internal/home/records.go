@@ -6,7 +6,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
-	"github.com/belfry-mq/belfry/store"
 )
 
 // writeRecord returns a command that writes a resource's record, and sets its timer.
@@ -23,20 +22,4 @@ func eraseRecord(key string) *shard.Command {
 	c.Delete(key)
 	c.SetTimer(key, time.Time{})
 	return c
-}
-
-// records yields the records whose keys are prefix and then something above after.
-func records[R any, P interface {
-	*R
-	proto.Message
-}](h *Home, prefix, after string) func(yield func(P) bool) {
-	return func(yield func(P) bool) {
-		for _, value := range h.shard.Records(prefix, after) {
-			record := P(new(R))
-			store.Must(proto.Unmarshal(value, record))
-			if !yield(record) {
-				return
-			}
-		}
-	}
 }

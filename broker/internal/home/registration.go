@@ -107,7 +107,7 @@ func (h *Home) RenewRegistration(ctx context.Context, id string, t soap.Terminat
 	if err != nil {
 		return time.Time{}, err
 	}
-	h.bulletin.set(registrationKind+" "+id, store.Encode(r), true)
+	h.Exchange.Bulletin.Set(registrationKind+" "+id, store.Encode(r), true)
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	h.registrations[id].endsAt.Store(r.EndsAt)
@@ -128,7 +128,7 @@ func (h *Home) addRegistration(record *Registration) {
 	h.mu.Lock()
 	h.registrations[record.Id] = r
 	h.mu.Unlock()
-	h.bulletin.set(registrationKind+" "+record.Id, store.Encode(record), true)
+	h.Exchange.Bulletin.Set(registrationKind+" "+record.Id, store.Encode(record), true)
 	if record.Demand {
 		h.sources.Serve(record, r.ended)
 	}
@@ -178,7 +178,7 @@ func (h *Home) endRegistration(id string) error {
 	if err := h.shard.Do(eraseRecord(registrationPrefix + id)); err != nil {
 		return err
 	}
-	h.bulletin.set(registrationKind+" "+id, nil, false)
+	h.Exchange.Bulletin.Set(registrationKind+" "+id, nil, false)
 	h.mu.Lock()
 	r := h.registrations[id]
 	delete(h.registrations, id)

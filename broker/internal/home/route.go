@@ -1,10 +1,10 @@
 package home
 
 import (
-	"log/slog"
 	"slices"
 	"sync/atomic"
 
+	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/store"
@@ -36,7 +36,7 @@ func (r *route) filled(h *Home) {
 	}
 }
 
-func (r *route) describe() slog.Attr { return slog.String("subscription", r.id) }
+func (r *route) describe() losses.Loser { return losses.Loser{Kind: "subscription", Name: r.id} }
 
 func (h *Home) route(id string) *route {
 	h.mu.RLock()
@@ -80,8 +80,8 @@ func (h *Home) addRoute(r *route, s *Subscription) {
 }
 
 func (h *Home) announce(r *route, filed []topics.Expression) {
-	h.interest.Add(filed)
-	r.announced.Store(h.bulletin.current())
+	h.Exchange.Bulletin.Interest.Add(filed)
+	r.announced.Store(h.Exchange.Bulletin.Version())
 }
 
 // expand shares the memory of an expression that names no aggregate.
@@ -101,7 +101,7 @@ func (h *Home) removeRoute(s *Subscription) {
 	}
 	r.pushing.Store(false)
 	h.setListening(r, false)
-	h.interest.Remove(r.filed)
+	h.Exchange.Bulletin.Interest.Remove(r.filed)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.cTable.Remove(r.filed, r)
@@ -131,7 +131,7 @@ func (h *Home) Reroute(c *catalog.Catalog) {
 		h.cTable.Add(filed, r)
 		h.mu.Unlock()
 		h.announce(r, filed)
-		h.interest.Remove(r.filed)
+		h.Exchange.Bulletin.Interest.Remove(r.filed)
 		r.filed = filed
 		h.setListening(r, listening)
 	}

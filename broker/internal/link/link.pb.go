@@ -7,6 +7,7 @@
 package link
 
 import (
+	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -21,10 +22,12 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Hello begins a stream from one home's leader to another's.
+// Hello begins a stream from one shard's leader to another's.
 type Hello struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	From          string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	From  string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	// That of a state of the manager's that has the sender.
+	Revision      uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,11 +69,20 @@ func (x *Hello) GetFrom() string {
 	return ""
 }
 
-// Receipt answers a Hello, and then each Batch or Update once it is committed.
+func (x *Hello) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+// Receipt answers a Hello, and then each Parcel or Update once it is committed.
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For each priority, the number of the last message that the receiver has.
-	Cursors       map[uint32]uint64 `protobuf:"bytes,1,rep,name=cursors,proto3" json:"cursors,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// On a stream of messages: what the receiver has.
+	Taken *exchange.Progress `protobuf:"bytes,1,opt,name=taken,proto3" json:"taken,omitempty"`
+	// If set, the receipt is only this news of a gateway's, and answers nothing.
+	Reach         *exchange.Reach `protobuf:"bytes,2,opt,name=reach,proto3" json:"reach,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -105,25 +117,337 @@ func (*Receipt) Descriptor() ([]byte, []int) {
 	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Receipt) GetCursors() map[uint32]uint64 {
+func (x *Receipt) GetTaken() *exchange.Progress {
 	if x != nil {
-		return x.Cursors
+		return x.Taken
 	}
 	return nil
+}
+
+func (x *Receipt) GetReach() *exchange.Reach {
+	if x != nil {
+		return x.Reach
+	}
+	return nil
+}
+
+// Parcel is a Batch on its way.
+type Parcel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Packed:
+	//
+	//	*Parcel_Plain
+	//	*Parcel_Zstd
+	Packed        isParcel_Packed `protobuf_oneof:"packed"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parcel) Reset() {
+	*x = Parcel{}
+	mi := &file_broker_internal_link_link_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parcel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parcel) ProtoMessage() {}
+
+func (x *Parcel) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_link_link_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
+func (*Parcel) Descriptor() ([]byte, []int) {
+	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Parcel) GetPacked() isParcel_Packed {
+	if x != nil {
+		return x.Packed
+	}
+	return nil
+}
+
+func (x *Parcel) GetPlain() *exchange.Batch {
+	if x != nil {
+		if x, ok := x.Packed.(*Parcel_Plain); ok {
+			return x.Plain
+		}
+	}
+	return nil
+}
+
+func (x *Parcel) GetZstd() []byte {
+	if x != nil {
+		if x, ok := x.Packed.(*Parcel_Zstd); ok {
+			return x.Zstd
+		}
+	}
+	return nil
+}
+
+type isParcel_Packed interface {
+	isParcel_Packed()
+}
+
+type Parcel_Plain struct {
+	Plain *exchange.Batch `protobuf:"bytes,1,opt,name=plain,proto3,oneof"`
+}
+
+type Parcel_Zstd struct {
+	// Between clusters.
+	Zstd []byte `protobuf:"bytes,2,opt,name=zstd,proto3,oneof"`
+}
+
+func (*Parcel_Plain) isParcel_Packed() {}
+
+func (*Parcel_Zstd) isParcel_Packed() {}
+
+// Probe goes where a message on its topic would.
+type Probe struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// The shard that passes it on, or empty at the first.
+	From          string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Probe) Reset() {
+	*x = Probe{}
+	mi := &file_broker_internal_link_link_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Probe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Probe) ProtoMessage() {}
+
+func (x *Probe) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_link_link_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Probe.ProtoReflect.Descriptor instead.
+func (*Probe) Descriptor() ([]byte, []int) {
+	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Probe) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Probe) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+// Visit is a Probe's way to one shard, and from there on. Times are nanoseconds.
+type Visit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// The nodes that it has passed since the shard before, of which the last leads this one.
+	Hops []*Hop `protobuf:"bytes,2,rep,name=hops,proto3" json:"hops,omitempty"`
+	// The messages that wait for this shard at the one before.
+	Waiting int64 `protobuf:"varint,3,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Why it has got no further.
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// How long the shard has taken to commit.
+	Commit        int64    `protobuf:"varint,5,opt,name=commit,proto3" json:"commit,omitempty"`
+	Subscriptions int64    `protobuf:"varint,6,opt,name=subscriptions,proto3" json:"subscriptions,omitempty"`
+	Next          []*Visit `protobuf:"bytes,7,rep,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Visit) Reset() {
+	*x = Visit{}
+	mi := &file_broker_internal_link_link_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Visit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Visit) ProtoMessage() {}
+
+func (x *Visit) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_link_link_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Visit.ProtoReflect.Descriptor instead.
+func (*Visit) Descriptor() ([]byte, []int) {
+	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Visit) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *Visit) GetHops() []*Hop {
+	if x != nil {
+		return x.Hops
+	}
+	return nil
+}
+
+func (x *Visit) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Visit) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Visit) GetCommit() int64 {
+	if x != nil {
+		return x.Commit
+	}
+	return 0
+}
+
+func (x *Visit) GetSubscriptions() int64 {
+	if x != nil {
+		return x.Subscriptions
+	}
+	return 0
+}
+
+func (x *Visit) GetNext() []*Visit {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+// Hop is one node on the way, and the round trip to it from the one before.
+type Hop struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Trip          int64                  `protobuf:"varint,2,opt,name=trip,proto3" json:"trip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hop) Reset() {
+	*x = Hop{}
+	mi := &file_broker_internal_link_link_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hop) ProtoMessage() {}
+
+func (x *Hop) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_link_link_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hop.ProtoReflect.Descriptor instead.
+func (*Hop) Descriptor() ([]byte, []int) {
+	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Hop) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Hop) GetTrip() int64 {
+	if x != nil {
+		return x.Trip
+	}
+	return 0
 }
 
 var File_broker_internal_link_link_proto protoreflect.FileDescriptor
 
 const file_broker_internal_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x1fbroker/internal/link/link.proto\x12\vbelfry.link\"\x1b\n" +
+	"\x1fbroker/internal/link/link.proto\x12\vbelfry.link\x1a'broker/internal/exchange/exchange.proto\"7\n" +
 	"\x05Hello\x12\x12\n" +
-	"\x04from\x18\x01 \x01(\tR\x04from\"\x82\x01\n" +
-	"\aReceipt\x12;\n" +
-	"\acursors\x18\x01 \x03(\v2!.belfry.link.Receipt.CursorsEntryR\acursors\x1a:\n" +
-	"\fCursorsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B2Z0github.com/belfry-mq/belfry/broker/internal/linkb\x06proto3"
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\"h\n" +
+	"\aReceipt\x12/\n" +
+	"\x05taken\x18\x01 \x01(\v2\x19.belfry.exchange.ProgressR\x05taken\x12,\n" +
+	"\x05reach\x18\x02 \x01(\v2\x16.belfry.exchange.ReachR\x05reach\"X\n" +
+	"\x06Parcel\x12.\n" +
+	"\x05plain\x18\x01 \x01(\v2\x16.belfry.exchange.BatchH\x00R\x05plain\x12\x14\n" +
+	"\x04zstd\x18\x02 \x01(\fH\x00R\x04zstdB\b\n" +
+	"\x06packed\"1\n" +
+	"\x05Probe\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\tR\x04from\"\xd9\x01\n" +
+	"\x05Visit\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12$\n" +
+	"\x04hops\x18\x02 \x03(\v2\x10.belfry.link.HopR\x04hops\x12\x18\n" +
+	"\awaiting\x18\x03 \x01(\x03R\awaiting\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x12\x16\n" +
+	"\x06commit\x18\x05 \x01(\x03R\x06commit\x12$\n" +
+	"\rsubscriptions\x18\x06 \x01(\x03R\rsubscriptions\x12&\n" +
+	"\x04next\x18\a \x03(\v2\x12.belfry.link.VisitR\x04next\"-\n" +
+	"\x03Hop\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
+	"\x04trip\x18\x02 \x01(\x03R\x04tripB2Z0github.com/belfry-mq/belfry/broker/internal/linkb\x06proto3"
 
 var (
 	file_broker_internal_link_link_proto_rawDescOnce sync.Once
@@ -137,19 +461,29 @@ func file_broker_internal_link_link_proto_rawDescGZIP() []byte {
 	return file_broker_internal_link_link_proto_rawDescData
 }
 
-var file_broker_internal_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_broker_internal_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_broker_internal_link_link_proto_goTypes = []any{
-	(*Hello)(nil),   // 0: belfry.link.Hello
-	(*Receipt)(nil), // 1: belfry.link.Receipt
-	nil,             // 2: belfry.link.Receipt.CursorsEntry
+	(*Hello)(nil),             // 0: belfry.link.Hello
+	(*Receipt)(nil),           // 1: belfry.link.Receipt
+	(*Parcel)(nil),            // 2: belfry.link.Parcel
+	(*Probe)(nil),             // 3: belfry.link.Probe
+	(*Visit)(nil),             // 4: belfry.link.Visit
+	(*Hop)(nil),               // 5: belfry.link.Hop
+	(*exchange.Progress)(nil), // 6: belfry.exchange.Progress
+	(*exchange.Reach)(nil),    // 7: belfry.exchange.Reach
+	(*exchange.Batch)(nil),    // 8: belfry.exchange.Batch
 }
 var file_broker_internal_link_link_proto_depIdxs = []int32{
-	2, // 0: belfry.link.Receipt.cursors:type_name -> belfry.link.Receipt.CursorsEntry
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	6, // 0: belfry.link.Receipt.taken:type_name -> belfry.exchange.Progress
+	7, // 1: belfry.link.Receipt.reach:type_name -> belfry.exchange.Reach
+	8, // 2: belfry.link.Parcel.plain:type_name -> belfry.exchange.Batch
+	5, // 3: belfry.link.Visit.hops:type_name -> belfry.link.Hop
+	4, // 4: belfry.link.Visit.next:type_name -> belfry.link.Visit
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_link_link_proto_init() }
@@ -157,13 +491,17 @@ func file_broker_internal_link_link_proto_init() {
 	if File_broker_internal_link_link_proto != nil {
 		return
 	}
+	file_broker_internal_link_link_proto_msgTypes[2].OneofWrappers = []any{
+		(*Parcel_Plain)(nil),
+		(*Parcel_Zstd)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_link_link_proto_rawDesc), len(file_broker_internal_link_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,22 +2,24 @@ package link
 
 import (
 	"context"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/belfry-mq/belfry/broker/internal/home"
+	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/cluster/peer"
 )
 
 // greeting returns a handler that answers the Hello, and has receive do the rest.
 // An error only ends the stream: the sender begins another.
-func (l *links) greeting(receive func(*home.Peer, *peer.Stream) error) peer.Handler {
+func (l *links) greeting(receive func(*exchange.Peer, *peer.Stream) error) peer.Handler {
 	return func(_ context.Context, s *peer.Stream) {
 		hello := new(Hello)
 		if peer.Receive(s, hello) != nil {
 			return
 		}
-		p, err := l.home.Peer(hello.From)
+		l.Node.Heard(s.Node, hello.Revision)
+		p, err := l.Peer(hello.From)
 		if err == nil {
 			err = receive(p, s)
 		}
@@ -25,22 +27,40 @@ func (l *links) greeting(receive func(*home.Peer, *peer.Stream) error) peer.Hand
 	}
 }
 
-func (l *links) receiveBulletin(p *home.Peer, s *peer.Stream) error {
-	for reading := p.Reading(); ; {
-		update := new(home.Update)
-		if err := next(s, new(Receipt), update); err != nil {
+func receiveBulletin(p *exchange.Peer, s *peer.Stream) error {
+	var sending sync.Mutex
+	send := func(receipt *Receipt) error {
+		sending.Lock()
+		defer sending.Unlock()
+		return peer.Send(s, receipt)
+	}
+	reading := p.Reading()
+	ctx, stop := context.WithCancel(p.Context)
+	var reporting sync.WaitGroup
+	reporting.Go(func() { reading.Report(ctx, func(reach *exchange.Reach) error { return send(&Receipt{Reach: reach}) }) })
+	defer func() { stop(); _ = s.Close(); reporting.Wait() }()
+	for {
+		update := new(exchange.Update)
+		if err := send(new(Receipt)); err != nil {
 			return err
-		}
-		if err := reading.Take(update); err != nil {
+		} else if err := peer.Receive(s, update); err != nil {
+			return err
+		} else if err := reading.Take(update); err != nil {
 			return err
 		}
 	}
 }
 
-func (l *links) receiveMessages(p *home.Peer, s *peer.Stream) error {
+func (l *links) receiveMessages(p *exchange.Peer, s *peer.Stream) error {
 	for {
-		batch := new(home.Batch)
-		if err := next(s, &Receipt{Cursors: p.Cursors()}, batch); err != nil {
+		parcel := new(Parcel)
+		if err := peer.Send(s, &Receipt{Taken: p.Taken()}); err != nil {
+			return err
+		} else if err := peer.Receive(s, parcel); err != nil {
+			return err
+		}
+		batch, err := parcel.unpack()
+		if err != nil {
 			return err
 		}
 		taken, err := p.Take(batch)
@@ -48,14 +68,6 @@ func (l *links) receiveMessages(p *home.Peer, s *peer.Stream) error {
 			return err
 		}
 		l.Metrics.received.Add(float64(taken))
-		l.Metrics.receivedBytes.Add(float64(proto.Size(batch)))
+		l.Metrics.receivedBytes.Add(float64(proto.Size(parcel)))
 	}
-}
-
-// next acknowledges the last frame, and reads the one after.
-func next(s *peer.Stream, receipt *Receipt, m proto.Message) error {
-	if err := peer.Send(s, receipt); err != nil {
-		return err
-	}
-	return peer.Receive(s, m)
 }

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/belfry-mq/belfry/broker/internal/home"
+	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
@@ -43,7 +43,7 @@ func (c *conversation) await(news <-chan struct{}) bool {
 }
 
 // keepSending has send talk to whichever node leads a peer.
-func (l *links) keepSending(p *home.Peer, lane peer.Lane, service string, send func(*home.Peer, *conversation), failed func()) {
+func (l *links) keepSending(p *exchange.Peer, lane peer.Lane, service string, send func(*exchange.Peer, *conversation), failed func()) {
 	for failures := 0; ; {
 		if s, err := l.Node.Open(p.Context, p.Name, lane, service); err == nil {
 			began := time.Now()
@@ -58,16 +58,20 @@ func (l *links) keepSending(p *home.Peer, lane peer.Lane, service string, send f
 	}
 }
 
-func (l *links) converse(p *home.Peer, s *peer.Stream, send func(*home.Peer, *conversation)) {
+func (l *links) converse(p *exchange.Peer, s *peer.Stream, send func(*exchange.Peer, *conversation)) {
 	defer context.AfterFunc(p.Context, func() { _ = s.Close() })()
 	c := &conversation{stream: s, receipts: make(chan *Receipt)}
 	go func() {
 		defer close(c.receipts)
 		for receipt := new(Receipt); peer.Receive(s, receipt) == nil; receipt = new(Receipt) {
-			c.receipts <- receipt
+			if receipt.Reach != nil {
+				p.Reached(receipt.Reach)
+			} else {
+				c.receipts <- receipt
+			}
 		}
 	}()
-	if c.say(&Hello{From: l.Name}) {
+	if state, _ := l.Node.State(); c.say(&Hello{From: l.Name, Revision: state.Revision}) {
 		send(p, c)
 	}
 	_ = s.Close()
@@ -76,7 +80,7 @@ func (l *links) converse(p *home.Peer, s *peer.Stream, send func(*home.Peer, *co
 	}
 }
 
-func (l *links) sendBulletin(p *home.Peer, c *conversation) {
+func (l *links) sendBulletin(p *exchange.Peer, c *conversation) {
 	feed := p.Feed()
 	defer feed.Close()
 	for ok := true; ok; {
@@ -90,25 +94,33 @@ func (l *links) sendBulletin(p *home.Peer, c *conversation) {
 	}
 }
 
-func (l *links) sendMessages(p *home.Peer, c *conversation) {
+func (l *links) sendMessages(p *exchange.Peer, c *conversation) {
 	// While the peer takes one batch, the one before is being freed here.
 	var freeing *shard.Pending
-	free := func() bool {
-		if freeing != nil {
-			if _, err := freeing.Wait(); err != nil {
-				return false
-			}
+	freed := func() bool {
+		if freeing == nil {
+			return true
 		}
-		freeing = p.Free(c.last.Cursors)
-		return true
+		_, err := freeing.Wait()
+		return err == nil
 	}
-	for ok := p.Backlog() == 0 || free(); ok; {
-		batch, waiting := p.Next(c.last.Cursors)
-		if batch == nil {
-			ok = c.await(waiting)
-		} else if ok = c.say(batch) && free(); ok {
-			l.Metrics.sent.Add(float64(len(batch.Bodies)))
-			l.Metrics.sentBytes.Add(float64(proto.Size(batch)))
+	defer freed()
+	if p.Waiting().Count() > 0 || p.Account().Taken != c.last.Taken.GetCount() {
+		freeing = p.Free(c.last.Taken)
+	}
+	for {
+		batch, waiting := p.Next(c.last.Taken)
+		if batch == nil && c.await(waiting) {
+			continue
+		} else if batch == nil {
+			return
 		}
+		parcel := pack(batch, p.Abroad)
+		if !c.say(parcel) || !freed() {
+			return
+		}
+		freeing = p.Free(c.last.Taken)
+		l.Metrics.sent.Add(float64(len(batch.Bodies)))
+		l.Metrics.sentBytes.Add(float64(proto.Size(parcel)))
 	}
 }

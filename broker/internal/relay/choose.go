@@ -28,10 +28,13 @@ func (r *Relay) Own() (string, error) {
 
 // First returns the oldest home of this node's cluster. It keeps what must be found
 // again from any node, and has no address to be found by: names and sessions.
-func (r *Relay) First() (string, error) {
-	homes, own := r.Node.Roster().Homes(), r.Node.Self().GetCluster()
+func (r *Relay) First() (string, error) { return r.FirstOf(r.Node.Self().GetCluster()) }
+
+// FirstOf is First for any cluster.
+func (r *Relay) FirstOf(cluster string) (string, error) {
+	homes := r.Node.Roster().Homes()
 	for _, g := range homes {
-		if g.Cluster == own {
+		if g.Cluster == cluster {
 			return g.Name, nil
 		}
 	}

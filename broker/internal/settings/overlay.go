@@ -1,12 +1,16 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"net/netip"
 	"strings"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/routing/netmap"
 )
 
 // maxReplicas is more than any group has a use for.
@@ -38,11 +42,19 @@ func parseCertificateLifetime(v *Values, text string) (err error) {
 	return err
 }
 
-func parseClusterRules(v *Values, text string) error {
-	for rule := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' || r == '\n' || r == '\r' }) {
-		if strings.TrimSpace(rule) == "" {
-			continue
+// rulesIn yields those of a list, trimmed.
+func rulesIn(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for rule := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ';' || r == '\n' || r == '\r' }) {
+			if rule = strings.TrimSpace(rule); rule != "" && !yield(rule) {
+				return
+			}
 		}
+	}
+}
+
+func parseClusterRules(v *Values, text string) error {
+	for rule := range rulesIn(text) {
 		addresses, name, _ := strings.Cut(rule, "=")
 		addresses, name = strings.TrimSpace(addresses), strings.TrimSpace(name)
 		prefix, err := netip.ParsePrefix(addresses)
@@ -58,4 +70,85 @@ func parseClusterRules(v *Values, text string) error {
 		v.Policy.ClusterRules = append(v.Policy.ClusterRules, manager.ClusterRule{Addresses: prefix, Cluster: name})
 	}
 	return nil
+}
+
+// clusterIn reads the name of a cluster, or the sign for any.
+func clusterIn(text string) (string, error) {
+	if text = strings.TrimSpace(text); text == manager.AnyCluster {
+		return text, nil
+	}
+	return text, manager.CheckName("cluster", text)
+}
+
+func parsePlacement(v *Values, text string) error {
+	v.Policy.Placements = map[string]manager.Placement{}
+	for rule := range rulesIn(text) {
+		name, value, named := strings.Cut(rule, "=")
+		if !named {
+			name, value = manager.AnyCluster, rule
+		}
+		name, err := clusterIn(name)
+		if err != nil {
+			return err
+		}
+		placement := manager.Placement(strings.ToLower(strings.TrimSpace(value)))
+		if placement != manager.Local && placement != manager.Spread && placement != manager.Isolated {
+			return fmt.Errorf("%.80q is not local, spread or isolated, nor a rule such as edge=isolated", rule)
+		}
+		v.Policy.Placements[name] = placement
+	}
+	return nil
+}
+
+// parseByLink reads rules of the form A/B=VALUE.
+func parseByLink[T any](text, example string, parse func(string) (T, error)) (manager.ByLink[T], error) {
+	values := manager.ByLink[T]{}
+	for rule := range rulesIn(text) {
+		ends, value, valued := strings.Cut(rule, "=")
+		a, b, paired := strings.Cut(ends, "/")
+		a, errA := clusterIn(a)
+		b, errB := clusterIn(b)
+		if !valued || !paired || a == b && a != manager.AnyCluster {
+			return nil, fmt.Errorf("%.80q is not a rule for two clusters, such as %s", rule, example)
+		}
+		parsed, err := parse(strings.TrimSpace(value))
+		if err := cmp.Or(errA, errB, err); err != nil {
+			return nil, err
+		}
+		values[manager.Pair(a, b)] = parsed
+	}
+	return values, nil
+}
+
+func parseLinkCosts(v *Values, text string) (err error) {
+	v.Policy.Costs, err = parseByLink(text, "east/west=50ms", func(text string) (time.Duration, error) {
+		if strings.EqualFold(text, "forbidden") {
+			return manager.Forbidden, nil
+		}
+		cost, err := parseDuration(text)
+		if err != nil || cost > netmap.MaxCost {
+			return 0, fmt.Errorf(`%.40q is neither a duration of up to %v, such as 50ms, nor "forbidden"`, text, netmap.MaxCost)
+		}
+		return cost, nil
+	})
+	return err
+}
+
+// leastBandwidth leaves room for the nodes' own talk.
+const leastBandwidth = 8 << 10
+
+func parseLinkBandwidth(v *Values, text string) (err error) {
+	v.Policy.Bandwidths, err = parseByLink(text, "east/west=2MB", func(text string) (int64, error) {
+		var bytes size.Bytes
+		if strings.EqualFold(text, unlimited) {
+			return 0, nil
+		}
+		// Sizes ignore case, so a rate in bits would pass for eight times as much.
+		amount := strings.TrimSuffix(text, "/s")
+		if inBits := strings.HasSuffix(amount, "b") && amount != strings.ToLower(amount); inBits || bytes.Set(amount) != nil || bytes < leastBandwidth {
+			return 0, fmt.Errorf("%.40q is neither %s or more bytes a second, such as 2MB, nor %q", text, size.Bytes(leastBandwidth), unlimited)
+		}
+		return int64(bytes), nil
+	})
+	return err
 }

@@ -88,6 +88,9 @@ var All = []Setting{
 		limit(func(v *Values, text string) (err error) { v.Policy.RebuildAfter, err = parseDuration(text); return err })},
 	{"certificate-lifetime", "90d", "`duration` of a node's certificate, which is renewed halfway", parseCertificateLifetime},
 	{"cluster-rules", "", "`CIDR=CLUSTER,...`: the cluster of a node that joins from those addresses and names none", parseClusterRules},
+	{"placement", "local", "`[CLUSTER=]WAY,...`: where shards have their replicas: local, spread or isolated", parsePlacement},
+	{"link-costs", "", "`A/B=DURATION,...`: added to what is measured between two clusters, or \"forbidden\"", parseLinkCosts},
+	{"link-bandwidth", "", "`A/B=SIZE,...`: most bytes a second between two clusters, each way", parseLinkBandwidth},
 }
 
 // Effective returns the text of every setting: what is set, or else the default.

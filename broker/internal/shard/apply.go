@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -62,6 +63,7 @@ var termKey = []byte("T")
 func (m machine) beginTerm(txn *store.Txn, mailboxes *mailbox.Change) {
 	m.term = txn.Term
 	txn.Set(termKey, binary.BigEndian.AppendUint64(nil, txn.Term))
+	mailboxes.Incarnate(cluster.Incarnation(txn.Term))
 	mailboxes.Create(onceMailbox, &mailbox.Policy{Keyed: true, LifetimeMs: onceLifetime.Milliseconds(), QuotaBytes: onceQuota})
 	abandonStaged(txn)
 }

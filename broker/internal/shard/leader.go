@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,8 +15,7 @@ import (
 // Leader is a shard during one term of this replica's leadership. What it
 // reads includes every command that was committed before the term.
 type Leader struct {
-	// Mailboxes is for reading; commands change them.
-	Mailboxes *mailbox.Set
+	Reader
 
 	shard       *Shard
 	proposer    *proposer
@@ -25,9 +23,9 @@ type Leader struct {
 }
 
 func (m machine) Lead(ctx context.Context, leader *cluster.Leader) {
-	l := &Leader{Mailboxes: m.mailboxes, shard: m.Shard, proposer: newProposer(leader, m.config.Now)}
+	l := &Leader{Reader: m.Reader(), shard: m.Shard, proposer: newProposer(leader, m.config.Now)}
 	defer l.proposer.close()
-	l.lastMailbox.Store(max(onceMailbox, m.Summary().LastId))
+	l.lastMailbox.Store(max(onceMailbox, m.Summary().LastId, mailbox.Base(cluster.Incarnation(leader.Term()))))
 	m.config.Lead(ctx, l)
 }
 
@@ -36,6 +34,14 @@ func (l *Leader) Now() time.Time { return l.shard.config.Now() }
 
 // Term returns a number that is higher for each later leader of the shard.
 func (l *Leader) Term() uint64 { return l.proposer.leader.Term() }
+
+// SetLimits gives the mailboxes new limits, unless they have them.
+func (l *Leader) SetLimits(limits *mailbox.Limits) error {
+	if proto.Equal(limits, l.Mailboxes.Summary().Limits) {
+		return nil
+	}
+	return l.Do(&Command{Limits: limits})
+}
 
 // NewMailbox returns an ID for a mailbox that a command is to create.
 func (l *Leader) NewMailbox() mailbox.ID { return l.lastMailbox.Add(1) }
@@ -54,24 +60,6 @@ func (l *Leader) Submit(c *Command) *Pending {
 func (l *Leader) Do(c *Command) error {
 	_, err := l.Submit(c).Wait()
 	return err
-}
-
-// Record decodes the record of key into m, and reports whether there is one.
-func (l *Leader) Record(key string, m proto.Message) bool {
-	return l.shard.view().Read([]byte(recordPrefix+key), m)
-}
-
-// Records yields in order the records whose keys are prefix and then something
-// above after. Keys come without the prefix, and values are borrowed.
-func (l *Leader) Records(prefix, after string) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		prefix := recordPrefix + prefix
-		for key, value := range l.shard.view().Range([]byte(prefix+after+"\x00"), []byte(prefix+"\xff")) {
-			if !yield(string(key[len(prefix):]), value) {
-				return
-			}
-		}
-	}
 }
 
 // Handler is told what happens in a shard.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
@@ -92,17 +93,33 @@ func (a *API) guide(r *http.Request) (*soap.Guide, error) {
 		Overlay: roster.Overlay, Home: name, Ready: err == nil && a.config.Available() == nil,
 		Node: node.Self().GetUrl(), Leader: roster.Node(leader).GetUrl(),
 	}
+	g := roster.Group(name)
+	if g == nil { // it has just been given up
+		return guide, nil
+	}
+	guide.Names, _ = a.config.Relay.FirstOf(g.Cluster) // there is that one at least
+	refuges := map[string]bool{}
+	for _, id := range g.Hosted() {
+		refuges[roster.Node(cluster.NodeOf(id)).GetCluster()] = true
+	}
 	for _, n := range roster.Nodes {
-		// Not of other clusters, where the same name would mean another subscription.
-		if !n.Access || n.Leaving || n.Cluster != roster.Group(name).GetCluster() {
-			continue
-		}
-		if guide.Size++; node.Dead(n.Id) {
-			guide.Down = append(guide.Down, n.Name)
-		}
-		if !slices.Contains(guide.Nodes, n.Url) {
-			guide.Nodes = append(guide.Nodes, n.Url)
+		switch {
+		case !n.Access || n.Leaving:
+		case n.Cluster == g.Site():
+			if guide.Size++; node.Dead(n.Id) {
+				guide.Down = append(guide.Down, n.Name)
+			}
+			guide.Nodes = including(guide.Nodes, n.Url)
+		case refuges[n.Cluster]:
+			guide.Standby = including(guide.Standby, n.Url)
 		}
 	}
 	return guide, nil
+}
+
+func including(urls []string, url string) []string {
+	if slices.Contains(urls, url) {
+		return urls
+	}
+	return append(urls, url)
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -36,7 +37,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
   belfry pub greetings "Hello, world"`,
 		Version: broker.Version(), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), pubCommand(), subCommand(), benchCommand(), demoCommand())
+	root.AddCommand(serveCommand(), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(), benchCommand(), demoCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
@@ -58,5 +59,17 @@ func addURL(cmd *cobra.Command) func(...sdk.Option) (*sdk.Client, error) {
 	return func(options ...sdk.Option) (*sdk.Client, error) {
 		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		return sdk.New(*url, append(options, sdk.WithLogger(log))...)
+	}
+}
+
+// addRoot is addURL for a command that calls the admin API.
+func addRoot(cmd *cobra.Command) func() (string, error) {
+	connect := addURL(cmd)
+	return func() (string, error) {
+		client, err := connect()
+		if err != nil {
+			return "", err
+		}
+		return strings.TrimSuffix(client.Endpoint(), "/wsn/NotificationBroker"), nil
 	}
 }

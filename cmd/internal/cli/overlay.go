@@ -15,8 +15,12 @@ import (
 func addOverlay(flags *pflag.FlagSet, o *broker.Overlay, tokenFile *string) {
 	flags.StringVar(&o.Node, "node", "", "`name` of this node (default: the one it had, or the host's)")
 	flags.StringVar(&o.Cluster, "cluster", "", "`name` of its cluster (default: the one it had, or the manager's choice)")
+	flags.StringVar(&o.Routing, "routing", "", "`way` in which a new cluster routes inside: mesh or star (default: the cluster's, or mesh)")
 	flags.StringVar(&o.PeerListen, "peer-listen", "", "`HOST:PORT` for other nodes; without it the node runs alone")
 	flags.StringVar(&o.PeerAdvertise, "peer-advertise", "", "`HOST[:PORT]` at which other nodes find this one")
+	flags.BoolVar(&o.OutboundOnly, "outbound-only", false, "nodes of other clusters cannot dial this one, as behind NAT")
+	flags.StringVar(&o.PeerProxy, "peer-proxy", "", "`URL` of an HTTP proxy through which to dial other clusters; also $BELFRY_PEER_PROXY")
+	o.PeerProxy = os.Getenv("BELFRY_PEER_PROXY") // not as the default, which --help would show with its password
 	flags.StringVar(tokenFile, "token-file", "", "`file` with a secret that all nodes of the overlay share")
 	flags.StringSliceVar(&o.Join, "join", nil, "peer `addresses` of other nodes; a name may stand for several")
 	flags.IntVar(&o.Expect, "expect", 0, "found an overlay once this `number` of new nodes have met through --join")

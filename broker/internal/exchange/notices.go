@@ -1,4 +1,4 @@
-package home
+package exchange
 
 import (
 	"bytes"
@@ -6,16 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing/interest"
-	"github.com/belfry-mq/belfry/store"
-	"github.com/belfry-mq/belfry/store/mailbox"
-	"github.com/belfry-mq/belfry/wsn"
 )
 
-// heeded is a notice of a peer's that this home acts on, until undo is called.
+// heeded is a notice of a peer's that this shard acts on, until undo is called.
 type heeded struct {
 	value []byte
 	undo  func()
@@ -28,13 +23,14 @@ type Reading struct {
 	peer *Peer
 	// posted has the keys that the stream has brought, until it is complete.
 	posted map[string]bool
+	marks  marks
 }
 
 // Reading begins one. It takes the place of those before, which could only set it back.
 func (p *Peer) Reading() *Reading {
 	p.hearing.Lock()
 	defer p.hearing.Unlock()
-	p.reading = &Reading{p, map[string]bool{}}
+	p.reading = &Reading{peer: p, posted: map[string]bool{}}
 	return p.reading
 }
 
@@ -68,16 +64,18 @@ func (r *Reading) Take(u *Update) error {
 		p.heed(notice)
 	}
 	p.unheed(u.Remove)
-	if !u.Complete {
-		return nil
+	if posted := r.posted; u.Complete {
+		r.posted = nil
+		p.stopAssuming()
+		p.informed.Store(true)
+		p.fresh.Store(true)
+		if err := p.forget(func(key string) bool { return !posted[key] }); err != nil {
+			return err
+		}
 	}
-	posted := r.posted
-	r.posted = nil
-	p.stopAssuming()
-	p.informed.Store(true)
-	p.fresh.Store(true)
-	p.home.confirmations.raise()
-	return p.forget(func(key string) bool { return !posted[key] })
+	r.marks.add(u.Version, p.exchange.version.Load())
+	p.exchange.confirmations.Raise()
+	return nil
 }
 
 // forget removes notices. The caller holds p.hearing.
@@ -93,7 +91,7 @@ func (p *Peer) forget(stale func(key string) bool) error {
 		for _, key := range keys {
 			c.Delete(p.noticeKey(key))
 		}
-		if err := p.home.shard.Do(c); err != nil {
+		if err := p.exchange.shard.Do(c); err != nil {
 			return err
 		}
 		p.unheed(keys)
@@ -101,20 +99,8 @@ func (p *Peer) forget(stale func(key string) bool) error {
 	return nil
 }
 
-// heed ignores a kind that only a later release knows.
 func (p *Peer) heed(notice *Notice) {
-	undo := func() {}
-	switch kind, subject, _ := strings.Cut(notice.Key, " "); kind {
-	case wantKind:
-		undo = p.want(subject)
-	case registrationKind:
-		record := new(Registration)
-		store.Must(proto.Unmarshal(notice.Value, record))
-		undo = p.home.addForeignRegistration(record)
-	case listenerKind:
-		broker, topic, _ := strings.Cut(subject, " ")
-		undo = p.home.addForeignListener(topic, broker)
-	}
+	undo := p.actOn(notice)
 	p.unheed([]string{notice.Key}) // only now, so that there is no moment without it
 	p.notices[notice.Key] = heeded{notice.Value, undo}
 }
@@ -128,38 +114,23 @@ func (p *Peer) unheed(keys []string) {
 	}
 }
 
-// want is an entry of the bTable.
-type want struct{ mailbox mailbox.ID }
-
-// want files a pattern in the bTable. To undo that twice does no harm.
-func (p *Peer) want(pattern string) (undo func()) {
-	h, w := p.home, &want{p.mailbox}
+// actOn puts a notice in force, until undo is called.
+func (p *Peer) actOn(notice *Notice) (undo func()) {
+	e := p.exchange
+	pattern, wanted := strings.CutPrefix(notice.Key, wantKind)
+	if !wanted && e.gateway == nil {
+		return e.clients.Heed(notice)
+	} else if !wanted {
+		return e.gateway.pass(&passing{from: p, notice: notice})
+	}
 	filter, err := interest.Filter(pattern)
 	if err != nil { // too much is better than too little
 		filter = nil
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.bTable.Add(filter, w)
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.bTable.Remove(filter, w)
+	unfile := p.want(filter)
+	if e.gateway == nil {
+		return unfile
 	}
-}
-
-// appendLinks appends the mailbox of each peer that wants a topic, once.
-func (h *Home) appendLinks(to []mailbox.ID, topic []wsn.Name) []mailbox.ID {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	if len(h.peers) == 0 {
-		return to
-	}
-	start := len(to)
-	for _, w := range h.bTable.Match(make([]*want, 0, 8), topic) {
-		if !slices.Contains(to[start:], w.mailbox) {
-			to = append(to, w.mailbox)
-		}
-	}
-	return to
+	withdraw := e.gateway.pass(&passing{from: p, filter: filter})
+	return func() { withdraw(); unfile() }
 }

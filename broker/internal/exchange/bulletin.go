@@ -1,34 +1,41 @@
-package home
+package exchange
 
 import (
 	"bytes"
 	"sync"
+
+	"github.com/belfry-mq/belfry/broker/internal/signal"
+	"github.com/belfry-mq/belfry/routing/interest"
 )
 
-// A home's bulletin is all that the other homes must know of it. Each key is a
-// kind and a subject, with a space between.
-const (
-	// wantKind has a pattern whose messages the home wants.
-	wantKind = "want"
-	// registrationKind has an id, and the Registration as its value.
-	registrationKind = "registration"
-	// listenerKind has a route's broker, a space, and a topic of another home's
-	// publisher on demand, for which that route listens.
-	listenerKind = "listener"
-)
+// wantKind begins the key of a notice whose subject is a pattern of wanted messages.
+const wantKind = "want "
 
-// bulletin lives in memory: each leader makes it anew from the records.
-type bulletin struct {
-	changed signal
+func wantKey(pattern string) string { return wantKind + pattern }
+
+// Bulletin is all that another shard must know of this one. Each key is a kind and a
+// subject, with a space between. It lives in memory: each leader makes it anew from the records.
+type Bulletin struct {
+	// Interest posts the patterns. It is its owner's to guard.
+	Interest *interest.Set
+
+	exchange *Exchange
+	changed  signal.Signal
 
 	mu      sync.Mutex
 	notices map[string][]byte
-	version uint64
+	version uint64 // the exchange's, when it last changed
 	feeds   map[*Feed]bool
 }
 
-// set posts or removes a notice.
-func (b *bulletin) set(key string, value []byte, posted bool) {
+func (e *Exchange) newBulletin() *Bulletin {
+	b := &Bulletin{exchange: e, notices: map[string][]byte{}, feeds: map[*Feed]bool{}}
+	b.Interest = interest.New(func(pattern string, wanted bool) { b.Set(wantKey(pattern), nil, wanted) })
+	return b
+}
+
+// Set posts or removes a notice.
+func (b *Bulletin) Set(key string, value []byte, posted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if old, had := b.notices[key]; had == posted && bytes.Equal(old, value) {
@@ -37,14 +44,15 @@ func (b *bulletin) set(key string, value []byte, posted bool) {
 	if delete(b.notices, key); posted {
 		b.notices[key] = value
 	}
-	b.version++
+	b.version = b.exchange.version.Add(1)
 	for f := range b.feeds {
 		f.mark(key, posted)
 	}
-	b.changed.raise()
+	b.changed.Raise()
 }
 
-func (b *bulletin) current() uint64 {
+// Version returns one that includes all that has been posted.
+func (b *Bulletin) Version() uint64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.version
@@ -65,7 +73,7 @@ const updateBytes = 256 << 10
 
 // Feed begins one. Close it when done.
 func (p *Peer) Feed() *Feed {
-	b := &p.home.bulletin
+	b := p.bulletin
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	f := &Feed{peer: p, post: make(map[string]bool, len(b.notices)), remove: map[string]bool{}}
@@ -78,7 +86,7 @@ func (p *Peer) Feed() *Feed {
 
 // Close ends the feed.
 func (f *Feed) Close() {
-	b := &f.peer.home.bulletin
+	b := f.peer.bulletin
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.feeds, f)
@@ -96,13 +104,13 @@ func (f *Feed) mark(key string, posted bool) {
 // Next returns an Update, or else a channel that is closed when there may be one.
 // Nothing is removed before all is posted, so the peer never wants too little.
 func (f *Feed) Next() (*Update, <-chan struct{}) {
-	b := &f.peer.home.bulletin
+	b := f.peer.bulletin
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if f.completed && len(f.post)+len(f.remove) == 0 {
-		return nil, b.changed.next()
+		return nil, b.changed.Next()
 	}
-	u, room := &Update{Term: f.peer.home.shard.Term()}, updateBytes
+	u, room := &Update{Term: f.peer.exchange.shard.Term()}, updateBytes
 	take := func(keys map[string]bool, add func(key string)) (all bool) {
 		for key := range keys {
 			if room < 0 {
@@ -118,6 +126,7 @@ func (f *Feed) Next() (*Update, <-chan struct{}) {
 		take(f.remove, func(key string) { u.Remove = append(u.Remove, key) })
 		u.Complete, f.completed, f.sent = !f.completed, true, b.version
 	}
+	u.Version = f.sent
 	return u, nil
 }
 
@@ -125,5 +134,5 @@ func (f *Feed) Next() (*Update, <-chan struct{}) {
 func (f *Feed) Taken() {
 	f.peer.unreachable.Store(false)
 	f.peer.confirmed.Store(f.sent)
-	f.peer.home.confirmations.raise()
+	f.peer.exchange.confirmations.Raise()
 }

@@ -3,7 +3,7 @@ package broker
 import "testing"
 
 func TestDroppingOneOfTwoReplicasOfAHomeLeavesTheOther(t *testing.T) {
-	var h homes
+	var h shards
 	staying := &replica{name: "o-2"}
 	h.add(staying)
 	h.add(&replica{name: "o-2"})()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/soaptest"
@@ -24,13 +25,13 @@ func must[T any](value T, err error) T {
 type pair struct {
 	t           *testing.T
 	from, to    *Home
-	ahead, back *Peer // each as the other sees it
+	ahead, back *exchange.Peer // each as the other sees it
 	pullPoint   string
 }
 
 func newPair(t *testing.T) *pair {
 	p := &pair{t: t, from: open(t, "o-1"), to: open(t, "o-2")}
-	p.ahead, p.back = must(p.from.Peer("o-2")), must(p.to.Peer("o-1"))
+	p.ahead, p.back = must(p.from.Exchange.Peer("o-2")), must(p.to.Exchange.Peer("o-1"))
 	p.pullPoint = must(p.to.CreatePullPoint(access.WithOwner(t.Context(), "me"), new(soap.CreatePullPoint)))
 	return p
 }
@@ -44,22 +45,22 @@ func (p *pair) subscribe(expression string) string {
 
 // publish reports whether the message is on its way to the other home.
 func (p *pair) publish(topic wsn.Topic, text string) bool {
-	before := p.ahead.Backlog()
+	before := p.ahead.Waiting().Count()
 	message := wsn.Message{Topic: topic, Payload: wsn.Element{XML: []byte("<t:m>" + text + "</t:m>")}}
 	must(p.from.Publish(access.WithOwner(p.t.Context(), "me"), "", soap.Session{}, []soap.Notification{{Message: message}}))
-	return p.ahead.Backlog() > before
+	return p.ahead.Waiting().Count() > before
 }
 
 func TestALinkTakesEachMessageOnceAndAllowsNoGap(t *testing.T) {
 	p := newPair(t)
 	p.subscribe("a")
-	var batches []*Batch
+	var batches []*exchange.Batch
 	for _, text := range soaptest.Numbers(1, 4) {
 		p.publish("a", text)
 		batch, _ := p.ahead.Next(nil)
 		batches = append(batches, batch)
 	}
-	last, _ := p.ahead.Next(Cursors{batches[0].Priority: 2})
+	last, _ := p.ahead.Next(&exchange.Progress{Cursors: map[uint32]uint64{batches[0].Priority: 2}})
 	if _, err := p.back.Take(last); err == nil {
 		t.Error("a batch was taken that leaves a gap")
 	}
@@ -70,7 +71,7 @@ func TestALinkTakesEachMessageOnceAndAllowsNoGap(t *testing.T) {
 	soaptest.Equal(t, "new in each batch", taken, 1, 0, 2, 0)
 	pulled := must(p.to.Pull(access.WithOwner(t.Context(), "me"), p.pullPoint, &soap.GetMessages{Maximum: soap.All}, func(int64) error { return nil }))
 	soaptest.Equal(t, "pulled", soaptest.Texts(pulled), "1", "2", "3")
-	if must(p.ahead.Free(p.back.Cursors()).Wait()); p.ahead.Backlog() != 0 {
+	if must(p.ahead.Free(p.back.Taken()).Wait()); p.ahead.Waiting().Count() != 0 {
 		t.Error("what was taken is still there")
 	}
 }
@@ -82,7 +83,7 @@ func TestABulletinInPiecesNeverLeavesAPeerWantingTooLittle(t *testing.T) {
 	for n := range 200 {
 		ids = append(ids, p.subscribe(fmt.Sprint(long, "/n", n)))
 	}
-	send := func(feed *Feed, reading *Reading, check func()) (pieces int) {
+	send := func(feed *exchange.Feed, reading *exchange.Reading, check func()) (pieces int) {
 		for update, _ := feed.Next(); update != nil; update, _ = feed.Next() {
 			check()
 			if err := reading.Take(update); err != nil {

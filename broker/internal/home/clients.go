@@ -1,0 +1,52 @@
+package home
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/routing/filter"
+	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn"
+)
+
+// The kinds of notice in a home's bulletin, beside its patterns.
+const (
+	// registrationKind has an id, and the Registration as its value.
+	registrationKind = "registration"
+	// listenerKind has a route's broker, a space, and a topic of another home's
+	// publisher on demand, for which that route listens.
+	listenerKind = "listener"
+)
+
+// clients is the home as its exchange sees it. It keeps those methods out of Home's own.
+type clients struct{ *Home }
+
+func (c clients) Match(stored []byte) *shard.Message {
+	body := new(Body)
+	store.Must(proto.Unmarshal(stored, body))
+	steps, _ := wsn.Topic(body.Topic).Steps() // as they were where it was published
+	message := c.match(&filter.Message{Topic: steps, Payload: body.Payload.element()}, c.config.Rules())
+	if body.Once != nil {
+		message.Once = &shard.Once{Key: body.Once, Number: 1}
+	}
+	return message
+}
+
+func (c clients) Count(topic []wsn.Name) int { return len(c.selecting(nil, topic)) }
+
+// Heed ignores a kind that only a later release knows.
+func (c clients) Heed(notice *exchange.Notice) (undo func()) {
+	switch kind, subject, _ := strings.Cut(notice.Key, " "); kind {
+	case registrationKind:
+		record := new(Registration)
+		store.Must(proto.Unmarshal(notice.Value, record))
+		return c.addForeignRegistration(record)
+	case listenerKind:
+		broker, topic, _ := strings.Cut(subject, " ")
+		return c.addForeignListener(topic, broker)
+	}
+	return func() {}
+}

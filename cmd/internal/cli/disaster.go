@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belfry-mq/belfry/broker/rest"
+	"github.com/belfry-mq/belfry/broker/salvage"
+	"github.com/belfry-mq/belfry/broker/topology"
+	"github.com/belfry-mq/belfry/cluster/manager"
+)
+
+// family returns a command that only has others. Unlike cobra's own, it refuses a word that is none of them.
+func family(name, about string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: about, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func clusterCommand() *cobra.Command {
+	return family("cluster", "Go on after the loss of a whole cluster", loseCommand(), salvageCommand())
+}
+
+func managerCommand() *cobra.Command {
+	return family("manager", "Go on after the loss of most managers", recoverCommand())
+}
+
+func loseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lose CLUSTER",
+		Short: "Declare a cluster lost, and promote its outside backups",
+		Long: `Declare a cluster lost. Its nodes are locked out for good, and each of its shards goes
+on in another cluster, from its outside backup, with the same addresses.
+
+What the backups lacked is missing from then on, until it is salvaged. A cluster that is
+only cut off goes on serving its own clients, so stop it first if you can.`,
+		Args: oneArgument("a cluster", "belfry cluster lose east"),
+	}
+	root, force := addRoot(cmd), cmd.Flags().Bool("force", false, "give up the shards that have no backup, with all that they hold")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return succeed(cmd.Context(), cmd.OutOrStdout(), root, fmt.Sprintf("/clusters/%s/lose?force=%t", url.PathEscape(args[0]), *force))
+	}
+	return cmd
+}
+
+func recoverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Have the manager go on from a minority of its replicas",
+		Long: `Have the manager go on from the furthest of its replicas that answer, with the latest state
+that any node knows. Do so only if the others are gone for good: whatever they go on
+to decide is undone. Then remove their nodes, or declare their cluster lost.`,
+		Args: cobra.NoArgs,
+	}
+	root := addRoot(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return succeed(cmd.Context(), cmd.OutOrStdout(), root, "/manager/recover")
+	}
+	return cmd
+}
+
+func succeed(ctx context.Context, w io.Writer, root func() (string, error), path string) error {
+	url, err := root()
+	var succession topology.Succession
+	if err == nil {
+		err = rest.Call(ctx, http.MethodPost, url+"/api/v1"+path, nil, &succession)
+	}
+	for _, s := range succession.Shards {
+		switch s.Outcome {
+		case "promoted":
+			fmt.Fprintf(w, "The %s %s goes on from its replica on %s, in %s.\n", s.Kind, s.Name, s.Node, s.Cluster)
+		case "kept":
+			fmt.Fprintf(w, "The %s %s has kept its majority, and lives in %s.\n", s.Kind, s.Name, s.Cluster)
+		default:
+			fmt.Fprintf(w, "The %s %s has been %s.\n", s.Kind, s.Name, s.Outcome)
+		}
+	}
+	if err == nil && len(succession.Shards) == 0 {
+		fmt.Fprintln(w, "No shard lives there any more.")
+	}
+	return err
+}
+
+func salvageCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "salvage FOLDER",
+		Short: "Hand what a lost cluster's node still holds to the successors",
+		Long: `Read the data folder of a node whose cluster was declared lost, and give the overlay at --url
+the messages, subscriptions and PullPoints that the promoted backups lack. The node must be
+stopped. Nothing is deleted from the folder.
+
+Run it for each of the cluster's folders. Within a day, nothing is salvaged twice.`,
+		Args: oneArgument("a node's data folder", "belfry cluster salvage /var/lib/belfry"),
+	}
+	root := addRoot(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		url, err := root()
+		if err != nil {
+			return err
+		}
+		replaced := false
+		err = salvage.Folder(cmd.Context(), args[0], url, func(g *manager.Group, t *salvage.Tally) {
+			replaced = true
+			fmt.Fprintf(cmd.OutOrStdout(), "%s: salvaged %d messages and %d subscriptions or PullPoints; it had %d messages already, and nobody wants %d any more\n",
+				g.Describe(), t.Salvaged, t.Resources, t.Known, t.Unwanted)
+		})
+		if err == nil && !replaced {
+			fmt.Fprintln(cmd.OutOrStdout(), "None of the folder's shards has gone on from a backup, so there is nothing to salvage.")
+		}
+		return err
+	}
+	return cmd
+}
