@@ -35,7 +35,7 @@ type Overlay struct {
 	// PeerAdvertise is where they find it, as HOST or HOST:PORT, if that is elsewhere.
 	PeerListen, PeerAdvertise string
 	// OutboundOnly says that no node of another cluster can dial this one, as behind NAT.
-	// PeerProxy, which implies that, is the URL of an HTTP proxy through which it dials them.
+	// PeerProxy is the URL of an HTTP proxy through which it dials them.
 	OutboundOnly bool
 	PeerProxy    string
 	// Token is the secret that all nodes of the overlay share.
@@ -116,7 +116,7 @@ func isHostPort(address string) bool {
 // self returns the node as it wants to be in the roster.
 func (b *Broker) self(peers net.Listener) (*manager.Node, error) {
 	o := b.config.Overlay
-	self := &manager.Node{Name: o.Node, Cluster: o.Cluster, Priority: int32(o.ManagerPriority), OutboundOnly: o.OutboundOnly || o.PeerProxy != ""}
+	self := &manager.Node{Name: o.Node, Cluster: o.Cluster, Priority: int32(o.ManagerPriority), OutboundOnly: o.OutboundOnly}
 	host := "127.0.0.1"
 	if peers != nil {
 		listening, port, _ := net.SplitHostPort(peers.Addr().String())

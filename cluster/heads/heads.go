@@ -80,6 +80,9 @@ func (m *Map) Run(ctx context.Context) {
 		for _, node := range w.outside {
 			network.Reroute(node.Id)
 		}
+		for _, node := range w.forbidden {
+			network.HangUp(node.Id)
+		}
 	}
 }
 

@@ -20,8 +20,9 @@ type world struct {
 	// outside has the nodes of other clusters, by id.
 	outside map[string]*manager.Node
 	// hidden has the clusters with a node that is outbound only.
-	hidden map[string]bool
-	limits map[string]*rate.Limiter
+	hidden    map[string]bool
+	limits    map[string]*rate.Limiter
+	forbidden []*manager.Node
 }
 
 // direct reports whether nodes of two clusters may and can connect.
@@ -50,6 +51,9 @@ func (m *Map) Follow(state *manager.State, policy manager.Policy) {
 			w.outside[n.Id] = n
 			network.SetHidden(n.Id, n.OutboundOnly)
 			network.Limit(n.Id, w.limits[n.Cluster])
+			if policy.Costs.Of(w.self.Cluster, n.Cluster) == manager.Forbidden {
+				w.forbidden = append(w.forbidden, n)
+			}
 		}
 	}
 	if old == nil || old.self.Cluster != w.self.Cluster || !maps.Equal(old.policy.Costs, policy.Costs) { // which are heeded at once
@@ -58,6 +62,9 @@ func (m *Map) Follow(state *manager.State, policy manager.Policy) {
 	m.stale = m.stale || m.router.Paths == nil || !slices.Equal(old.clusters, w.clusters) || !maps.Equal(old.hidden, w.hidden)
 	m.world = w
 }
+
+// Forbidden returns the nodes that this one must not dial.
+func (m *Map) Forbidden() []*manager.Node { return m.current().forbidden }
 
 // limiter returns one for so many bytes a second toward a cluster, or nil for 0.
 func (w *world) limiter(cluster string, bytes int64) *rate.Limiter {

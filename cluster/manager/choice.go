@@ -3,6 +3,8 @@ package manager
 import (
 	"cmp"
 	"slices"
+
+	"github.com/belfry-mq/belfry/cluster"
 )
 
 // spreadOver is how many clusters it takes for any two to have a majority.
@@ -51,15 +53,19 @@ func (c *choice) isolated(cluster string) bool { return c.policy.Placement(clust
 // pick adds up to so many nodes, and returns all that are chosen.
 func (c *choice) pick(count int, among []*Node) []*Node {
 	for range count {
-		if among = filter(among, func(n *Node) bool { return !slices.Contains(c.chosen, n) }); len(among) > 0 {
-			c.chosen = append(c.chosen, slices.MinFunc(among, c.compare))
+		if among = filter(among, func(n *Node) bool { return !slices.Contains(c.chosen, n) }); len(among) == 0 {
+			break
 		}
+		best := slices.MinFunc(among, c.compare)
+		if c.group.On(best.Id) == nil {
+			best = c.leastBurdened(filter(among, func(n *Node) bool { return c.compare(n, best) == 0 }))
+		}
+		c.chosen = append(c.chosen, best)
 	}
 	return c.chosen
 }
 
-// compare orders the nodes that might take the group's next place. What comes
-// before a node's having the place already can move a replica; the rest cannot.
+// compare orders the nodes that might take the group's next place, by all that is reason to move a replica.
 func (c *choice) compare(a, b *Node) int {
 	g := c.group
 	ours, theirs := g.On(a.Id), g.On(b.Id)
@@ -67,16 +73,30 @@ func (c *choice) compare(a, b *Node) int {
 	if c.spread {
 		first, second = second, first
 	}
-	if order := cmp.Or(
+	return cmp.Or(
 		falseFirst(c.health[a.Id].Lost, c.health[b.Id].Lost), falseFirst(c.isolated(a.Cluster), c.isolated(b.Cluster)), first, second,
 		falseFirst(c.remote(a), c.remote(b)), falseFirst(ours == nil, theirs == nil), falseFirst(!ours.GetVoter(), !theirs.GetVoter()),
-	); order != 0 || ours != nil {
-		return order
-	}
-	return cmp.Or(
-		falseFirst(a.Draining, b.Draining), falseFirst(!c.keepsSiblings(a), !c.keepsSiblings(b)),
-		c.replicas(a)-c.replicas(b), c.health[a.Id].Load-c.health[b.Id].Load,
 	)
+}
+
+// leastBurdened chooses among equals for a new place. It keeps a cluster's outside backups
+// together, so that the cluster has one successor.
+func (c *choice) leastBurdened(nodes []*Node) *Node {
+	replicas, keepsSiblings := map[string]int{}, map[string]bool{}
+	for _, g := range c.Groups {
+		for _, r := range g.Replicas {
+			node := cluster.NodeOf(r.Id)
+			if replicas[node]++; g.Cluster == c.group.Cluster {
+				keepsSiblings[c.Node(node).GetCluster()] = true
+			}
+		}
+	}
+	return slices.MinFunc(nodes, func(a, b *Node) int {
+		return cmp.Or(
+			falseFirst(a.Draining, b.Draining), falseFirst(!keepsSiblings[a.Cluster], !keepsSiblings[b.Cluster]),
+			replicas[a.Id]-replicas[b.Id], c.health[a.Id].Load-c.health[b.Id].Load,
+		)
+	})
 }
 
 func (c *choice) crowd(n *Node) int {
@@ -87,17 +107,4 @@ func (c *choice) crowd(n *Node) int {
 func (c *choice) remote(n *Node) bool {
 	site := c.group.Site()
 	return !c.group.inside(n) && (c.policy.Costs.Of(site, n.Cluster) == Forbidden || c.policy.Bandwidths.Of(site, n.Cluster) > 0)
-}
-
-// keepsSiblings reports whether a node's cluster has replicas of the group's own cluster.
-// If all its outside backups are in one, that is its one successor.
-func (c *choice) keepsSiblings(n *Node) bool {
-	neighbours := c.NodesOf(n.Cluster)
-	return slices.ContainsFunc(c.Groups, func(g *Group) bool {
-		return g.Cluster == c.group.Cluster && slices.ContainsFunc(neighbours, func(other *Node) bool { return g.On(other.Id) != nil })
-	})
-}
-
-func (c *choice) replicas(n *Node) int {
-	return len(filter(c.Groups, func(g *Group) bool { return g.On(n.Id) != nil }))
 }

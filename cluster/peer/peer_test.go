@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -135,6 +136,44 @@ func FuzzFrame(f *testing.F) {
 		var again bytes.Buffer
 		if err := errors.Join(Send(&again, first), Receive(&again, second)); err != nil || !proto.Equal(first, second) {
 			t.Errorf("%v has become %v: %v", first, second, err)
+		}
+	})
+}
+
+func TestARelayedStreamKnowsBothEndsAndItsHops(t *testing.T) {
+	a, b, c, d := start(t, authority), start(t, authority), start(t, authority), start(t, authority)
+	for i, n := range []*Network{a, b, c} {
+		next := []*Network{b, c, d}[i]
+		n.Tell(next.ID, next.config.Address)
+	}
+	a.config.Route = func(string, Lane) ([]string, error) { return []string{b.ID, c.ID}, nil }
+	defer d.Serve("who", func(_ context.Context, s *Stream) {
+		asked, _ := io.ReadAll(s) // to the end, so a half-close must have been passed on
+		_, _ = s.Write(append(asked, s.Node...))
+	})()
+	s := must(a.Open(t.Context(), d.ID, Data, "who"))
+	defer s.Close()
+	must(s.Write([]byte("from ")))
+	_ = s.CloseWrite()
+	if got := string(must(io.ReadAll(s))); got != "from "+a.ID || len(s.Hops) != 3 || s.Hops[1].Node != c.ID {
+		t.Errorf("got %q over %v", got, s.Hops)
+	}
+	for _, hop := range s.Hops {
+		if hop.Trip <= 0 {
+			t.Errorf("a hop has taken no time: %v", s.Hops)
+		}
+	}
+	if d.Remove([]string{a.ID}); call(t, a, d) == nil {
+		t.Error("a removed node has got through by a relay")
+	}
+}
+
+func FuzzProxy(f *testing.F) {
+	f.Add("user:secret@proxy:3128")
+	f.Add(" https://[::1]/ ")
+	f.Fuzz(func(t *testing.T, text string) {
+		if u, err := ParseProxy(text); err == nil && !strings.Contains(u.Host, ":") {
+			t.Errorf("%q has no port as %v", text, u)
 		}
 	})
 }

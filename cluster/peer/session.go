@@ -108,6 +108,9 @@ func (p *remote) connected(lane Lane) bool {
 	return slices.ContainsFunc(p.lanes[lane].sessions, func(s *yamux.Session) bool { return !s.IsClosed() })
 }
 
+// HangUp closes the connections to a node.
+func (n *Network) HangUp(node string) { n.remote(node).hangUp() }
+
 func (p *remote) hangUp() {
 	p.mu.Lock()
 	var sessions []*yamux.Session

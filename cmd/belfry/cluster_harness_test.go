@@ -67,7 +67,11 @@ func (c *cluster) plan(flags ...string) *member {
 
 func (c *cluster) add(flags ...string) *member {
 	c.t.Helper()
-	m := c.plan(flags...)
+	return c.start(c.plan(flags...))
+}
+
+func (c *cluster) start(m *member) *member {
+	c.t.Helper()
 	c.nodes = append(c.nodes, m)
 	m.begin()
 	m.await(http.StatusOK, "/api/v1")

@@ -16,8 +16,12 @@ import (
 )
 
 func TestAMessagePublishedRightAfterASubscribeElsewhereIsDelivered(t *testing.T) {
-	const workers, rounds = 20, 100
-	c, consumer := startCluster(t, 3, steady...), NewConsumer(t, nil)
+	subscribeHereAndPublishThere(t, startCluster(t, 3, steady...), 100)
+}
+
+func subscribeHereAndPublishThere(t *testing.T, c *cluster, rounds int) {
+	const workers = 20
+	consumer := NewConsumer(t, nil)
 	var running sync.WaitGroup
 	for worker := range workers {
 		running.Go(func() {
@@ -79,11 +83,24 @@ func TestOnlyWhatIsWantedCrossesALink(t *testing.T) {
 }
 
 func TestAClusterIsOneBroker(t *testing.T) {
-	c := startCluster(t, 3, steady...)
+	isOneBroker(t, startCluster(t, 3, steady...), "names, sessions and keys", namesSessionsAndKeys)
+}
+
+func TestAnOverlayIsOneBroker(t *testing.T) {
+	c := newCluster(t, steady...)
+	c.add("--cluster", "east")
+	c.add("--cluster", "west", "--routing", "star")
+	c.add("--cluster", "north")
+	c.settle()
+	isOneBroker(t, c, "a message right after a Subscribe", func(t *testing.T, c *cluster) { subscribeHereAndPublishThere(t, c, 20) })
+}
+
+// isOneBroker runs the tests that hold for any three nodes, and one more.
+func isOneBroker(t *testing.T, c *cluster, name string, more func(*testing.T, *cluster)) {
 	for name, test := range map[string]func(*testing.T, *cluster){
 		"through a load balancer":      everyOperationThroughABalancer,
 		"current messages and topics":  currentMessagesAndTopics,
-		"names, sessions and keys":     namesSessionsAndKeys,
+		name:                           more,
 		"demand":                       demandFromAnyNode,
 		"settings and registrations":   settingsAndRegistrations,
 		"an aggregate that changes":    aggregateThatChanges,

@@ -110,7 +110,7 @@ func (f *Feed) Next() (*Update, <-chan struct{}) {
 	if f.completed && len(f.post)+len(f.remove) == 0 {
 		return nil, b.changed.Next()
 	}
-	u, room := &Update{Term: f.peer.exchange.shard.Term()}, updateBytes
+	u, room := &Update{Term: b.exchange.termNumber}, updateBytes
 	take := func(keys map[string]bool, add func(key string)) (all bool) {
 		for key := range keys {
 			if room < 0 {

@@ -51,8 +51,9 @@ type Exchange struct {
 	Bulletin *Bulletin
 	Losses   losses.Log
 
-	shard *shard.Leader
-	term  context.Context
+	shard      *shard.Leader
+	term       context.Context
+	termNumber uint64
 	// A home has clients. A gateway has none, and passes its peers' notices on.
 	clients Clients
 	gateway *gateway
@@ -89,8 +90,9 @@ func New(ctx context.Context, leader *shard.Leader, config Config, clients Clien
 
 // Load puts the stored rows in force.
 func (e *Exchange) Load() {
+	e.termNumber = e.shard.Term()
 	for row := range Rows(e.shard.Reader) {
-		e.addPeer(row)
+		e.addPeer(row, shard.Records[Notice](e.shard.Reader, noticeKey(row.Name, ""), ""))
 	}
 }
 

@@ -16,7 +16,7 @@ type heeded struct {
 	undo  func()
 }
 
-func (p *Peer) noticeKey(key string) string { return noticePrefix + p.Name + "/" + key }
+func noticeKey(peer, key string) string { return noticePrefix + peer + "/" + key }
 
 // Reading takes a peer's bulletin from one stream.
 type Reading struct {
@@ -50,16 +50,22 @@ func (r *Reading) Take(u *Update) error {
 			r.posted[notice.Key] = true
 		}
 		if old, ok := p.notices[notice.Key]; !ok || !bytes.Equal(old.value, notice.Value) {
-			c.Put(p.noticeKey(notice.Key), notice)
+			c.Put(noticeKey(p.Name, notice.Key), notice)
 			news = append(news, notice)
 		}
 	}
 	for _, key := range u.Remove {
-		c.Delete(p.noticeKey(key))
+		c.Delete(noticeKey(p.Name, key))
 	}
 	if err := p.commit(c, func(row *Row) { row.Term, row.Informed = u.Term, row.Informed || u.Complete }); err != nil {
 		return err
 	}
+	return r.enforce(u, news)
+}
+
+// enforce acts on an update that is committed, and on those of its notices that are news.
+func (r *Reading) enforce(u *Update, news []*Notice) error {
+	p := r.peer
 	for _, notice := range news {
 		p.heed(notice)
 	}
@@ -89,7 +95,7 @@ func (p *Peer) forget(stale func(key string) bool) error {
 	for keys := range slices.Chunk(all, 4096) {
 		c := new(shard.Command)
 		for _, key := range keys {
-			c.Delete(p.noticeKey(key))
+			c.Delete(noticeKey(p.Name, key))
 		}
 		if err := p.exchange.shard.Do(c); err != nil {
 			return err

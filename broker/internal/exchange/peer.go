@@ -3,6 +3,7 @@ package exchange
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -98,10 +99,10 @@ func (e *Exchange) peerFor(g *manager.Group) (*Peer, error) {
 	if err := e.shard.Do(c); err != nil {
 		return nil, err
 	}
-	return e.addPeer(row), nil
+	return e.addPeer(row, slices.Values([]*Notice{})), nil
 }
 
-func (e *Exchange) addPeer(row *Row) *Peer {
+func (e *Exchange) addPeer(row *Row, notices iter.Seq[*Notice]) *Peer {
 	p := &Peer{
 		Name: row.Name, Gateway: row.Gateway, Abroad: row.Gateway && e.gateway != nil,
 		exchange: e, Mailbox: row.Mailbox, bulletin: e.Bulletin, row: row, notices: map[string]heeded{},
@@ -114,7 +115,7 @@ func (e *Exchange) addPeer(row *Row) *Peer {
 	if p.stopAssuming = func() {}; !row.Informed {
 		p.stopAssuming = sync.OnceFunc(p.actOn(&Notice{Key: wantKey(interest.Everything)}))
 	}
-	for notice := range shard.Records[Notice](e.shard.Reader, p.noticeKey(""), "") {
+	for notice := range notices {
 		p.heed(notice)
 	}
 	defer e.peersChanged.Raise()

@@ -101,12 +101,12 @@ func (p *Peer) Reached(reach *Reach) {
 	if reach.Version < old.GetVersion() {
 		return
 	}
+	floor := old.GetVersion() // a shard that is named only now may have been behind one that was
+	for _, lag := range old.GetBehind() {
+		floor = min(floor, lag.Version)
+	}
 	for name, lag := range reach.Behind {
-		if had := old.GetBehind()[name]; had != nil {
-			lag.Version = max(lag.Version, had.Version)
-		} else {
-			lag.Version = max(lag.Version, old.GetVersion())
-		}
+		lag.Version = max(lag.Version, old.GetBehind()[name].GetVersion(), floor)
 	}
 	p.reach.Store(reach)
 	p.exchange.confirmations.Raise()

@@ -1,11 +1,13 @@
 package settings_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/cluster/manager"
 )
 
 func TestDefaults(t *testing.T) {
@@ -35,7 +37,7 @@ func TestEachWrongValueIsNamed(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"1GiB", "50%", "7d", "1e30", "NaN", "inf TB", "0x1p62"} {
+	for _, seed := range []string{"1GiB", "50%", "7d", "1e30", "NaN", "inf TB", "0x1p62", "a/b=1s, */c=forbidden", "a/*=1MB/s", "spread,a=local"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -46,4 +48,29 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestRulesForClustersAndLinks(t *testing.T) {
+	v, err := settings.Parse(map[string]string{
+		"placement":      " Spread ;\r\n edge = isolated,",
+		"link-costs":     "west / east=50ms, edge/*=Forbidden, edge/east=0",
+		"link-bandwidth": "*/*=1.5 MB/s, east/west=unlimited",
+	})
+	p := v.Policy
+	got := fmt.Sprint(err, p.Placement("east"), " ", p.Placement("edge"), p.Costs.Of("east", "west"), p.Costs.Of("east", "edge"),
+		p.Costs.Of("west", "edge") == manager.Forbidden, p.Bandwidths.Of("edge", "west"), p.Bandwidths.Of("west", "east"))
+	if want := "<nil>spread isolated50ms 0s true 1500000 0"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	for name, wrongs := range map[string][]string{
+		"placement":      {"everywhere", "a b=spread", "east="},
+		"link-costs":     {"east=5ms", "east/east=5ms", "east/west", "east/west=5", "east/west=2h", "a/b/c=1s"},
+		"link-bandwidth": {"east/west=100", "east/west=10Mb", "east/west=10Mbit", "/west=1MB"},
+	} {
+		for _, wrong := range wrongs {
+			if _, err := settings.Parse(map[string]string{name: wrong}); err == nil || !strings.Contains(err.Error(), name) {
+				t.Errorf("%s=%s: %v", name, wrong, err)
+			}
+		}
+	}
 }

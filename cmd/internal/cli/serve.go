@@ -54,6 +54,9 @@ through /api/v1. The limits among them take "unlimited".`,
 			if token := config.Overlay.Token; token != "" && len(token) < 16 {
 				config.Log.Warn("the join token is short enough to be guessed: use a long random one")
 			}
+			if !cmd.Flags().Changed("outbound-only") {
+				config.Overlay.OutboundOnly = config.Overlay.PeerProxy != ""
+			}
 			if len(config.Overlay.Roles) == 0 {
 				return errors.New("--roles is empty: give any of access, routing and manager")
 			}
