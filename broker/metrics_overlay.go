@@ -26,7 +26,7 @@ func (b overlayMetrics) Collect(metrics chan<- prometheus.Metric) {
 			gauge("outside_backup_lag_entries", "Commits that the outside backup lacks.", float64(backup.LagEntries), labels)
 		}
 	}
-	for _, l := range (host{b.Broker}).Links() {
+	for _, l := range host(b).Links() {
 		if l.Gap > 0 {
 			gauge("link_gap_messages", "Messages that another shard had taken, and its backup lacked when it took over.", float64(l.Gap), prometheus.Labels{"from": l.From, "to": l.To})
 		}

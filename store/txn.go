@@ -49,8 +49,12 @@ func (r *Replica) apply(index, term uint64, change func(*Txn)) (after []func()) 
 // Set gives key a value.
 func (t *Txn) Set(key, value []byte) { Must(t.batch.Set(t.gen.state(key), value, nil)) }
 
-// Write gives key the encoding of m as its value.
-func (t *Txn) Write(key []byte, m proto.Message) { t.Set(key, Encode(m)) }
+// Write gives key the encoding of m as its value, which is the same on every replica.
+func (t *Txn) Write(key []byte, m proto.Message) {
+	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	Must(err)
+	t.Set(key, value)
+}
 
 // Delete removes key.
 func (t *Txn) Delete(key []byte) { Must(t.batch.Delete(t.gen.state(key), nil)) }

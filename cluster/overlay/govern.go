@@ -32,6 +32,9 @@ type governor struct {
 	// warnAt is when to say next that a group has no leader. Only mend uses it.
 	warnAt map[string]time.Time
 	health manager.Health
+	// The replicas were last placed by this revision and this health. Only mend uses them.
+	placedAt uint64
+	placedBy manager.Health
 }
 
 func (n *Node) govern(ctx context.Context, leader *manager.Leader, authority *peer.Authority) {
@@ -68,7 +71,11 @@ func (g *governor) mend(survey *Survey) {
 			return survey.Reports[cluster.NodeOf(s.Leader)].GetRevision() != state.Revision
 		})
 		c.Roster.Tidy(current, func(n *manager.Node) bool { return health[n.Id].Dead || g.hadNotice(n) })
-		c.Roster.Place(g.config.Host.Policy(state), health)
+		alike := func(a, b manager.Condition) bool { a.Load = b.Load; return a == b } // load moves nothing
+		if state.Revision != g.placedAt || !maps.EqualFunc(health, g.placedBy, alike) {
+			c.Roster.Place(g.config.Host.Policy(state), health)
+			g.placedAt, g.placedBy = state.Revision, health
+		}
 		return nil
 	})
 }
