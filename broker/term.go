@@ -57,7 +57,6 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 	defer b.startWork(t)()
 	defer link.Start(t.Exchange, link.Config{Node: b.node, Metrics: b.metrics.links})()
 	defer salvage.Offer(b.node, leader, t.Exchange, t.home)()
-	t.CatchUp()
 	defer r.term.Store(nil)
 	r.term.Store(t)
 	if t.home != nil {

@@ -1,128 +1,84 @@
 package salvage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/belfry-mq/belfry/broker/internal/exchange"
-	"github.com/belfry-mq/belfry/broker/internal/home"
-	"github.com/belfry-mq/belfry/broker/internal/shard"
-	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/topology"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/store"
-	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
-// Folder salvages from the data folder of a node that has stopped, through the node whose
+// Folders salvages from the data folders of nodes that have stopped, through the node whose
 // root is at a URL. It tells done of each shard that has been replaced, and deletes nothing.
-func Folder(ctx context.Context, dir, url string, done func(*manager.Group, *Tally)) (err error) {
-	folder, err := store.OpenExisting(vfs.Default, dir, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, folder.Close()) }()
-	own := new(overlay.Own)
-	if _, err := folder.ReadOwn(own); err != nil || own.State == nil {
-		return errors.Join(fmt.Errorf("the data folder %s has never belonged to an overlay", dir), err)
-	}
+func Folders(ctx context.Context, dirs []string, url string, done func(*manager.Group, *Tally)) (err error) {
 	now, err := topology.Fetch(ctx, url)
 	if err != nil {
 		return err
 	}
-	roster := own.State.Roster
-	if now.Name != roster.Overlay {
-		return fmt.Errorf("the data folder %s belongs to the overlay %s, and %s to %s", dir, roster.Overlay, url, now.Name)
+	var wrecks []*wreck
+	for _, dir := range dirs {
+		folder, openErr := store.OpenExisting(vfs.Default, dir, slog.New(slog.DiscardHandler))
+		if openErr != nil {
+			return openErr
+		}
+		defer func() { err = errors.Join(err, folder.Close()) }()
+		found, err := wrecksIn(folder, now)
+		if err != nil {
+			return fmt.Errorf("the data folder %s %w", dir, err)
+		}
+		wrecks = append(wrecks, found...)
 	}
-	if slices.ContainsFunc(now.Nodes(), func(n topology.Node) bool { return n.ID == own.Node() }) {
-		return fmt.Errorf("the data folder %s is that of a member, and has not been replaced: start its node instead", dir)
+	// Of each incarnation, the furthest replica will do. Another may have entries that were never committed.
+	slices.SortStableFunc(wrecks, func(a, b *wreck) int {
+		return cmp.Or(cmp.Compare(a.group.Name, b.group.Name), cmp.Compare(b.term, a.term), cmp.Compare(b.index, a.index))
+	})
+	wrecks = slices.CompactFunc(wrecks, func(a, b *wreck) bool {
+		return a.group.Name == b.group.Name && a.group.Incarnation == b.group.Incarnation
+	})
+	// What waits in links goes last, when the subscriptions that it is for are back.
+	for _, step := range []func(*wreck, context.Context, string) error{(*wreck).sendResources, (*wreck).sendLinks} {
+		for _, w := range wrecks {
+			if err := step(w, ctx, url+"/api/v1/shards/"+w.group.Name+"/salvage"); err != nil {
+				return fmt.Errorf("salvage the %s: %w", w.group.Describe(), err)
+			}
+		}
 	}
-	for _, g := range roster.Groups[1:] {
+	for _, w := range wrecks {
+		done(w.group, &w.tally)
+	}
+	return nil
+}
+
+// wrecksIn returns a folder's replicas of the shards that have been replaced. Its errors go on from the folder's name.
+func wrecksIn(folder *store.Store, now topology.Overlay) (wrecks []*wreck, err error) {
+	own := new(overlay.Own)
+	switch _, err := folder.ReadOwn(own); {
+	case err != nil:
+		return nil, fmt.Errorf("is unreadable: %w", err)
+	case own.State.GetRoster().GetOverlay() != now.Name:
+		return nil, fmt.Errorf("does not belong to the overlay %s", now.Name)
+	case slices.ContainsFunc(now.Nodes(), func(n topology.Node) bool { return n.ID == own.Node() }):
+		return nil, errors.New("is that of a member, and has not been replaced: start its node instead")
+	}
+	for _, g := range own.State.Roster.Groups[1:] {
 		for _, id := range g.Hosted() {
-			if cluster.NodeOf(id) != own.Node() || now.Shard(g.Name).Incarnation <= g.Incarnation {
-				continue
+			if cluster.NodeOf(id) == own.Node() && now.Shard(g.Name).Incarnation > g.Incarnation {
+				w, err := openWreck(folder, g, id)
+				if err != nil {
+					return nil, fmt.Errorf("is unreadable: %w", err)
+				}
+				wrecks = append(wrecks, w)
 			}
-			s := &sender{url: url + "/api/v1/shards/" + g.Name + "/salvage", incarnation: g.Incarnation}
-			if err := s.sendReplica(ctx, folder, id); err != nil {
-				return fmt.Errorf("salvage the %s: %w", g.Describe(), err)
-			}
-			done(g, &s.tally)
 		}
 	}
-	return nil
-}
-
-// sender salvages from one replica.
-type sender struct {
-	url         string
-	incarnation uint32
-	tally       Tally
-}
-
-func (s *sender) sendReplica(ctx context.Context, folder *store.Store, id string) error {
-	replica, err := folder.Replica(cluster.StoredAs(id))
-	if err != nil {
-		return err
-	}
-	defer replica.Close()
-	old := shard.New(shard.Config{Replica: replica})
-	if err := cluster.Replay(replica, old.Machine()); err != nil {
-		return err
-	}
-	finds := map[mailbox.ID]*Find{}
-	for id, resource := range home.Resources(old.Reader()) {
-		finds[id] = &Find{Of: &Find_Resource{resource}}
-	}
-	for row := range exchange.Rows(old.Reader()) {
-		finds[row.Mailbox] = &Find{Of: &Find_Link{row.Name}}
-	}
-	for _, id := range slices.Sorted(maps.Keys(finds)) {
-		finds[id].Mailbox, finds[id].Incarnation = id, s.incarnation
-		if err := s.sendMailbox(ctx, old.Reader().Mailboxes, finds[id]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// A Find has up to so many messages and bytes, or else one message.
-const findMessages, findBytes = 1000, 1 << 20
-
-// sendMailbox sends one Find at least, since the successor may lack the resource itself.
-func (s *sender) sendMailbox(ctx context.Context, mailboxes *mailbox.Set, find *Find) error {
-	for cursor := (mailbox.Cursor{}); ; {
-		items := mailboxes.List(find.Mailbox, mailbox.Query{From: cursor, MaxCount: findMessages, MaxBytes: findBytes})
-		if len(items) == 0 && len(cursor) > 0 {
-			return nil
-		}
-		cursor.Pass(items)
-		for _, item := range items {
-			body, _ := mailboxes.AppendBody(nil, find.Mailbox, item) // nothing leaves a replica that does not run
-			find.Items = append(find.Items, &Item{Priority: item.Priority, Number: item.Position.Number, Body: home.Labelled(body, item.Label)})
-		}
-		var tally Tally
-		if err := rest.Call(ctx, http.MethodPost, s.url, store.Encode(find), &tally); err != nil {
-			return err
-		}
-		s.tally.add(&tally)
-		if find.Items = nil; len(items) == 0 {
-			return nil
-		}
-	}
-}
-
-func (x *Tally) add(more *Tally) {
-	x.Resources += more.Resources
-	x.Salvaged += more.Salvaged
-	x.Known += more.Known
-	x.Unwanted += more.Unwanted
+	return wrecks, nil
 }

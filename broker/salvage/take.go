@@ -57,7 +57,7 @@ func (s successor) take(_ context.Context, _ *peer.Stream, find *Find) (*Tally, 
 	c, inherited, size := new(shard.Command), s.leader.Mailboxes.State(find.Mailbox), 0
 	for _, item := range find.Items {
 		if inherited == nil || !inherited.HasHad(mailbox.Position{Priority: item.Priority, Number: item.Number}) {
-			once := &shard.Once{Key: fmt.Append(nil, "\x00salvage ", find.Mailbox, item.Priority), Number: item.Number}
+			once := &shard.Once{Key: fmt.Append(nil, "\x00salvage ", find.Mailbox, item.Priority, mailbox.IncarnationOf(item.Number)), Number: item.Number}
 			c.Publish, size = append(c.Publish, &shard.Message{Body: item.Body, Priority: item.Priority, Mailboxes: []mailbox.ID{to}, Once: once}), size+len(item.Body)
 		}
 	}

@@ -78,10 +78,9 @@ func (m *Map) Run(ctx context.Context) {
 			probing.Go(func() { m.keepProbing(l) })
 		}
 		for _, node := range w.outside {
-			network.Reroute(node.Id)
-		}
-		for _, node := range w.forbidden {
-			network.HangUp(node.Id)
+			if network.Reroute(node.Id); w.forbidden(node.Cluster) {
+				network.HangUp(node.Id)
+			}
 		}
 	}
 }

@@ -58,6 +58,7 @@ func (x *Roster) Admit(a *Application, rules []ClusterRule, alive func(*Node) bo
 	} else {
 		x.Nodes = append(x.Nodes, n)
 	}
+	x.LostAddresses = filter(x.LostAddresses, func(address string) bool { return address != n.Address })
 	if namesake != nil {
 		namesake.Leaving = true
 	}
@@ -93,9 +94,9 @@ func (x *Roster) CheckMove(id, to string) error {
 }
 
 // CheckRouting says why a node's cluster cannot route in that way. Its first node
-// chooses, and can choose again only while it is the overlay's one node.
+// chooses, and can choose again only while it has the overlay's one node and home.
 func (x *Roster) CheckRouting(id, cluster, routing string) error {
-	alone := len(x.Nodes) == 1 && x.Nodes[0].Id == id
+	alone := len(x.Nodes) == 1 && x.Nodes[0].Id == id && len(x.Homes()) <= 1
 	if has := x.Routing(cluster); routing != "" && routing != has && !alone && x.Gateway(cluster) != nil {
 		return peer.Refusef("the cluster %s routes as a %s, which was fixed when it was created: leave out --routing", cluster, has)
 	}

@@ -18,9 +18,8 @@ type choice struct {
 	chosen []*Node
 }
 
-// choose returns the nodes for a group, the most fitting first, and the one for
-// its outside backup, if it is to have one that does not vote.
-func (p *placer) choose(g *Group) (nodes, outside []*Node) {
+// choose returns the nodes for a group, of which the first so many are to vote.
+func (p *placer) choose(g *Group) (nodes []*Node, voters int) {
 	c := &choice{placer: p, group: g, spread: p.Spreads(g, p.policy)}
 	candidates := filter(p.Nodes, func(n *Node) bool {
 		condition := p.health[n.Id]
@@ -30,15 +29,32 @@ func (p *placer) choose(g *Group) (nodes, outside []*Node) {
 	inside, want := filter(candidates, g.inside), 1+p.policy.Backups
 	switch {
 	case g.Kind == Kind_KIND_MANAGER:
-		return c.pick(p.policy.Managers, candidates), nil
+		return rested(c.pick(p.policy.Managers, candidates))
 	case c.spread:
-		return c.pick(max(want, spreadOver), append(inside, foreign...)), nil
+		return balanced(c.pick(max(want, spreadOver), append(inside, foreign...)))
 	}
-	nodes = c.pick(want, inside)
-	if len(nodes) == 2 && want > 2 { // the quorum still lies inside the cluster
-		return c.pick(1, foreign), nil
+	if nodes = c.pick(want, inside); len(nodes) == 2 && want > 2 { // the quorum still lies inside the cluster
+		return rested(c.pick(1, foreign))
+	} else if len(nodes) == 0 {
+		return nil, 0
 	}
-	return slices.Clip(nodes), c.pick(1, foreign)[len(nodes):]
+	nodes, voters = rested(slices.Clone(nodes))
+	return append(nodes, c.pick(1, foreign)[len(nodes):]...), voters
+}
+
+// rested spares a node that is draining its vote, if there is one to spare.
+func rested(nodes []*Node) ([]*Node, int) {
+	slices.SortStableFunc(nodes, func(a, b *Node) int { return falseFirst(a.Draining, b.Draining) })
+	return nodes, Voters(len(nodes))
+}
+
+// balanced has no more vote than leaves every cluster short of a majority.
+func balanced(nodes []*Node) ([]*Node, int) {
+	voters := Voters(len(nodes))
+	for voters > spreadOver && slices.ContainsFunc(nodes, func(n *Node) bool { return 2*crowd(nodes[:voters], n) > voters }) {
+		voters -= 2
+	}
+	return nodes, voters
 }
 
 // Spreads reports whether a shard's voters are to be in different clusters. With too few of those, they stay local.
@@ -69,12 +85,13 @@ func (c *choice) pick(count int, among []*Node) []*Node {
 func (c *choice) compare(a, b *Node) int {
 	g := c.group
 	ours, theirs := g.On(a.Id), g.On(b.Id)
-	first, second := g.fitness(b)-g.fitness(a), c.crowd(a)-c.crowd(b)
-	if c.spread {
-		first, second = second, first
+	crowded := crowd(c.chosen, a) - crowd(c.chosen, b)
+	if c.spread && crowded != 0 { // even a voter that is lost is better than a majority in one place
+		return crowded
 	}
 	return cmp.Or(
-		falseFirst(c.health[a.Id].Lost, c.health[b.Id].Lost), falseFirst(c.isolated(a.Cluster), c.isolated(b.Cluster)), first, second,
+		falseFirst(c.health[a.Id].Lost, c.health[b.Id].Lost), falseFirst(c.isolated(a.Cluster), c.isolated(b.Cluster)),
+		g.fitness(b)-g.fitness(a), crowded,
 		falseFirst(c.remote(a), c.remote(b)), falseFirst(ours == nil, theirs == nil), falseFirst(!ours.GetVoter(), !theirs.GetVoter()),
 	)
 }
@@ -99,8 +116,9 @@ func (c *choice) leastBurdened(nodes []*Node) *Node {
 	})
 }
 
-func (c *choice) crowd(n *Node) int {
-	return len(filter(c.chosen, func(other *Node) bool { return other.Cluster == n.Cluster }))
+// crowd counts those of some nodes that are in the cluster of another.
+func crowd(nodes []*Node, n *Node) int {
+	return len(filter(nodes, func(other *Node) bool { return other.Cluster == n.Cluster }))
 }
 
 // remote reports whether the way from the group's cluster to a node is roundabout or narrow.

@@ -221,7 +221,9 @@ type Roster struct {
 	LastGroup   uint64 `protobuf:"varint,5,opt,name=last_group,json=lastGroup,proto3" json:"last_group,omitempty"`
 	LastReplica uint64 `protobuf:"varint,6,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
 	// The clusters whose homes link only to their gateway.
-	Stars         []string `protobuf:"bytes,7,rep,name=stars,proto3" json:"stars,omitempty"`
+	Stars []string `protobuf:"bytes,7,rep,name=stars,proto3" json:"stars,omitempty"`
+	// Where the last few nodes of lost clusters were. One that comes back may be unable to dial anybody, and must be told.
+	LostAddresses []string `protobuf:"bytes,8,rep,name=lost_addresses,json=lostAddresses,proto3" json:"lost_addresses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +303,13 @@ func (x *Roster) GetLastReplica() uint64 {
 func (x *Roster) GetStars() []string {
 	if x != nil {
 		return x.Stars
+	}
+	return nil
+}
+
+func (x *Roster) GetLostAddresses() []string {
+	if x != nil {
+		return x.LostAddresses
 	}
 	return nil
 }
@@ -1077,7 +1086,7 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xef\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x02\n" +
 	"\x06Roster\x12\x18\n" +
 	"\aoverlay\x18\x01 \x01(\tR\aoverlay\x12*\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x14.belfry.manager.NodeR\x05nodes\x12-\n" +
@@ -1086,7 +1095,8 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\n" +
 	"last_group\x18\x05 \x01(\x04R\tlastGroup\x12!\n" +
 	"\flast_replica\x18\x06 \x01(\x04R\vlastReplica\x12\x14\n" +
-	"\x05stars\x18\a \x03(\tR\x05stars\"\xb3\x02\n" +
+	"\x05stars\x18\a \x03(\tR\x05stars\x12%\n" +
+	"\x0elost_addresses\x18\b \x03(\tR\rlostAddresses\"\xb3\x02\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +

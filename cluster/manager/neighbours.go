@@ -1,6 +1,11 @@
 package manager
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/belfry-mq/belfry/routing/netmap"
+)
 
 // The ways in which a cluster routes inside: from home to home, or through its head.
 const (
@@ -29,6 +34,31 @@ func (x *Roster) Clusters() (names []string) {
 // NodesOf returns a cluster's nodes, the oldest first.
 func (x *Roster) NodesOf(cluster string) []*Node {
 	return filter(x.Nodes, func(n *Node) bool { return n.Cluster == cluster })
+}
+
+// Direct returns what reports whether the nodes of two clusters may and can connect.
+func (x *Roster) Direct(policy Policy) func(a, b string) bool {
+	hidden := map[string]bool{}
+	for _, n := range x.Nodes {
+		hidden[n.Cluster] = hidden[n.Cluster] || n.OutboundOnly
+	}
+	return func(a, b string) bool { return policy.Costs.Of(a, b) != Forbidden && (!hidden[a] || !hidden[b]) }
+}
+
+// CheckPaths refuses a policy that takes the last path between two clusters, after which nobody could tell them of its end.
+func (x *Roster) CheckPaths(old, policy Policy) error {
+	clusters := x.Clusters()
+	paths := func(policy Policy) map[string]netmap.Path {
+		direct := x.Direct(policy)
+		return netmap.Map{Clusters: clusters, Link: func(a, b string) (netmap.Link, bool) { return netmap.Link{}, direct(a, b) }}.Cheapest(clusters[0])
+	}
+	before, after := paths(old), paths(policy)
+	for _, name := range clusters {
+		if _, has := after[name]; !has && before[name].Cost > 0 {
+			return fmt.Errorf("link-costs: that would leave no path between %s and %s", clusters[0], name)
+		}
+	}
+	return nil
 }
 
 // Neighbours returns the shards that a shard has links with. A mesh that is the

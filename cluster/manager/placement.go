@@ -119,14 +119,11 @@ func (x *Node) keepsShards() bool { return (x.Access || x.Routing) && !x.Leaving
 func Voters(replicas int) int { return replicas - 1 + replicas%2 }
 
 func (p *placer) place(g *Group) {
-	nodes, outside := p.choose(g)
+	nodes, voters := p.choose(g)
 	if len(nodes) == 0 { // better where they are than nowhere
 		return
 	}
-	voters, old := Voters(len(nodes)), g.Replicas
-	slices.SortStableFunc(nodes, func(a, b *Node) int { return falseFirst(a.Draining, b.Draining) })
-	nodes = append(nodes, outside...)
-	replicas := make([]*Replica, len(nodes))
+	old, replicas := g.Replicas, make([]*Replica, len(nodes))
 	for i, n := range nodes {
 		if replicas[i] = g.On(n.Id); replicas[i] == nil {
 			p.LastReplica++

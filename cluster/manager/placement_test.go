@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -83,5 +84,54 @@ func checkGroup(t *rapid.T, roster *Roster, g *Group, policy Policy, health Heal
 	}
 	if g.Kind == Kind_KIND_HOME && !health[g.Owner].Dead && g.On(g.Owner) == nil {
 		t.Fatalf("%v is not on its owner", g)
+	}
+}
+
+func TestSpreadLeavesNoClusterAMajorityAndIsolatedNoReplicaAcross(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		roster, health := &Roster{Overlay: "o"}, Health{}
+		policy := Policy{Backups: rapid.IntRange(0, 6).Draw(t, "backups"), Managers: 3, Placements: map[string]Placement{AnyCluster: Spread, "edge": Isolated}}
+		clusters := append([]string{"a", "b", "c", "edge"}, rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "b", "d", "edge"}), 0, 8).Draw(t, "more")...)
+		for i, name := range clusters {
+			n := &Node{Name: fmt.Sprint("n", i), Cluster: name, Access: true, Routing: true, Manager: true}
+			if err := roster.Admit(&Application{Node: n, Key: []byte(n.Name)}, nil, nil); err != nil {
+				t.Fatal(err)
+			}
+			roster.Place(policy, health)
+		}
+		for range 4 {
+			n := rapid.SampledFrom(roster.Nodes).Draw(t, "node")
+			if n.Draining = rapid.Bool().Draw(t, "drained"); !n.Draining {
+				health[n.Id] = Condition{Dead: true, Lost: true}
+			}
+			roster.Place(policy, health)
+			for _, g := range roster.Groups[1:] {
+				votes := map[string]int{}
+				for _, r := range g.Replicas {
+					at := roster.Node(cluster.NodeOf(r.Id)).Cluster
+					if r.Voter {
+						votes[at]++
+					}
+					if (at == "edge") != (g.Cluster == "edge") || at != "edge" && 2*votes[at] > len(g.voters()) {
+						t.Fatalf("%v has too much in %s", g, at)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestOnlyANodeWithTheOneHomeCanChooseItsRoutingAgain(t *testing.T) {
+	roster := &Roster{Overlay: "o"}
+	admit := func(name, routing string) error {
+		defer roster.Place(Policy{Managers: 1}, nil)
+		return roster.Admit(&Application{Node: &Node{Name: name, Access: true, Manager: true}, Key: []byte(name), Routing: routing}, nil, nil)
+	}
+	if err := errors.Join(admit("a", ""), admit("a", Star), admit("b", "")); err != nil || roster.Routing(DefaultCluster) != Star {
+		t.Fatalf("%v: %v", roster, err)
+	}
+	roster.lockOut(roster.Named("b"))
+	if admit("a", Mesh) == nil {
+		t.Error("two homes have changed their way, and keep the links of the old")
 	}
 }

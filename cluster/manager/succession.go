@@ -24,6 +24,8 @@ func (h Holdings) Furthest(g *Group) *cluster.Holding {
 	})
 }
 
+const maxLostAddresses = 32
+
 // Lose locks a cluster's nodes out. Each shard that needed them goes on as a new
 // incarnation of its furthest backup. Statuses has those of the groups that have a leader.
 func (x *Roster) Lose(loss *Loss, health Health, statuses map[string]*cluster.Status, holdings Holdings) error {
@@ -32,7 +34,9 @@ func (x *Roster) Lose(loss *Loss, health Health, statuses map[string]*cluster.St
 		return peer.Refusef("the cluster %s is not lost, since %s answers: stop its nodes first, or remove those that are gone", loss.Cluster, n.Name)
 	}
 	for _, n := range lost {
-		x.lockOut(n)
+		if x.lockOut(n); !n.OutboundOnly {
+			x.LostAddresses = append(x.LostAddresses[max(len(x.LostAddresses)+1-maxLostAddresses, 0):], n.Address)
+		}
 	}
 	survives := func(replica string) bool { return x.Node(cluster.NodeOf(replica)) != nil }
 	for _, g := range slices.Clone(x.Groups[1:]) {

@@ -18,7 +18,8 @@ func (n *Node) card() *Card {
 	card := &Card{Node: n.Network.ID, Address: n.config.Self.Address, Manager: n.config.Self.Manager}
 	if n.latest.Load() != nil {
 		_, ends := n.Certificate()
-		card.Overlay, card.Certified = n.Roster().Overlay, time.Now().Before(ends)
+		state, _ := n.State()
+		card.Overlay, card.Revision, card.Certified = state.Roster.Overlay, state.Revision, time.Now().Before(ends)
 	}
 	return card
 }
@@ -29,7 +30,14 @@ func (n *Node) greeted(ctx context.Context, s *peer.Stream, greeting *Greeting) 
 		welcome.Backing = n.newcomer.greeted(greeting)
 		return welcome, nil
 	}
-	welcome.LockedOut = slices.Contains(n.Roster().Removed, greeting.Card.GetNode())
+	state, _ := n.State()
+	welcome.LockedOut = slices.Contains(state.Roster.Removed, greeting.Card.GetNode())
+	if state.Roster.Node(greeting.Card.GetNode()) != nil && greeting.Card.Revision < state.Revision {
+		welcome.State = state
+	}
+	if slices.Contains(greeting.Removed, n.Network.ID) {
+		n.Network.LockOut()
+	}
 	n.meet(greeting.Card)
 	if greeting.Application == nil {
 		return welcome, nil
@@ -94,6 +102,11 @@ func (n *Node) greet(ctx context.Context, address string, greeting *Greeting) an
 	welcome := new(Welcome)
 	if err := n.Network.Greet(ctx, address, greeting, welcome); err != nil {
 		return answer{address: address, err: err}
+	}
+	if welcome.LockedOut {
+		n.Network.LockOut()
+	} else if n.latest.Load() != nil && welcome.State.GetRoster().GetOverlay() == n.Roster().Overlay {
+		n.adopt(welcome.State)
 	}
 	return answer{Welcome: welcome, address: address}
 }

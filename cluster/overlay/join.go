@@ -201,3 +201,12 @@ func (n *Node) seekTheMissing() {
 		}
 	}
 }
+
+// callTheLost tells the nodes of lost clusters that they are, since they cannot ask a node that is outbound only.
+func (n *Node) callTheLost() {
+	for retry.Wait(n.ctx, seedsEvery) == nil {
+		if roster := n.Roster(); n.config.Self.OutboundOnly {
+			n.greetAll(n.ctx, roster.LostAddresses, &Greeting{Card: n.card(), Removed: roster.Removed})
+		}
+	}
+}

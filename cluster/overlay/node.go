@@ -156,6 +156,7 @@ func (n *Node) Start(ctx context.Context) error {
 	n.running.Go(n.followManager)
 	n.running.Go(n.followPeers)
 	n.running.Go(n.seekTheMissing)
+	n.running.Go(n.callTheLost)
 	n.running.Go(func() { n.Map.Run(n.ctx) })
 	return n.startGossip()
 }

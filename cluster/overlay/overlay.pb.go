@@ -108,7 +108,9 @@ type Card struct {
 	// It has the role that founding an overlay takes.
 	Manager bool `protobuf:"varint,4,opt,name=manager,proto3" json:"manager,omitempty"`
 	// It is a member, and its certificate has not ended.
-	Certified     bool `protobuf:"varint,5,opt,name=certified,proto3" json:"certified,omitempty"`
+	Certified bool `protobuf:"varint,5,opt,name=certified,proto3" json:"certified,omitempty"`
+	// That of the manager's state, as far as it knows it.
+	Revision      uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +180,13 @@ func (x *Card) GetCertified() bool {
 	return false
 }
 
+func (x *Card) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 // Greeting goes to any node that has the join token.
 type Greeting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -185,7 +194,9 @@ type Greeting struct {
 	// For a member to pass on to the manager.
 	Application *manager.Application `protobuf:"bytes,2,opt,name=application,proto3" json:"application,omitempty"`
 	// For a node that is no member: the sender would found an overlay.
-	Founding      bool `protobuf:"varint,3,opt,name=founding,proto3" json:"founding,omitempty"`
+	Founding bool `protobuf:"varint,3,opt,name=founding,proto3" json:"founding,omitempty"`
+	// For a node that may have been lost: the ids of those that are locked out.
+	Removed       []string `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +252,13 @@ func (x *Greeting) GetFounding() bool {
 	return false
 }
 
+func (x *Greeting) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
+}
+
 // Welcome answers a Greeting.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -249,7 +267,9 @@ type Welcome struct {
 	// The node backs no other founder for a while.
 	Backing bool `protobuf:"varint,3,opt,name=backing,proto3" json:"backing,omitempty"`
 	// The sender of the Greeting has been removed.
-	LockedOut     bool `protobuf:"varint,4,opt,name=locked_out,json=lockedOut,proto3" json:"locked_out,omitempty"`
+	LockedOut bool `protobuf:"varint,4,opt,name=locked_out,json=lockedOut,proto3" json:"locked_out,omitempty"`
+	// For a member that is behind, and may have no other way to it.
+	State         *manager.State `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +330,13 @@ func (x *Welcome) GetLockedOut() bool {
 		return x.LockedOut
 	}
 	return false
+}
+
+func (x *Welcome) GetState() *manager.State {
+	if x != nil {
+		return x.State
+	}
+	return nil
 }
 
 // Watch asks for the state if its revision is above after, and gets an empty one if not.
@@ -643,23 +670,26 @@ const file_cluster_overlay_overlay_proto_rawDesc = "" +
 	"\vcredentials\x18\x02 \x01(\v2\x18.belfry.peer.CredentialsR\vcredentials\x12+\n" +
 	"\x05state\x18\x03 \x01(\v2\x15.belfry.manager.StateR\x05state\x12\x1d\n" +
 	"\n" +
-	"locked_out\x18\x04 \x01(\bR\tlockedOut\"\x86\x01\n" +
+	"locked_out\x18\x04 \x01(\bR\tlockedOut\"\xa2\x01\n" +
 	"\x04Card\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
 	"\aoverlay\x18\x03 \x01(\tR\aoverlay\x12\x18\n" +
 	"\amanager\x18\x04 \x01(\bR\amanager\x12\x1c\n" +
-	"\tcertified\x18\x05 \x01(\bR\tcertified\"\x8f\x01\n" +
+	"\tcertified\x18\x05 \x01(\bR\tcertified\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\x04R\brevision\"\xa9\x01\n" +
 	"\bGreeting\x12(\n" +
 	"\x04card\x18\x01 \x01(\v2\x14.belfry.overlay.CardR\x04card\x12=\n" +
 	"\vapplication\x18\x02 \x01(\v2\x1b.belfry.manager.ApplicationR\vapplication\x12\x1a\n" +
-	"\bfounding\x18\x03 \x01(\bR\bfounding\"\x99\x01\n" +
+	"\bfounding\x18\x03 \x01(\bR\bfounding\x12\x18\n" +
+	"\aremoved\x18\x04 \x03(\tR\aremoved\"\xc6\x01\n" +
 	"\aWelcome\x12(\n" +
 	"\x04card\x18\x01 \x01(\v2\x14.belfry.overlay.CardR\x04card\x12+\n" +
 	"\x05reply\x18\x02 \x01(\v2\x15.belfry.manager.ReplyR\x05reply\x12\x18\n" +
 	"\abacking\x18\x03 \x01(\bR\abacking\x12\x1d\n" +
 	"\n" +
-	"locked_out\x18\x04 \x01(\bR\tlockedOut\"1\n" +
+	"locked_out\x18\x04 \x01(\bR\tlockedOut\x12+\n" +
+	"\x05state\x18\x05 \x01(\v2\x15.belfry.manager.StateR\x05state\"1\n" +
 	"\x05Watch\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\"%\n" +
@@ -729,19 +759,20 @@ var file_cluster_overlay_overlay_proto_depIdxs = []int32{
 	13, // 3: belfry.overlay.Greeting.application:type_name -> belfry.manager.Application
 	1,  // 4: belfry.overlay.Welcome.card:type_name -> belfry.overlay.Card
 	14, // 5: belfry.overlay.Welcome.reply:type_name -> belfry.manager.Reply
-	15, // 6: belfry.overlay.Report.load:type_name -> belfry.gossip.Load
-	9,  // 7: belfry.overlay.Report.groups:type_name -> belfry.overlay.Report.GroupsEntry
-	8,  // 8: belfry.overlay.Report.links:type_name -> belfry.overlay.Link
-	10, // 9: belfry.overlay.Report.holdings:type_name -> belfry.overlay.Report.HoldingsEntry
-	16, // 10: belfry.overlay.Report.measures:type_name -> belfry.heads.Measure
-	17, // 11: belfry.overlay.Holdings.of:type_name -> belfry.cluster.Holding
-	18, // 12: belfry.overlay.Report.GroupsEntry.value:type_name -> belfry.cluster.Status
-	7,  // 13: belfry.overlay.Report.HoldingsEntry.value:type_name -> belfry.overlay.Holdings
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 6: belfry.overlay.Welcome.state:type_name -> belfry.manager.State
+	15, // 7: belfry.overlay.Report.load:type_name -> belfry.gossip.Load
+	9,  // 8: belfry.overlay.Report.groups:type_name -> belfry.overlay.Report.GroupsEntry
+	8,  // 9: belfry.overlay.Report.links:type_name -> belfry.overlay.Link
+	10, // 10: belfry.overlay.Report.holdings:type_name -> belfry.overlay.Report.HoldingsEntry
+	16, // 11: belfry.overlay.Report.measures:type_name -> belfry.heads.Measure
+	17, // 12: belfry.overlay.Holdings.of:type_name -> belfry.cluster.Holding
+	18, // 13: belfry.overlay.Report.GroupsEntry.value:type_name -> belfry.cluster.Status
+	7,  // 14: belfry.overlay.Report.HoldingsEntry.value:type_name -> belfry.overlay.Holdings
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_cluster_overlay_overlay_proto_init() }

@@ -81,9 +81,7 @@ func (n *Node) register(ends time.Time) error {
 	var err error = noLeader{n, n.Roster().Manager()}
 	for _, a := range n.greetAll(n.ctx, names, &Greeting{Card: n.card()}) {
 		// Not through a node whose own certificate has ended, which would only wait for the manager.
-		if a.GetLockedOut() {
-			n.Network.LockOut()
-		} else if a.GetCard().GetCertified() && err != nil {
+		if a.GetCard().GetCertified() && err != nil {
 			err = n.applyThrough(n.ctx, a.address)
 		}
 	}

@@ -169,7 +169,13 @@ func (n *Node) followPeers() {
 }
 
 func (n *Node) fetchFrom(ctx context.Context, node string) error {
-	s, err := n.open(ctx, node, peer.Data, stateService)
+	ctx, cancel := context.WithTimeout(ctx, 2*watchFor)
+	defer cancel()
+	open := n.open
+	if n.Network.Connected(node) { // the routes that this node knows may be just what has changed
+		open = n.Network.OpenDirect
+	}
+	s, err := open(ctx, node, peer.Data, stateService)
 	if err != nil {
 		return err
 	}

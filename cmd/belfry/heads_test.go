@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -101,10 +102,15 @@ func TestStreamsTakeTheCheapestPathAndGoRoundAFailedLink(t *testing.T) {
 	w.nodes[2].kill() // so that it must find its way without ever having had the link
 	w.cut(true, "a", "c")
 	dials := w.link("c", "a").dials
-	w.nodes[2].begin("--join", w.nodes[1].peer)
+	w.nodes[2].flags[len(w.nodes[2].flags)-1] = w.nodes[1].peer // its --join
+	w.nodes[2].begin()
 	takes(detour)
 	if more := w.link("c", "a").dials - dials; more > 0 {
 		t.Errorf("a forbidden link has been dialled %d times", more)
+	}
+
+	if status, reply := a.request(http.MethodPatch, "/api/v1/settings", `{"link-costs": "c/*=forbidden"}`); status != http.StatusBadRequest {
+		t.Errorf("forbidding the last path: %d %s", status, reply)
 	}
 
 	w.change("a", "c", func(l *wanLink) { l.cut, l.delay = false, 200*time.Millisecond })

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/belfry-mq/belfry/broker/topology"
@@ -200,4 +201,87 @@ func TestTheManagerIsRecoveredFromAMinority(t *testing.T) {
 	Equal(t, "a setting", []string{api[map[string]string](w.nodes[3].node, "/settings")["renew-grace"]}, "1h")
 	Equal(t, "pulled", survivor.collect(pullPoint, 1), "kept")
 	w.nodes[1].begin().fails("declared lost")
+}
+
+func TestASuccessorRoutesByNoInterestThatItsBackupMayHaveMissed(t *testing.T) {
+	t.Parallel()
+	w := startWAN(t, "a b c d", "--managers", "1", "--placement", "a=isolated, d=isolated")
+	a, backup, lost, d := w.nodes[0], w.nodes[1], w.nodes[2], w.nodes[3]
+	home := homeOf(a.topology(), lost.name).Name
+	backup.kill()
+	pullPoint := d.PullPoint("t:x")
+	waittest.For(t, "the doomed cluster to hear of it", func() bool { return strings.Contains(lost.trace("{urn:t}x"), "home@d") })
+	lost.kill()
+	d.kill()
+	backup.begin()
+	backup.await(http.StatusOK, "/readyz")
+	a.run("", "cluster", "lose", "c").succeeds()
+	a.Accepted(a.Broker()+"?home="+home, Notify("t:x", "after the takeover"))
+	d.begin()
+	d.await(http.StatusOK, "/readyz")
+	Equal(t, "pulled", d.collect(pullPoint, 1), "after the takeover")
+}
+
+func TestAClusterOfThreeIsLostTwiceAndSalvagedInAnyOrder(t *testing.T) {
+	w := startWAN(t, "a b b b", "--managers", "1")
+	a, pullPoint := w.nodes[0], w.nodes[2].PullPoint("t:x")
+	var sites [][]string
+	var late string
+	for _, text := range []string{"first", "second"} {
+		site := slices.DeleteFunc(w.running(), func(m *member) bool { return m == a })
+		site[0].awaitBackups("b")
+		w.cut(true, "b", "a")
+		if late == "" {
+			late = site[2].PullPoint("t:x")
+		}
+		site[0].Publish("t:x", text)
+		folders := []string{"cluster", "salvage"}
+		for _, m := range site {
+			m.kill()
+			folders = append(folders, m.data)
+		}
+		sites = append(sites, folders)
+		w.cut(false, "b", "a")
+		a.run("", "cluster", "lose", "b").succeeds()
+		if w.settle(); text == "first" {
+			for range 3 {
+				w.addTo("b")
+			}
+			w.settle()
+		}
+	}
+	a.run("", sites[1]...).succeeds()
+	a.run("", sites[0]...).succeeds()
+	Equal(t, "salvaged", slices.Compact(a.collect(pullPoint, 2)), "second", "first")
+	Equal(t, "salvaged with its PullPoint", a.collect(late, 1)[:1], "first")
+	a.Select(a.via(late), "<wsnt:DestroyPullPoint/>", "/*")
+	a.run("", sites[0]...).succeeds()
+	a.Refused(a.via(late), "<wsnt:GetMessages/>", wsn.ResourceUnknown, "")
+}
+
+func TestALostHubIsToldSoBySitesThatItCannotDial(t *testing.T) {
+	t.Parallel()
+	w := newWAN(t)
+	hub, ship := w.addTo("hub"), w.addTo("ship", "--outbound-only", "--manager-priority", "1")
+	w.settle()
+	hub.awaitBackups("hub")
+	hub.kill()
+	ship.run("", "cluster", "lose", "hub").succeeds()
+	hub.begin().says("removed from the overlay")
+	hub.wait()
+}
+
+func TestASiteWhoseOnlyPermittedNeighbourIsLostFindsTheRest(t *testing.T) {
+	t.Parallel()
+	w := newWAN(t, "--managers", "1", "--placement", "ship=isolated")
+	west, east := w.addTo("west", "--link-costs", "ship/west=forbidden"), w.addTo("east")
+	ship := w.addTo("ship", "--outbound-only")
+	w.settle()
+	pullPoint := ship.PullPoint("t:x")
+	east.awaitBackups("east")
+	east.kill()
+	west.run("", "cluster", "lose", "east").succeeds()
+	west.set(`{"link-costs": null}`)
+	west.Publish("t:x", "1")
+	Equal(t, "pulled", ship.collect(pullPoint, 1), "1")
 }

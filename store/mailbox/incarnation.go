@@ -8,6 +8,9 @@ const numberBits = 40
 // Base returns the number above which an incarnation gives out its own.
 func Base(incarnation uint32) uint64 { return uint64(incarnation) << numberBits }
 
+// IncarnationOf returns the one that has given out a number.
+func IncarnationOf(number uint64) uint64 { return number >> numberBits }
+
 // Incarnate has the mailboxes number what comes as that incarnation's.
 func (c *Change) Incarnate(incarnation uint32) {
 	for s := c.set.summary; len(s.LastIds) < int(incarnation); {
@@ -26,7 +29,7 @@ func (x *Lane) incarnate(incarnation int) {
 
 // upTo returns the limit in the incarnation that a number is of.
 func upTo(number uint64, earlier []uint64, current uint64) uint64 {
-	if incarnation := number >> numberBits; incarnation < uint64(len(earlier)) {
+	if incarnation := IncarnationOf(number); incarnation < uint64(len(earlier)) {
 		return earlier[incarnation]
 	}
 	return current

@@ -132,7 +132,7 @@ func (f *Feed) Next() (*Update, <-chan struct{}) {
 
 // Taken says that the peer has committed the last Update.
 func (f *Feed) Taken() {
-	f.peer.unreachable.Store(false)
+	f.peer.unreachableSince.Store(nil)
 	f.peer.confirmed.Store(f.sent)
 	f.peer.exchange.confirmations.Raise()
 }

@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// ConfirmFor is the longest that a client waits for the other shards.
+	ConfirmFor = 2 * time.Second
 	// lookForDeathsEvery is how soon a wait ends for a shard that has gone down.
 	lookForDeathsEvery = 100 * time.Millisecond
 	// catchUpFor is the longest that a new leader keeps clients waiting for the others' bulletins.
@@ -36,7 +38,11 @@ func (e *Exchange) laggards(from *Peer, version uint64, visit func(name string, 
 	}
 }
 
-func (p *Peer) down() bool { return p.unreachable.Load() && p.exchange.Down(p.Name) }
+// down goes by the time too, since nobody here hears of single deaths in another cluster.
+func (p *Peer) down() bool {
+	since := p.unreachableSince.Load()
+	return since != nil && (time.Since(*since) > ConfirmFor || p.exchange.Down(p.Name))
+}
 
 // Unreached returns the shards that lack a version of a home's bulletin, and whether one of them may get it soon.
 func (e *Exchange) Unreached(version uint64) (names []string, hope bool) {

@@ -30,9 +30,11 @@ type Row struct {
 	// Its whole bulletin has come, at least once. Until then it wants everything.
 	Informed bool `protobuf:"varint,3,opt,name=informed,proto3" json:"informed,omitempty"`
 	// That of its latest leader to be heard from.
-	Term          uint64    `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
-	Taken         *Progress `protobuf:"bytes,5,opt,name=taken,proto3" json:"taken,omitempty"`
-	Gateway       bool      `protobuf:"varint,6,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	Term    uint64    `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
+	Taken   *Progress `protobuf:"bytes,5,opt,name=taken,proto3" json:"taken,omitempty"`
+	Gateway bool      `protobuf:"varint,6,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	// The incarnation of this shard that was informed. A later one may have missed some of the bulletin.
+	InformedIn    uint32 `protobuf:"varint,7,opt,name=informed_in,json=informedIn,proto3" json:"informed_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,6 +109,13 @@ func (x *Row) GetGateway() bool {
 		return x.Gateway
 	}
 	return false
+}
+
+func (x *Row) GetInformedIn() uint32 {
+	if x != nil {
+		return x.InformedIn
+	}
+	return 0
 }
 
 // Progress is how far a shard has taken the messages of another.
@@ -586,14 +595,16 @@ var File_broker_internal_exchange_exchange_proto protoreflect.FileDescriptor
 
 const file_broker_internal_exchange_exchange_proto_rawDesc = "" +
 	"\n" +
-	"'broker/internal/exchange/exchange.proto\x12\x0fbelfry.exchange\"\xae\x01\n" +
+	"'broker/internal/exchange/exchange.proto\x12\x0fbelfry.exchange\"\xcf\x01\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amailbox\x18\x02 \x01(\x04R\amailbox\x12\x1a\n" +
 	"\binformed\x18\x03 \x01(\bR\binformed\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x04R\x04term\x12/\n" +
 	"\x05taken\x18\x05 \x01(\v2\x19.belfry.exchange.ProgressR\x05taken\x12\x18\n" +
-	"\agateway\x18\x06 \x01(\bR\agateway\"\x9e\x01\n" +
+	"\agateway\x18\x06 \x01(\bR\agateway\x12\x1f\n" +
+	"\vinformed_in\x18\a \x01(\rR\n" +
+	"informedIn\"\x9e\x01\n" +
 	"\bProgress\x12@\n" +
 	"\acursors\x18\x01 \x03(\v2&.belfry.exchange.Progress.CursorsEntryR\acursors\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x1a:\n" +

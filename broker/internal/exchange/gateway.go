@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/belfry-mq/belfry/wsn/topics"
@@ -52,6 +53,13 @@ func (g *gateway) bulletinFor(p *Peer) *Bulletin {
 		g.count(d, passed, 1)
 	}
 	return d.Bulletin
+}
+
+// forget ends the bulletin that a peer had to itself.
+func (g *gateway) forget(p *Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.digests = slices.DeleteFunc(g.digests, func(d *digest) bool { return d.reader == p && g.star && !p.Abroad })
 }
 
 // pass posts something in each bulletin that it belongs in, until undo is called.

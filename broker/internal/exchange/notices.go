@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/routing/interest"
 )
 
@@ -57,7 +58,12 @@ func (r *Reading) Take(u *Update) error {
 	for _, key := range u.Remove {
 		c.Delete(noticeKey(p.Name, key))
 	}
-	if err := p.commit(c, func(row *Row) { row.Term, row.Informed = u.Term, row.Informed || u.Complete }); err != nil {
+	err := p.commit(c, func(row *Row) {
+		if row.Term = u.Term; u.Complete {
+			row.Informed, row.InformedIn = true, cluster.Incarnation(p.exchange.termNumber)
+		}
+	})
+	if err != nil {
 		return err
 	}
 	return r.enforce(u, news)

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/internal/signal"
+	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/routing/interest"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -36,10 +38,11 @@ type Peer struct {
 	informed, fresh atomic.Bool
 
 	// bulletin is what it is told, and confirmed the version of that which it has committed.
-	bulletin    *Bulletin
-	confirmed   atomic.Uint64
-	reach       atomic.Pointer[Reach]
-	unreachable atomic.Bool
+	bulletin  *Bulletin
+	confirmed atomic.Uint64
+	reach     atomic.Pointer[Reach]
+	// unreachableSince is nil unless the last try to send it the bulletin has failed.
+	unreachableSince atomic.Pointer[time.Time]
 
 	// hearing is held from reading what it has sent until that is committed. Its
 	// old leader and its new one may both have a stream here.
@@ -60,7 +63,7 @@ func (p *Peer) Informed() bool { return p.informed.Load() }
 func (p *Peer) Waiting() *mailbox.State { return p.exchange.shard.Mailboxes.State(p.Mailbox) }
 
 // Unreachable says that the last try to send it the bulletin has failed.
-func (p *Peer) Unreachable() { p.unreachable.Store(true) }
+func (p *Peer) Unreachable() { p.unreachableSince.CompareAndSwap(nil, new(time.Now())) }
 
 // Peer returns another shard of the roster. If that has no row it gets one, and so does
 // every neighbour: a gateway must know of all to which it has to pass the newcomer's notices.
@@ -111,8 +114,8 @@ func (e *Exchange) addPeer(row *Row, notices iter.Seq[*Notice]) *Peer {
 	if e.gateway != nil {
 		p.bulletin = e.gateway.bulletinFor(p)
 	}
-	p.informed.Store(row.Informed)
-	if p.stopAssuming = func() {}; !row.Informed {
+	p.informed.Store(row.Informed && row.InformedIn == cluster.Incarnation(e.termNumber))
+	if p.stopAssuming = func() {}; !p.Informed() {
 		p.stopAssuming = sync.OnceFunc(p.actOn(&Notice{Key: wantKey(interest.Everything)}))
 	}
 	for notice := range notices {
@@ -137,7 +140,9 @@ func (p *Peer) drop() error {
 	c := &shard.Command{Drop: []mailbox.ID{p.Mailbox}}
 	c.Delete(rowPrefix + p.Name)
 	c.Delete(accountPrefix + p.Name)
-	p.stopAssuming()
+	if p.stopAssuming(); e.gateway != nil {
+		e.gateway.forget(p)
+	}
 	e.mu.Lock()
 	e.peers = slices.DeleteFunc(slices.Clone(e.peers), func(other *Peer) bool { return other == p })
 	e.mu.Unlock()

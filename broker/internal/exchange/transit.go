@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 
@@ -74,6 +75,9 @@ func (p *Peer) Taken() *Progress {
 	return p.row.Taken
 }
 
+// ErrNoRoom marks a batch that may be taken later.
+var ErrNoRoom = errors.New("there is no room for a batch")
+
 // Take stores a batch from the peer for those who want its messages here, together
 // with the cursor, so that each message is taken once however often it comes.
 // It returns how many were new.
@@ -89,7 +93,7 @@ func (p *Peer) Take(b *Batch) (taken int, err error) {
 	}
 	done, err := p.exchange.Room(int64(size))
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%w: %w", ErrNoRoom, err)
 	}
 	defer done()
 

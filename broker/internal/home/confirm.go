@@ -2,17 +2,15 @@ package home
 
 import (
 	"context"
-	"time"
-)
 
-// confirmFor is the longest that a client waits for the other shards.
-const confirmFor = 2 * time.Second
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
+)
 
 // Confirm waits until every other shard routes by a subscription, or knows of a
 // registration, or with no id has the whole bulletin. It returns those that do not.
 // It does not wait for one that is known to be down.
 func (h *Home) Confirm(ctx context.Context, id string) (unreached []string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), confirmFor)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exchange.ConfirmFor)
 	defer cancel()
 	if unreached = h.Exchange.Confirm(ctx, h.versionWith(id)); len(unreached) > 0 && h.Ended() { // the next leader has the record, and carries on
 		if answer, err := h.config.Ask(ctx, h.config.Name, &Question{About: &Question_Confirm{id}}); err == nil {

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -81,7 +82,7 @@ func (h *Home) Answer(ctx context.Context, q *Question) *Answer {
 			answer.Names = append(answer.Names, string(item.Key))
 		}
 	case *Question_Confirm:
-		ctx, cancel := context.WithTimeout(ctx, confirmFor)
+		ctx, cancel := context.WithTimeout(ctx, exchange.ConfirmFor)
 		defer cancel()
 		answer.Names = h.Exchange.Confirm(ctx, h.versionWith(about.Confirm))
 	}

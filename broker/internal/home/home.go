@@ -100,6 +100,7 @@ const (
 	pullPointPrefix    = "pullpoint/"
 	registrationPrefix = "registration/"
 	leasePrefix        = "lease/"
+	restoredPrefix     = "restored/"
 )
 
 // currentMessagesQuota bounds the latest messages of all topics together.

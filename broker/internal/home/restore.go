@@ -2,8 +2,10 @@ package home
 
 import (
 	"errors"
+	"fmt"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing/filter"
@@ -50,17 +52,18 @@ func (h *Home) Restore(r *Resource) (id mailbox.ID, made bool, err error) {
 
 func (h *Home) restorePullPoint(p *PullPoint) (mailbox.ID, bool, error) {
 	defer h.takeTurn(p.Id)()
-	if ours := h.readPullPoint(p.Id); ours != nil || h.ended(p.EndsAt) || h.shard.Mailboxes.Summary().HasHad(p.Mailbox) {
+	if ours := h.readPullPoint(p.Id); ours != nil || h.ended(p.EndsAt) || h.hasHad(p.Mailbox) {
 		return ours.GetMailbox(), false, nil
 	}
 	h.pullPointCount.Add(1)
+	former := p.Mailbox
 	p.Mailbox = h.shard.NewMailbox()
-	return p.Mailbox, true, h.savePullPoint(p)
+	return p.Mailbox, true, h.noteRestored(former, h.savePullPoint(p))
 }
 
 func (h *Home) restoreSubscription(s *Subscription) (mailbox.ID, bool, error) {
 	defer h.takeTurn(s.Id)()
-	if ours := h.readSubscription(s.Id); ours != nil || h.ended(s.EndsAt) || h.shard.Mailboxes.Summary().HasHad(s.Mailbox) {
+	if ours := h.readSubscription(s.Id); ours != nil || h.ended(s.EndsAt) || h.hasHad(s.Mailbox) {
 		return ours.GetMailbox(), false, nil
 	}
 	if s.ForwardTo != 0 {
@@ -69,8 +72,25 @@ func (h *Home) restoreSubscription(s *Subscription) (mailbox.ID, bool, error) {
 		}
 	}
 	h.subscriptionCount.Add(1)
+	former := s.Mailbox
 	s.Mailbox = h.shard.NewMailbox()
-	return s.Mailbox, true, h.saveSubscription(s)
+	return s.Mailbox, true, h.noteRestored(former, h.saveSubscription(s))
+}
+
+func restoredKey(former mailbox.ID) string { return fmt.Sprint(restoredPrefix, former) }
+
+// hasHad reports whether the home has inherited or restored the resource of a mailbox, so that its absence means its end.
+func (h *Home) hasHad(former mailbox.ID) bool {
+	return h.shard.Mailboxes.Summary().HasHad(former) || h.shard.Record(restoredKey(former), new(wrapperspb.BoolValue))
+}
+
+func (h *Home) noteRestored(former mailbox.ID, err error) error {
+	if err != nil {
+		return err
+	}
+	c := new(shard.Command)
+	c.Put(restoredKey(former), wrapperspb.Bool(true))
+	return h.shard.Do(c)
 }
 
 // CheckBody says why bytes from outside the store cannot be a stored body.

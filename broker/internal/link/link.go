@@ -5,6 +5,7 @@ package link
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -50,32 +51,33 @@ type links struct {
 }
 
 // Start links a shard to its peers, until the function that it returns is called.
-// That must be after the shard's term has ended.
+// That must be after the shard's term has ended. Start waits briefly for their bulletins.
 func Start(e *exchange.Exchange, config Config) (stop func()) {
 	l := &links{config, e}
 	services := []func(){
 		l.Node.Offer(l.Name, bulletinService, l.greeting(receiveBulletin)),
-		l.Node.Offer(l.Name, messageService, l.greeting(l.receiveMessages)),
 		l.Node.Offer(l.Name, traceService, peer.Answering(l.traced)),
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var senders sync.WaitGroup
 	senders.Go(func() {
-		for served := map[*exchange.Peer]bool{}; ctx.Err() == nil; {
-			changed := e.PeersChanged()
-			for _, p := range e.Peers() {
-				if !served[p] {
-					served[p] = true
+		for served := []*exchange.Peer(nil); ctx.Err() == nil; {
+			changed, peers := e.PeersChanged(), e.Peers()
+			for _, p := range peers {
+				if !slices.Contains(served, p) {
 					senders.Go(func() { l.keepSending(p, peer.Control, bulletinService, l.sendBulletin, p.Unreachable) })
 					senders.Go(func() { l.keepSending(p, peer.Data, messageService, l.sendMessages, func() {}) })
 				}
 			}
+			served = peers
 			select {
 			case <-changed:
 			case <-ctx.Done():
 			}
 		}
 	})
+	e.CatchUp()
+	services = append(services, l.Node.Offer(l.Name, messageService, l.greeting(l.receiveMessages)))
 	return func() {
 		cancel()
 		for _, stop := range services {

@@ -2,12 +2,15 @@ package link
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
 // greeting returns a handler that answers the Hello, and has receive do the rest.
@@ -63,11 +66,21 @@ func (l *links) receiveMessages(p *exchange.Peer, s *peer.Stream) error {
 		if err != nil {
 			return err
 		}
-		taken, err := p.Take(batch)
+		taken, err := take(p, batch)
 		if err != nil {
 			return err
 		}
 		l.Metrics.received.Add(float64(taken))
 		l.Metrics.receivedBytes.Add(float64(proto.Size(parcel)))
+	}
+}
+
+// take keeps a batch for a while if there is no room, since to refuse it has it sent again at once.
+func take(p *exchange.Peer, batch *exchange.Batch) (int, error) {
+	for giveUp := time.Now().Add(10 * time.Second); ; {
+		taken, err := p.Take(batch)
+		if !errors.Is(err, exchange.ErrNoRoom) || time.Now().After(giveUp) || retry.Wait(p.Context, redial.Max) != nil {
+			return taken, err
+		}
 	}
 }

@@ -53,6 +53,7 @@ func Check(state *manager.State, command *manager.Command) error {
 	if _, err := Parse(command.Settings); err != nil { // which may remove an unknown one
 		return err
 	}
+	old, _ := Parse(state.Settings) // or the command mends them
 	state, size := state.After(command), 0
 	for key, text := range state.Definitions {
 		size += len(key) + len(text)
@@ -60,8 +61,11 @@ func Check(state *manager.State, command *manager.Command) error {
 	if size > maxDefinitionBytes {
 		return fmt.Errorf("the topic namespaces and aggregates would be larger than the limit of %d MiB", maxDefinitionBytes>>20)
 	}
-	_, err := RulesOf(state)
-	return err
+	rules, err := RulesOf(state)
+	if err != nil {
+		return err
+	}
+	return state.Roster.CheckPaths(old.Policy, rules.Policy)
 }
 
 // AggregateChanges returns the definitions that set aggregates, or remove those with no members.

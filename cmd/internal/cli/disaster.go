@@ -88,14 +88,16 @@ func succeed(ctx context.Context, w io.Writer, root func() (string, error), path
 
 func salvageCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "salvage FOLDER",
-		Short: "Hand what a lost cluster's node still holds to the successors",
-		Long: `Read the data folder of a node whose cluster was declared lost, and give the overlay at --url
-the messages, subscriptions and PullPoints that the promoted backups lack. The node must be
-stopped. Nothing is deleted from the folder.
+		Use:   "salvage FOLDER...",
+		Short: "Hand what a lost cluster's nodes still hold to the successors",
+		Long: `Read the data folders of nodes whose cluster was declared lost, and give the overlay at --url
+the messages, subscriptions and PullPoints that the promoted backups lack. The nodes must be
+stopped. Nothing is deleted from the folders.
 
-Run it for each of the cluster's folders. Within a day, nothing is salvaged twice.`,
-		Args: oneArgument("a node's data folder", "belfry cluster salvage /var/lib/belfry"),
+Name all folders at once if you can, or else run it for each. Within a day, nothing is salvaged twice.`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return oneArgument("a node's data folder", "belfry cluster salvage /var/lib/belfry")(cmd, args[:min(len(args), 1)])
+		},
 	}
 	root := addRoot(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -104,13 +106,13 @@ Run it for each of the cluster's folders. Within a day, nothing is salvaged twic
 			return err
 		}
 		replaced := false
-		err = salvage.Folder(cmd.Context(), args[0], url, func(g *manager.Group, t *salvage.Tally) {
+		err = salvage.Folders(cmd.Context(), args, url, func(g *manager.Group, t *salvage.Tally) {
 			replaced = true
 			fmt.Fprintf(cmd.OutOrStdout(), "%s: salvaged %d messages and %d subscriptions or PullPoints; it had %d messages already, and nobody wants %d any more\n",
 				g.Describe(), t.Salvaged, t.Resources, t.Known, t.Unwanted)
 		})
 		if err == nil && !replaced {
-			fmt.Fprintln(cmd.OutOrStdout(), "None of the folder's shards has gone on from a backup, so there is nothing to salvage.")
+			fmt.Fprintln(cmd.OutOrStdout(), "No shard there has gone on from a backup, so there is nothing to salvage.")
 		}
 		return err
 	}
