@@ -83,7 +83,8 @@ func (b *Broker) PeerAddress() string { return b.servers.peerAddress }
 func (b *Broker) Ready() <-chan struct{} { return b.ready }
 
 // Removed is closed when the node learns that an operator has removed it from
-// its overlay. All that is left to do then is to close it.
+// its overlay. All that is left to do then is to close it, which gives an error if
+// it still holds what it had: if it was removed by force, or its cluster declared lost.
 func (b *Broker) Removed() <-chan struct{} { return b.node.Removed() }
 
 // Close hands what the node leads to its backups, lets requests and pushes that
@@ -200,6 +201,9 @@ func (b *Broker) retire() error {
 	b.servers.door.closing.Store(true)
 	select {
 	case <-b.Removed():
+		if b.node.Ousted() {
+			return manager.ErrRemoved
+		}
 	default:
 		if !b.alone() {
 			delay := time.After(b.config.Overlay.StopDelay)

@@ -36,6 +36,9 @@ func (b overlayMetrics) Collect(metrics chan<- prometheus.Metric) {
 		labels := prometheus.Labels{"cluster": m.Cluster}
 		gauge("cluster_reachable", "1 if some path to that cluster works.", flag[m.Reachable], labels)
 		gauge("cluster_relays", "Clusters in between, on the path to it.", float64(len(m.Via)), labels)
+		if !m.Direct {
+			continue
+		}
 		gauge("cluster_link_up", "1 if the direct link to it works, and is trusted.", flag[netmap.State(m.State) == netmap.Up], labels)
 		gauge("cluster_link_round_trip_seconds", "The median of the latest probes over that link.", time.Duration(m.RoundTrip).Seconds(), labels)
 		gauge("cluster_link_jitter_seconds", "Their median deviation.", time.Duration(m.Jitter).Seconds(), labels)

@@ -48,11 +48,13 @@ type bearing struct {
 	root string
 	// silent is the root that was left at the last check because it did not answer.
 	silent string
+	// moved says that root is not the one that the client was given.
+	moved bool
 	// makeshift says that a better node may be found soon.
 	makeshift bool
 }
 
-func (b *bearing) clustered() bool { return b.Size+len(b.Standby) > 1 }
+func (b *bearing) clustered() bool { return b.moved || b.Size+len(b.Standby) > 1 }
 
 func newCompass(c *Client, u url.URL) *compass {
 	root, usual := strings.CutSuffix(u.Path, brokerPath)
@@ -140,6 +142,7 @@ func (c *compass) check(ctx context.Context, within time.Duration) *bearing {
 			b.root = root
 		}
 	}
+	b.moved = b.root != c.given
 	if guide, ok := answers[b.root]; ok {
 		b.Guide, b.Home, b.Names = guide, old.Home, old.Names
 	}

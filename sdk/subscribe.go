@@ -163,7 +163,9 @@ func (s *Subscription) start(ctx context.Context, serve func(context.Context) er
 		s.leave(ctx)
 		return nil, fmt.Errorf("subscribe: %w", err)
 	}
-	s.manager, s.confirmed = response.Subscription, len(response.Unreached) == 0
+	if s.manager, s.confirmed = response.Subscription, len(response.Unreached) == 0; !s.confirmed {
+		s.client.log.Warn("the subscription misses what is published at some shards, until they are back", "shards", response.Unreached)
+	}
 	go func() {
 		defer close(s.done)
 		running, stop := context.WithCancel(ctx)

@@ -18,7 +18,7 @@ import (
 )
 
 // Folders salvages from the data folders of nodes that have stopped, through the node whose
-// root is at a URL. It tells done of each shard that has been replaced, and deletes nothing.
+// root is at a URL. It tells done of each shard that has been replaced or given up, and deletes nothing.
 func Folders(ctx context.Context, dirs []string, url string, done func(*manager.Group, *Tally)) (err error) {
 	now, err := topology.Fetch(ctx, url)
 	if err != nil {
@@ -47,7 +47,7 @@ func Folders(ctx context.Context, dirs []string, url string, done func(*manager.
 	// What waits in links goes last, when the subscriptions that it is for are back.
 	for _, step := range []func(*wreck, context.Context, string) error{(*wreck).sendResources, (*wreck).sendLinks} {
 		for _, w := range wrecks {
-			if err := step(w, ctx, url+"/api/v1/shards/"+w.group.Name+"/salvage"); err != nil {
+			if err := step(w, ctx, url); err != nil {
 				return fmt.Errorf("salvage the %s: %w", w.group.Describe(), err)
 			}
 		}
@@ -58,7 +58,7 @@ func Folders(ctx context.Context, dirs []string, url string, done func(*manager.
 	return nil
 }
 
-// wrecksIn returns a folder's replicas of the shards that have been replaced. Its errors go on from the folder's name.
+// wrecksIn returns a folder's replicas of the shards that have been replaced or given up. Its errors go on from the folder's name.
 func wrecksIn(folder *store.Store, now topology.Overlay) (wrecks []*wreck, err error) {
 	own := new(overlay.Own)
 	switch _, err := folder.ReadOwn(own); {
@@ -71,8 +71,8 @@ func wrecksIn(folder *store.Store, now topology.Overlay) (wrecks []*wreck, err e
 	}
 	for _, g := range own.State.Roster.Groups[1:] {
 		for _, id := range g.Hosted() {
-			if cluster.NodeOf(id) == own.Node() && now.Shard(g.Name).Incarnation > g.Incarnation {
-				w, err := openWreck(folder, g, id)
+			if is := now.Shard(g.Name); cluster.NodeOf(id) == own.Node() && (is.Name == "" || is.Incarnation > g.Incarnation) {
+				w, err := openWreck(folder, g, id, now)
 				if err != nil {
 					return nil, fmt.Errorf("is unreadable: %w", err)
 				}

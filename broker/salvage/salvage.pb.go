@@ -31,8 +31,9 @@ type Find struct {
 	//
 	//	*Find_Resource
 	//	*Find_Link
+	//	*Find_Sender
 	Of            isFind_Of `protobuf_oneof:"of"`
-	Items         []*Item   `protobuf:"bytes,5,rep,name=items,proto3" json:"items,omitempty"`
+	Items         []*Item   `protobuf:"bytes,6,rep,name=items,proto3" json:"items,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -106,6 +107,15 @@ func (x *Find) GetLink() string {
 	return ""
 }
 
+func (x *Find) GetSender() string {
+	if x != nil {
+		if x, ok := x.Of.(*Find_Sender); ok {
+			return x.Sender
+		}
+	}
+	return ""
+}
+
 func (x *Find) GetItems() []*Item {
 	if x != nil {
 		return x.Items
@@ -126,9 +136,16 @@ type Find_Link struct {
 	Link string `protobuf:"bytes,4,opt,name=link,proto3,oneof"`
 }
 
+type Find_Sender struct {
+	// The gateway of another cluster, which has been given up, and had them on their way here.
+	Sender string `protobuf:"bytes,5,opt,name=sender,proto3,oneof"`
+}
+
 func (*Find_Resource) isFind_Of() {}
 
 func (*Find_Link) isFind_Of() {}
+
+func (*Find_Sender) isFind_Of() {}
 
 // Item is a message, and its place in that mailbox.
 type Item struct {
@@ -197,9 +214,11 @@ type Tally struct {
 	// Subscriptions and PullPoints that were made again.
 	Resources int64 `protobuf:"varint,1,opt,name=resources,proto3" json:"resources,omitempty"`
 	// Copies that the successor lacked, that it had or has had, and whose mailbox has ended.
-	Salvaged      int64 `protobuf:"varint,2,opt,name=salvaged,proto3" json:"salvaged,omitempty"`
-	Known         int64 `protobuf:"varint,3,opt,name=known,proto3" json:"known,omitempty"`
-	Unwanted      int64 `protobuf:"varint,4,opt,name=unwanted,proto3" json:"unwanted,omitempty"`
+	Salvaged int64 `protobuf:"varint,2,opt,name=salvaged,proto3" json:"salvaged,omitempty"`
+	Known    int64 `protobuf:"varint,3,opt,name=known,proto3" json:"known,omitempty"`
+	Unwanted int64 `protobuf:"varint,4,opt,name=unwanted,proto3" json:"unwanted,omitempty"`
+	// Copies that stay in the folder, since the shard that they were for has been given up.
+	Stranded      int64 `protobuf:"varint,5,opt,name=stranded,proto3" json:"stranded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,27 +281,36 @@ func (x *Tally) GetUnwanted() int64 {
 	return 0
 }
 
+func (x *Tally) GetStranded() int64 {
+	if x != nil {
+		return x.Stranded
+	}
+	return 0
+}
+
 var File_broker_salvage_salvage_proto protoreflect.FileDescriptor
 
 const file_broker_salvage_salvage_proto_rawDesc = "" +
 	"\n" +
-	"\x1cbroker/salvage/salvage.proto\x12\x0ebelfry.salvage\x1a\x1fbroker/internal/home/home.proto\"\xbf\x01\n" +
+	"\x1cbroker/salvage/salvage.proto\x12\x0ebelfry.salvage\x1a\x1fbroker/internal/home/home.proto\"\xd9\x01\n" +
 	"\x04Find\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\rR\vincarnation\x12\x18\n" +
 	"\amailbox\x18\x02 \x01(\x04R\amailbox\x123\n" +
 	"\bresource\x18\x03 \x01(\v2\x15.belfry.home.ResourceH\x00R\bresource\x12\x14\n" +
-	"\x04link\x18\x04 \x01(\tH\x00R\x04link\x12*\n" +
-	"\x05items\x18\x05 \x03(\v2\x14.belfry.salvage.ItemR\x05itemsB\x04\n" +
+	"\x04link\x18\x04 \x01(\tH\x00R\x04link\x12\x18\n" +
+	"\x06sender\x18\x05 \x01(\tH\x00R\x06sender\x12*\n" +
+	"\x05items\x18\x06 \x03(\v2\x14.belfry.salvage.ItemR\x05itemsB\x04\n" +
 	"\x02of\"N\n" +
 	"\x04Item\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04body\x18\x03 \x01(\fR\x04body\"s\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\"\x8f\x01\n" +
 	"\x05Tally\x12\x1c\n" +
 	"\tresources\x18\x01 \x01(\x03R\tresources\x12\x1a\n" +
 	"\bsalvaged\x18\x02 \x01(\x03R\bsalvaged\x12\x14\n" +
 	"\x05known\x18\x03 \x01(\x03R\x05known\x12\x1a\n" +
-	"\bunwanted\x18\x04 \x01(\x03R\bunwantedB,Z*github.com/belfry-mq/belfry/broker/salvageb\x06proto3"
+	"\bunwanted\x18\x04 \x01(\x03R\bunwanted\x12\x1a\n" +
+	"\bstranded\x18\x05 \x01(\x03R\bstrandedB,Z*github.com/belfry-mq/belfry/broker/salvageb\x06proto3"
 
 var (
 	file_broker_salvage_salvage_proto_rawDescOnce sync.Once
@@ -321,6 +349,7 @@ func file_broker_salvage_salvage_proto_init() {
 	file_broker_salvage_salvage_proto_msgTypes[0].OneofWrappers = []any{
 		(*Find_Resource)(nil),
 		(*Find_Link)(nil),
+		(*Find_Sender)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -39,11 +40,14 @@ func Submit(ctx context.Context, node *overlay.Node, name string, find *Find) (*
 }
 
 func (s successor) take(_ context.Context, _ *peer.Stream, find *Find) (*Tally, error) {
-	if find.Incarnation >= cluster.Incarnation(s.leader.Term()) {
-		return nil, peer.Refusef("the shard %s has not been replaced", s.Name)
-	}
 	if err := find.check(); err != nil {
 		return nil, peer.Refusef("that is not what a replica holds: %v", err)
+	}
+	if sender := find.GetSender(); sender != "" && s.Roster().Gone(sender) {
+		return s.store(find, new(Tally), func(item *Item) []mailbox.ID { return s.FromAbroad(item.Body) })
+	}
+	if find.Incarnation >= cluster.Incarnation(s.leader.Term()) || find.GetSender() != "" {
+		return nil, peer.Refusef("the shard that held it has not been replaced")
 	}
 	tally := new(Tally)
 	to, err := s.mailboxFor(find, tally)
@@ -54,22 +58,29 @@ func (s successor) take(_ context.Context, _ *peer.Stream, find *Find) (*Tally, 
 		tally.Unwanted = int64(len(find.Items))
 		return tally, nil
 	}
-	c, inherited, size := new(shard.Command), s.leader.Mailboxes.State(find.Mailbox), 0
+	inherited, found := s.leader.Mailboxes.State(find.Mailbox), len(find.Items)
+	find.Items = slices.DeleteFunc(find.Items, func(item *Item) bool {
+		return inherited != nil && inherited.HasHad(mailbox.Position{Priority: item.Priority, Number: item.Number})
+	})
+	tally.Known = int64(found - len(find.Items))
+	return s.store(find, tally, func(*Item) []mailbox.ID { return []mailbox.ID{to} })
+}
+
+// store puts each message in its mailboxes, unless it has been salvaged before.
+func (s successor) store(find *Find, tally *Tally, mailboxesOf func(*Item) []mailbox.ID) (*Tally, error) {
+	c, size := new(shard.Command), 0
 	for _, item := range find.Items {
-		if inherited == nil || !inherited.HasHad(mailbox.Position{Priority: item.Priority, Number: item.Number}) {
-			once := &shard.Once{Key: fmt.Append(nil, "\x00salvage ", find.Mailbox, item.Priority, mailbox.IncarnationOf(item.Number)), Number: item.Number}
-			c.Publish, size = append(c.Publish, &shard.Message{Body: item.Body, Priority: item.Priority, Mailboxes: []mailbox.ID{to}, Once: once}), size+len(item.Body)
-		}
+		key := fmt.Append(nil, "\x00salvage ", find.GetSender(), " ", find.Mailbox, item.Priority, mailbox.IncarnationOf(item.Number))
+		message := &shard.Message{Body: item.Body, Priority: item.Priority, Mailboxes: mailboxesOf(item), Once: &shard.Once{Key: key, Number: item.Number}}
+		c.Publish, size = append(c.Publish, message), size+len(item.Body)
 	}
 	done, err := s.Room(int64(size))
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	lacked := len(c.Publish)
 	result, err := s.leader.Submit(c).Wait()
-	tally.Salvaged = int64(lacked - result.Repeats)
-	tally.Known = int64(len(find.Items)) - tally.Salvaged
+	tally.Salvaged, tally.Known = int64(len(find.Items)-result.Repeats), tally.Known+int64(result.Repeats)
 	return tally, err
 }
 
@@ -83,7 +94,7 @@ func (x *Find) check() error {
 			return err
 		}
 	}
-	if x.GetLink() != "" {
+	if x.GetLink() != "" || x.GetSender() != "" {
 		return nil
 	}
 	return x.GetResource().Check()

@@ -10,6 +10,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/rest"
+	"github.com/belfry-mq/belfry/broker/topology"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store"
@@ -22,16 +23,20 @@ type wreck struct {
 	index, term uint64 // of its last entry
 	reader      shard.Reader
 	tally       Tally
+	// now is the overlay that has gone on without it.
+	now topology.Overlay
 }
 
-func openWreck(folder *store.Store, g *manager.Group, id string) (*wreck, error) {
+func (w *wreck) givenUp() bool { return w.now.Shard(w.group.Name).Name == "" }
+
+func openWreck(folder *store.Store, g *manager.Group, id string, now topology.Overlay) (*wreck, error) {
 	replica, err := folder.Replica(cluster.StoredAs(id))
 	if err != nil {
 		return nil, err
 	}
 	defer replica.Close() // which leaves it readable
 	old := shard.New(shard.Config{Replica: replica})
-	w := &wreck{group: g, reader: old.Reader()}
+	w := &wreck{group: g, reader: old.Reader(), now: now}
 	w.index, w.term = replica.LastEntry()
 	return w, cluster.Replay(replica, old.Machine())
 }
@@ -39,7 +44,9 @@ func openWreck(folder *store.Store, g *manager.Group, id string) (*wreck, error)
 func (w *wreck) sendResources(ctx context.Context, url string) error {
 	resources := home.Resources(w.reader)
 	for _, id := range slices.Sorted(maps.Keys(resources)) {
-		if err := w.sendMailbox(ctx, url, id, &Find_Resource{resources[id]}); err != nil {
+		if w.givenUp() {
+			w.tally.Stranded += w.reader.Mailboxes.State(id).Count()
+		} else if err := w.sendMailbox(ctx, url, w.group.Name, id, &Find_Resource{resources[id]}); err != nil {
 			return err
 		}
 	}
@@ -48,7 +55,16 @@ func (w *wreck) sendResources(ctx context.Context, url string) error {
 
 func (w *wreck) sendLinks(ctx context.Context, url string) error {
 	for _, row := range slices.Collect(exchange.Rows(w.reader)) {
-		if err := w.sendMailbox(ctx, url, row.Mailbox, &Find_Link{row.Name}); err != nil {
+		var err error
+		switch {
+		case !w.givenUp():
+			err = w.sendMailbox(ctx, url, w.group.Name, row.Mailbox, &Find_Link{row.Name})
+		case w.group.Kind == manager.Kind_KIND_GATEWAY && w.now.Shard(row.Name).Kind == "gateway":
+			err = w.sendMailbox(ctx, url, row.Name, row.Mailbox, &Find_Sender{w.group.Name})
+		default:
+			w.tally.Stranded += w.reader.Mailboxes.State(row.Mailbox).Count()
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -59,7 +75,7 @@ func (w *wreck) sendLinks(ctx context.Context, url string) error {
 const findMessages, findBytes = 1000, 1 << 20
 
 // sendMailbox sends one Find at least, since the successor may lack the resource itself.
-func (w *wreck) sendMailbox(ctx context.Context, url string, id mailbox.ID, of isFind_Of) error {
+func (w *wreck) sendMailbox(ctx context.Context, url, to string, id mailbox.ID, of isFind_Of) error {
 	find, mailboxes := &Find{Incarnation: w.group.Incarnation, Mailbox: id, Of: of}, w.reader.Mailboxes
 	for cursor := (mailbox.Cursor{}); ; {
 		items := mailboxes.List(id, mailbox.Query{From: cursor, MaxCount: findMessages, MaxBytes: findBytes})
@@ -72,7 +88,7 @@ func (w *wreck) sendMailbox(ctx context.Context, url string, id mailbox.ID, of i
 			find.Items = append(find.Items, &Item{Priority: item.Priority, Number: item.Position.Number, Body: home.Labelled(body, item.Label)})
 		}
 		var tally Tally
-		if err := rest.Call(ctx, http.MethodPost, url, store.Encode(find), &tally); err != nil {
+		if err := rest.Call(ctx, http.MethodPost, url+"/api/v1/shards/"+to+"/salvage", store.Encode(find), &tally); err != nil {
 			return err
 		}
 		w.tally.add(&tally)

@@ -17,6 +17,7 @@ type Overlay struct {
 	Name     string     `json:"overlay"`
 	Manager  Shard      `json:"manager"`
 	Clusters []*Cluster `json:"clusters"`
+	Warnings []string   `json:"warnings,omitempty"`
 }
 
 // Cluster is one of its clusters.
@@ -39,7 +40,7 @@ type Path struct {
 	Reachable bool     `json:"reachable"`
 	Via       []string `json:"via"`
 
-	// The rest is of the direct link. Its state is up, suspected, down or forbidden.
+	// The rest is of the direct link. Its state is up, suspected, down, forbidden, or none if neither end can dial.
 	State          string  `json:"state"`
 	RoundTripMs    float64 `json:"round_trip_ms"`
 	JitterMs       float64 `json:"jitter_ms"`

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/cluster/manager"
@@ -36,6 +37,9 @@ type Map struct {
 	config Config
 	// fetching is held while rows are fetched, so that one change is fetched once.
 	fetching sync.Mutex
+	// undialable is set once this node, or its head, has found that another cluster cannot dial it.
+	undialable     atomic.Bool
+	warnUndialable sync.Once
 
 	mu    sync.Mutex
 	world *world // nil until the node is a member
@@ -66,11 +70,7 @@ func (m *Map) Run(ctx context.Context) {
 	defer probing.Wait()
 	for ok := true; ok; ok = retry.Wait(ctx, m.config.Round) == nil {
 		w := m.current()
-		for _, node := range w.outside {
-			if w.self.OutboundOnly && w.direct(w.self.Cluster, node.Cluster) && !node.OutboundOnly {
-				network.Reach(node.Id)
-			}
-		}
+		m.reachOut(w)
 		if len(w.clusters) > 1 {
 			m.findHead(ctx, w)
 		}
@@ -81,6 +81,21 @@ func (m *Map) Run(ctx context.Context) {
 			if network.Reroute(node.Id); w.forbidden(node.Cluster) {
 				network.HangUp(node.Id)
 			}
+		}
+	}
+}
+
+// reachOut keeps a node that cannot be dialled connected to those that can.
+func (m *Map) reachOut(w *world) {
+	found := !w.self.OutboundOnly && len(w.outside) > 0 && m.undialable.Load()
+	if found {
+		m.warnUndialable.Do(func() {
+			m.config.Log.Warn("other nodes cannot dial this one, so it keeps connections to them: check its --peer-advertise, or behind NAT give it --outbound-only")
+		})
+	}
+	for _, node := range w.outside {
+		if (found || w.self.OutboundOnly) && !node.OutboundOnly && w.direct(w.self.Cluster, node.Cluster) {
+			m.config.Network.Reach(node.Id)
 		}
 	}
 }

@@ -74,7 +74,9 @@ type Echo struct {
 	// The node that answers as the cluster's head, if the sender knows of one.
 	Head string `protobuf:"bytes,2,opt,name=head,proto3" json:"head,omitempty"`
 	// Of the versions of all rows that the sender has.
-	Sum           uint64 `protobuf:"varint,3,opt,name=sum,proto3" json:"sum,omitempty"`
+	Sum uint64 `protobuf:"varint,3,opt,name=sum,proto3" json:"sum,omitempty"`
+	// The sender has found that it cannot be dialled. The same is likely of its whole cluster.
+	Undialable    bool `protobuf:"varint,4,opt,name=undialable,proto3" json:"undialable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -128,6 +130,13 @@ func (x *Echo) GetSum() uint64 {
 		return x.Sum
 	}
 	return 0
+}
+
+func (x *Echo) GetUndialable() bool {
+	if x != nil {
+		return x.Undialable
+	}
+	return false
 }
 
 // Row is the part of the network map that one head writes.
@@ -347,8 +356,10 @@ type Measure struct {
 	Loss           float64 `protobuf:"fixed64,5,opt,name=loss,proto3" json:"loss,omitempty"`
 	BytesPerSecond int64   `protobuf:"varint,6,opt,name=bytes_per_second,json=bytesPerSecond,proto3" json:"bytes_per_second,omitempty"`
 	// The clusters in between, on the path that streams take.
-	Via           []string `protobuf:"bytes,7,rep,name=via,proto3" json:"via,omitempty"`
-	Reachable     bool     `protobuf:"varint,8,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	Via       []string `protobuf:"bytes,7,rep,name=via,proto3" json:"via,omitempty"`
+	Reachable bool     `protobuf:"varint,8,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	// There is a direct link: it is not forbidden, and one end can dial the other.
+	Direct        bool `protobuf:"varint,9,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,17 +450,27 @@ func (x *Measure) GetReachable() bool {
 	return false
 }
 
+func (x *Measure) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
 var File_cluster_heads_heads_proto protoreflect.FileDescriptor
 
 const file_cluster_heads_heads_proto_rawDesc = "" +
 	"\n" +
 	"\x19cluster/heads/heads.proto\x12\fbelfry.heads\"#\n" +
 	"\x05Probe\x12\x1a\n" +
-	"\brevision\x18\x01 \x01(\x04R\brevision\"H\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\"h\n" +
 	"\x04Echo\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x10\n" +
-	"\x03sum\x18\x03 \x01(\x04R\x03sum\"\xb5\x01\n" +
+	"\x03sum\x18\x03 \x01(\x04R\x03sum\x12\x1e\n" +
+	"\n" +
+	"undialable\x18\x04 \x01(\bR\n" +
+	"undialable\"\xb5\x01\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04head\x18\x01 \x01(\tR\x04head\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x122\n" +
@@ -470,7 +491,7 @@ const file_cluster_heads_heads_proto_rawDesc = "" +
 	"\x02of\x18\x01 \x03(\v2\x1a.belfry.heads.Rows.OfEntryR\x02of\x1aH\n" +
 	"\aOfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
-	"\x05value\x18\x02 \x01(\v2\x11.belfry.heads.RowR\x05value:\x028\x01\"\xde\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x11.belfry.heads.RowR\x05value:\x028\x01\"\xf6\x01\n" +
 	"\aMeasure\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\x05R\x05state\x12\x1d\n" +
@@ -480,7 +501,8 @@ const file_cluster_heads_heads_proto_rawDesc = "" +
 	"\x04loss\x18\x05 \x01(\x01R\x04loss\x12(\n" +
 	"\x10bytes_per_second\x18\x06 \x01(\x03R\x0ebytesPerSecond\x12\x10\n" +
 	"\x03via\x18\a \x03(\tR\x03via\x12\x1c\n" +
-	"\treachable\x18\b \x01(\bR\treachableB+Z)github.com/belfry-mq/belfry/cluster/headsb\x06proto3"
+	"\treachable\x18\b \x01(\bR\treachable\x12\x16\n" +
+	"\x06direct\x18\t \x01(\bR\x06directB+Z)github.com/belfry-mq/belfry/cluster/headsb\x06proto3"
 
 var (
 	file_cluster_heads_heads_proto_rawDescOnce sync.Once

@@ -3,6 +3,7 @@ package heads
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -72,11 +73,17 @@ const meterOver = 2 * time.Second
 
 func (m *Map) keepProbing(l *link) {
 	var head string
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	checked := m.current().self.OutboundOnly
 	counted, countedAt := m.sentTo(m.current().roster.NodesOf(l.cluster)), time.Now()
 	for sent := time.Now(); l.ctx.Err() == nil; sent = time.Now() {
 		w := m.current()
 		found := m.seek(l.ctx, w, l.cluster, head)
-		head = found.head
+		if head = found.head; head != "" && !checked {
+			checked = true
+			checking.Go(func() { m.undialable.CompareAndSwap(false, m.config.Network.CannotBeDialledBy(l.ctx, found.head)) })
+		}
 		m.mu.Lock()
 		if passed := time.Since(countedAt); passed > meterOver {
 			count := m.sentTo(w.roster.NodesOf(l.cluster))
@@ -102,7 +109,7 @@ func (m *Map) observe(l *link, sent time.Time, found finding) {
 	case is == was:
 		return
 	case is.State == netmap.Down:
-		m.config.Log.Warn("the link to a cluster is down", "cluster", l.cluster)
+		m.config.Log.Warn("the link to a cluster is down", "cluster", l.cluster, "cause", found.cause)
 	case was.State == netmap.Down:
 		m.config.Log.Info("the link to a cluster answers again", "cluster", l.cluster)
 	}
@@ -118,10 +125,10 @@ func (m *Map) Measures() (measures []*Measure) {
 			continue
 		}
 		path, ok := m.paths()[cluster]
-		measure := &Measure{Cluster: cluster, State: int32(netmap.Down), Via: path.Via, Reachable: ok && path.State != netmap.Down}
+		measure := &Measure{Cluster: cluster, Via: path.Via, Reachable: ok && path.State != netmap.Down}
 		if l := m.links[cluster]; l != nil {
 			r := l.gauge.Reading()
-			measure.State, measure.BytesPerSecond = int32(l.gauge.Link.State), l.bytesPerSecond
+			measure.Direct, measure.State, measure.BytesPerSecond = true, int32(l.gauge.Link.State), l.bytesPerSecond
 			measure.RoundTrip, measure.Jitter, measure.Loss = int64(r.RoundTrip), int64(r.Jitter), r.Loss
 		}
 		measures = append(measures, measure)

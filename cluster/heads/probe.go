@@ -17,7 +17,7 @@ func (m *Map) probed(_ context.Context, s *peer.Stream, probe *Probe) (*Echo, er
 	m.config.Heard(s.Node, probe.Revision)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &Echo{Revision: m.world.revision, Head: m.head, Sum: m.sum()}, nil
+	return &Echo{Revision: m.world.revision, Head: m.head, Sum: m.sum(), Undialable: m.undialable.Load()}, nil
 }
 
 // answer is how one node took a probe. Its Echo is nil if it did not.
@@ -25,6 +25,7 @@ type answer struct {
 	*Echo
 	node string
 	trip time.Duration
+	err  error
 }
 
 func (m *Map) probe(ctx context.Context, w *world, node string) answer {
@@ -32,11 +33,16 @@ func (m *Map) probe(ctx context.Context, w *world, node string) answer {
 	defer cancel()
 	s, err := m.config.Network.OpenDirect(ctx, node, peer.Control, probeService)
 	echo := new(Echo)
-	if err != nil || peer.Ask(ctx, s, &Probe{Revision: w.revision}, echo) != nil {
-		return answer{node: node}
+	if err == nil {
+		err = peer.Ask(ctx, s, &Probe{Revision: w.revision}, echo)
 	}
-	m.config.Heard(node, echo.Revision)
-	return answer{echo, node, s.Hops[0].Trip}
+	if err != nil {
+		return answer{node: node, err: err}
+	}
+	if m.config.Heard(node, echo.Revision); echo.Undialable && w.outside[node] == nil {
+		m.undialable.Store(true)
+	}
+	return answer{Echo: echo, node: node, trip: s.Hops[0].Trip}
 }
 
 // finding is what one round has shown of a cluster.
@@ -45,11 +51,13 @@ type finding struct {
 	head    string
 	reached bool
 	trip    time.Duration
+	// cause is why a probe has failed.
+	cause error
 }
 
 // seek probes a cluster's head, which was last at a node, and looks for it if it is not there.
 func (m *Map) seek(ctx context.Context, w *world, cluster, last string) (found finding) {
-	tried := []string{"", m.config.Network.ID}
+	tried, cause := []string{"", m.config.Network.ID}, error(nil)
 	for _, nodes := range []func() []string{
 		func() []string { return []string{last} },
 		func() []string { return w.likelyHeads(cluster) },
@@ -58,18 +66,21 @@ func (m *Map) seek(ctx context.Context, w *world, cluster, last string) (found f
 		untried := slices.DeleteFunc(nodes(), func(node string) bool { return slices.Contains(tried, node) })
 		tried = append(tried, untried...)
 		for _, a := range m.probeAll(ctx, w, untried) {
-			if a.Head == a.node {
+			switch {
+			case a.err != nil:
+				cause = a.err
+			case a.Head == a.node:
 				m.fetch(ctx, a)
-				return finding{a.node, true, a.trip}
-			} else if found.head == "" {
-				found = finding{a.Head, true, a.trip}
+				return finding{head: a.node, reached: true, trip: a.trip}
+			case found.head == "":
+				found = finding{head: a.Head, reached: true, trip: a.trip}
 			}
 		}
 	}
 	if found.head != "" && found.head != m.config.Network.ID { // it is there, and this node cannot reach it
-		return finding{}
+		return finding{cause: cause}
 	}
-	return finding{reached: found.reached, trip: found.trip}
+	return finding{reached: found.reached, trip: found.trip, cause: cause}
 }
 
 // likelyHeads returns a few nodes of a cluster, of which one is its head or knows who is.
@@ -84,7 +95,7 @@ func (w *world) likelyHeads(cluster string) (ids []string) {
 	return ids
 }
 
-// probeAll returns the answers of the nodes that give one, and does not wait for more once the head has.
+// probeAll does not wait for more answers once the head has given one.
 func (m *Map) probeAll(ctx context.Context, w *world, nodes []string) []answer {
 	ctx, found := context.WithCancel(ctx)
 	defer found()
@@ -98,7 +109,7 @@ func (m *Map) probeAll(ctx context.Context, w *world, nodes []string) []answer {
 		})
 	}
 	probing.Wait()
-	return slices.DeleteFunc(answers, func(a answer) bool { return a.Echo == nil })
+	return answers
 }
 
 // sentTo returns the bytes that this node has sent straight to some others.

@@ -1,8 +1,10 @@
 package heads
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belfry-mq/belfry/cluster/peer"
@@ -17,7 +19,7 @@ func (m *Map) paths() map[string]netmap.Path {
 		m.reconsider = m.router.Update(netmap.Map{Clusters: m.world.clusters, Link: m.link}, m.routedAt)
 		for cluster, path := range m.router.Paths {
 			if m.head == m.world.self.Id && path.State != netmap.Down && !slices.Equal(path.Via, old[cluster].Via) {
-				m.config.Log.Info("taking another path to a cluster", "cluster", cluster, "via", path.Via)
+				m.config.Log.Info("taking another path to a cluster", "cluster", cluster, "via", cmp.Or(strings.Join(path.Via, ", "), "no other"))
 			}
 		}
 	}

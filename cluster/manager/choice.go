@@ -124,5 +124,5 @@ func crowd(nodes []*Node, n *Node) int {
 // remote reports whether the way from the group's cluster to a node is roundabout or narrow.
 func (c *choice) remote(n *Node) bool {
 	site := c.group.Site()
-	return !c.group.inside(n) && (c.policy.Costs.Of(site, n.Cluster) == Forbidden || c.policy.Bandwidths.Of(site, n.Cluster) > 0)
+	return !c.group.inside(n) && (!c.direct(site, n.Cluster) || c.policy.Bandwidths.Of(site, n.Cluster) > 0)
 }

@@ -24,7 +24,7 @@ type Condition struct {
 // gateway, and every group the replicas that it should have. It moves nothing
 // that may stay.
 func (x *Roster) Place(policy Policy, health Health) {
-	p := &placer{x, policy, health}
+	p := &placer{x, policy, health, x.Direct(policy)}
 	if len(x.Groups) == 0 {
 		p.add(&Group{Kind: Kind_KIND_MANAGER})
 	}
@@ -54,6 +54,7 @@ type placer struct {
 	*Roster
 	policy Policy
 	health Health
+	direct func(a, b string) bool
 }
 
 func (p *placer) add(g *Group) {

@@ -2,7 +2,10 @@ package manager
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -65,4 +68,27 @@ func (l ByLink[T]) Of(a, b string) (value T) {
 		}
 	}
 	return value
+}
+
+// Warnings names the clusters that a policy has rules for and a roster lacks. That is
+// no error, since a rule should be in force before its cluster joins.
+func (p Policy) Warnings(roster *Roster) (warnings []string) {
+	named := map[string][]string{"placement": slices.Collect(maps.Keys(p.Placements)), "link-costs": p.Costs.ends(), "link-bandwidth": p.Bandwidths.ends()}
+	known := append(roster.Clusters(), AnyCluster)
+	for setting, names := range named {
+		for _, name := range names {
+			if !slices.Contains(known, name) && roster.Gateway(name) == nil {
+				warnings = append(warnings, fmt.Sprintf("%s names the cluster %s, which has not joined", setting, name))
+			}
+		}
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}
+
+func (l ByLink[T]) ends() (names []string) {
+	for pair := range l {
+		names = append(names, pair[:]...)
+	}
+	return names
 }

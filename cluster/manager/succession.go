@@ -31,7 +31,7 @@ const maxLostAddresses = 32
 func (x *Roster) Lose(loss *Loss, health Health, statuses map[string]*cluster.Status, holdings Holdings) error {
 	lost := x.NodesOf(loss.Cluster)
 	if n := find(lost, func(n *Node) bool { return health[n.Id].Answering }); n != nil {
-		return peer.Refusef("the cluster %s is not lost, since %s answers: stop its nodes first, or remove those that are gone", loss.Cluster, n.Name)
+		return peer.Refusef("the cluster %s cannot be declared lost while %s answers: stop its nodes first, or remove those that are gone", loss.Cluster, n.Name)
 	}
 	for _, n := range lost {
 		if x.lockOut(n); !n.OutboundOnly {

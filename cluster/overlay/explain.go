@@ -19,6 +19,11 @@ func (n *Node) logChanges(old, now *manager.State) {
 			log.Info("a setting has changed", "setting", name, "from", was, "to", is)
 		}
 	}
+	if !maps.Equal(old.Settings, now.Settings) {
+		for _, warning := range n.config.Host.Policy(now).Warnings(now.Roster) {
+			log.Warn(warning)
+		}
+	}
 	for _, is := range now.Roster.Nodes {
 		switch was := old.Roster.Node(is.Id); {
 		case was == nil:
@@ -54,23 +59,26 @@ func (s *Survey) Trouble(g *manager.Group) string {
 }
 
 func leaderless(roster *manager.Roster, g *manager.Group, down func(node string) bool) string {
+	isManager := g.Kind == manager.Kind_KIND_MANAGER
+	if site := roster.NodesOf(g.Site()); !isManager && len(roster.Clusters()) > 1 && len(site) > 0 && !slices.ContainsFunc(site, func(n *manager.Node) bool { return !down(n.Id) }) {
+		return fmt.Sprintf(`the %s cannot be reached, nor can any node of %s: mend the network or start them again. Only if they are gone for good, run "belfry cluster lose %[2]s"`, g.Describe(), g.Site())
+	}
 	text := fmt.Sprintf("the %s has no leader, which takes a majority of its nodes", g.Describe())
 	var missing []string
-	for _, id := range g.Hosted() {
-		if n := roster.Node(cluster.NodeOf(id)); n != nil && down(n.Id) && n.Leaving {
+	for i, id := range g.Hosted() {
+		switch n := roster.Node(cluster.NodeOf(id)); {
+		case n == nil || !down(n.Id) || i < len(g.Replicas) && !g.Replicas[i].Voter:
+		case n.Leaving:
 			missing = append(missing, fmt.Sprintf("the former %s (id %s)", n.Name, n.Id))
-		} else if n != nil && down(n.Id) {
+		default:
 			missing = append(missing, n.Name)
 		}
 	}
 	if len(missing) == 0 {
 		return text
 	}
-	if text += ": start " + strings.Join(missing, " or ") + " again"; g.Kind == manager.Kind_KIND_MANAGER {
-		return text + `, or if they are gone for good run "belfry manager recover"`
-	}
-	if site := roster.NodesOf(g.Site()); !slices.ContainsFunc(site, func(n *manager.Node) bool { return !down(n.Id) }) {
-		return text + fmt.Sprintf(`, or if the whole cluster is gone for good run "belfry cluster lose %s"`, g.Site())
+	if text += ": start or reconnect " + strings.Join(missing, ", "); isManager {
+		return text + `. Only if they are gone for good, run "belfry manager recover"`
 	}
 	return text + ", or give it up by removing such a node with force=true"
 }

@@ -96,7 +96,11 @@ func (n *Node) tryJoining(ctx context.Context, seeds []string, mayFound bool) er
 	for i, a := range failures {
 		causes[i] = fmt.Sprintf("%s is unreachable (%v)", a.address, a.err)
 	}
-	return fmt.Errorf("%s: check that a node runs there, and that --join has its --peer-listen address", strings.Join(causes, "; "))
+	advice := "check that a node runs there, and that --join has its --peer-listen address"
+	if n.config.Proxy != nil {
+		advice = "check the proxy's password, and that it allows CONNECT to that port; then " + advice
+	}
+	return fmt.Errorf("%s: %s", strings.Join(causes, "; "), advice)
 }
 
 // applyThrough has the member at an address put this node's application to the manager.

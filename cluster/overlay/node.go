@@ -199,3 +199,10 @@ func (n *Node) Stop() {
 
 // Removed is closed when the node learns that it is a member no more.
 func (n *Node) Removed() <-chan struct{} { return n.removed }
+
+// Ousted reports whether that has come without warning, so that its replicas have not moved.
+func (n *Node) Ousted() bool {
+	n.own.Lock()
+	defer n.own.Unlock()
+	return n.own.LockedOut && !n.own.State.GetRoster().Node(n.Network.ID).GetLeaving()
+}

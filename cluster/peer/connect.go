@@ -33,10 +33,7 @@ func (n *Network) connect(node string, lane Lane) error {
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
 	defer cancel()
-	s, err := n.OpenDirect(ctx, node, Control, dialService)
-	if err == nil {
-		err = Ask(ctx, s, &Hello{Lane: uint32(lane)}, new(Hello))
-	}
+	err = n.askToDial(ctx, node, lane)
 	for err == nil && !n.remote(node).connected(lane) { // this end may be a little behind
 		err = retry.Wait(ctx, time.Millisecond)
 	}
@@ -45,11 +42,26 @@ func (n *Network) connect(node string, lane Lane) error {
 
 const dialService = "dial"
 
-func (n *Network) dialBack(_ context.Context, s *Stream, asked *Hello) (*Hello, error) {
-	if Lane(asked.Lane) >= lanes {
-		return nil, errVersion
+var errCannotDial = Refusal("the node cannot dial this one")
+
+func (n *Network) askToDial(ctx context.Context, node string, lane Lane) error {
+	s, err := n.OpenDirect(ctx, node, Control, dialService)
+	if err != nil {
+		return err
 	}
-	return new(Hello), n.dialPeer(s.Node, Lane(asked.Lane))
+	return Ask(ctx, s, &Hello{Lane: uint32(lane)}, new(Hello))
+}
+
+func (n *Network) dialBack(_ context.Context, s *Stream, asked *Hello) (*Hello, error) {
+	if Lane(asked.Lane) >= lanes || n.dialPeer(s.Node, Lane(asked.Lane)) != nil {
+		return nil, errCannotDial
+	}
+	return new(Hello), nil
+}
+
+// CannotBeDialledBy reports whether a node that answers has just tried that in vain.
+func (n *Network) CannotBeDialledBy(ctx context.Context, node string) bool {
+	return errors.Is(n.askToDial(ctx, node, Data), errCannotDial)
 }
 
 var errHidden = errors.New("the node is outbound only, and has not dialled this one")

@@ -135,7 +135,7 @@ func TestAClusterThatIsCutOffServesItsOwnAndCatchesUp(t *testing.T) {
 	response := Ask[*soap.SubscribeResponse](c.Client, c.Broker(), Subscribe(late, "t:late"))
 	Equal(t, "unreached", response.Unreached, slices.Sorted(slices.Values([]string{gatewayOf(o, "a").Name, gatewayOf(o, "b").Name}))...)
 	a.awaitPath("a", "c", "gone", func(p topology.Path) bool { return !p.Reachable })
-	a.run("", "trace", "{urn:t}x").fails("gateway of c has no leader")
+	a.run("", "trace", "{urn:t}x").fails("gateway of c cannot be reached")
 	a.says("still down")
 
 	w.cut(false, "c", "a", "b")
@@ -245,18 +245,18 @@ func TestBadOverlayInputSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	n, w := serve(t), newWAN(t)
 	for cause, args := range map[string][]string{
-		"name a topic":          {"trace"},
-		"topic":                 {"trace", "a//"},
-		"name a cluster":        {"cluster", "lose"},
-		"there is no cluster":   {"cluster", "lose", "atlantis"},
-		"is not lost":           {"cluster", "lose", "default"},
-		"no data folder":        {"cluster", "salvage", t.TempDir()},
-		"in use":                {"cluster", "salvage", n.data},
-		"needs no recovery":     {"manager", "recover"},
-		"unknown command":       {"cluster", "loose", "default"},
-		"neither mesh nor star": {"serve", "--routing", "ring"},
-		"is not of the form":    {"serve", "--peer-proxy", "socks5://me:" + proxyPassword + "@proxy"},
-		"not a rule for two":    {"serve", "--link-costs", "east=5ms"},
+		"name a topic":            {"trace"},
+		"topic":                   {"trace", "a//"},
+		"name a cluster":          {"cluster", "lose"},
+		"there is no cluster":     {"cluster", "lose", "atlantis"},
+		"cannot be declared lost": {"cluster", "lose", "default"},
+		"no data folder":          {"cluster", "salvage", t.TempDir()},
+		"in use":                  {"cluster", "salvage", n.data},
+		"needs no recovery":       {"manager", "recover"},
+		"unknown command":         {"cluster", "loose", "default"},
+		"neither mesh nor star":   {"serve", "--routing", "ring"},
+		"is not of the form":      {"serve", "--peer-proxy", "socks5://me:" + proxyPassword + "@proxy"},
+		"not a rule for two":      {"serve", "--link-costs", "east=5ms"},
 	} {
 		if args[0] != "serve" && cause != "unknown command" {
 			args = append(args, "--url", n.URL)
@@ -268,4 +268,25 @@ func TestBadOverlayInputSaysWhatIsWrong(t *testing.T) {
 	}
 	w.addTo("hub")
 	w.plan("--peer-proxy", strings.Replace(w.proxies["hub"], proxyPassword, "wrong", 1), "--join", freeAddress(t), "--join-timeout", "1s").begin().fails("407")
+}
+
+// Its peers' proxies refuse to connect to it, as NAT would.
+func TestASiteThatCannotBeDialledFindsThatOut(t *testing.T) {
+	t.Parallel()
+	w := newWAN(t, "--managers", "1", "--link-bandwidth", "shp/*=1MB")
+	hub := w.addTo("hub", "--placement", "hub=isolated")
+	ship := []*member{w.addTo("ship", "--roles", "routing"), w.addTo("ship", "--roles", "access")}
+	for _, m := range ship {
+		w.mu.Lock()
+		delete(w.clusterAt, m.peer)
+		w.mu.Unlock()
+		m.kill()
+		m.begin()
+	}
+	w.addTo("late")
+	o := w.settle()
+	Equal(t, "the late one's backups", slices.Sorted(slices.Values(append(outsideOf(homeOf(o, "n4")), outsideOf(gatewayOf(o, "late"))...))), "n2", "n3")
+	Equal(t, "the warnings", o.Warnings, "link-bandwidth names the cluster shp, which has not joined")
+	ship[1].says("other nodes cannot dial this one")
+	hub.says("shp")
 }

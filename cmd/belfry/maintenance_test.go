@@ -144,7 +144,7 @@ func TestAHomeThatCannotBeSavedIsGivenUpOnlyByForce(t *testing.T) {
 	gone.kill()
 	first.Publish("t:a", "for nobody")
 	first.order(http.MethodDelete, "n2", http.StatusConflict, "force=true")
-	first.says("has no leader.*start n2 again, or give it up")
+	first.says("has no leader.*start or reconnect n2, or give it up")
 	contains(t, "the topology", homeOf(first.topology(), "n2").Problem, "force=true")
 	first.order(http.MethodDelete, "n2?force=true", http.StatusOK, "")
 	first.says("WARN.*a shard has been given up")

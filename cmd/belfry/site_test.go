@@ -26,6 +26,8 @@ func outsideOf(s topology.Shard) (nodes []string) {
 	return nodes
 }
 
+func squeezed(table string) string { return strings.Join(strings.Fields(table), " ") }
+
 // awaitBackups waits until all that a node leads is in the outside backups too.
 func (m *member) awaitBackups(cluster string) {
 	m.T.Helper()
@@ -81,11 +83,11 @@ func TestALostClusterGoesOnFromItsBackupsAndIsSalvaged(t *testing.T) {
 	a.await(http.StatusOK, "/readyz")
 	b.await(http.StatusOK, "/readyz")
 	lost.kill()
-	w.cut(false, "c", "a", "b")
 	a.run("", "cluster", "salvage", lost.data).fails("is that of a member")
 
 	contains(t, "the outcome", a.run("", "cluster", "lose", "c").succeeds(), "The home "+homeOf(o, lost.name).Name+" goes on from its replica on "+backup.name)
 	now := w.settle()
+	w.cut(false, "c", "a", "b")
 	if c := clusterIn(now, "c"); !c.Lost || c.Shards[0].Incarnation != 1 || len(outsideOf(c.Shards[0])) != 1 {
 		t.Errorf("%+v", c)
 	}
@@ -104,8 +106,9 @@ func TestALostClusterGoesOnFromItsBackupsAndIsSalvaged(t *testing.T) {
 	w.cut(true, "c", "a", "b")
 	lost.begin().fails("declared lost")
 	w.cut(false, "c", "a", "b")
-	contains(t, "the salvage", a.run("", "cluster", "salvage", lost.data).succeeds(), "salvaged 3 messages and 2 subscriptions", "gateway of c: salvaged 1 ")
-	contains(t, "the second", a.run("", "cluster", "salvage", lost.data).succeeds(), "salvaged 0 messages and 0 subscriptions", "gateway of c: salvaged 0 ")
+	home := "home " + homeOf(o, lost.name).Name
+	contains(t, "the salvage", squeezed(a.run("", "cluster", "salvage", lost.data).succeeds()), home+" 2 3 1 0 0", "gateway of c 0 1 0 0 0")
+	contains(t, "the second", squeezed(a.run("", "cluster", "salvage", lost.data).succeeds()), home+" 0 0 4 0 0", "gateway of c 0 0 1 0 0")
 	Equal(t, "salvaged", a.collect(a.via(inside), 3), "from the successor", "taken in", "cut off")
 	Equal(t, "salvaged with its PullPoint", a.collect(late, 1), "cut off")
 	Equal(t, "salvaged from the link", b.collect(outside, 1), "cut off")
@@ -120,8 +123,8 @@ func TestALostClusterGoesOnFromItsBackupsAndIsSalvaged(t *testing.T) {
 
 func TestSDKClientsOfALostClusterCarryOnAtItsSuccessor(t *testing.T) {
 	t.Parallel()
-	w := startWAN(t, "a b c")
-	a, lost := w.nodes[0], w.nodes[2]
+	w := startWAN(t, "a c")
+	a, lost := w.nodes[0], w.nodes[1]
 	client, got := must(sdk.New(lost.URL, sdk.WithLogger(slog.New(slog.DiscardHandler)))), make(chan string, 10)
 	subscribe := func(ctx context.Context) *sdk.Subscription {
 		return must(client.Subscribe(ctx, "x", func(_ context.Context, m wsn.Message) error {
@@ -147,21 +150,36 @@ func TestSDKClientsOfALostClusterCarryOnAtItsSuccessor(t *testing.T) {
 		t.Errorf("the name has led to %s, and now to %s", first.Address(), again.Address())
 	}
 	waittest.Receive(t, "what was kept", got)
+	client = must(sdk.New(a.URL))
+	if anew := subscribe(t.Context()); a.via(anew.Address()) != a.via(first.Address()) {
+		t.Errorf("a client that starts at the successor gets %s, and not %s", anew.Address(), first.Address())
+	}
 }
 
 func TestAClusterWithoutBackupsIsLostOnlyByForce(t *testing.T) {
 	t.Parallel()
 	w := startWAN(t, "a a a edge", "--placement", "edge=isolated")
 	a, edge := w.nodes[0], w.nodes[3]
-	pullPoint := edge.PullPoint("t:x")
-	edge.kill()
+	pullPoint, outside := edge.PullPoint("t:x"), a.PullPoint("t:x")
+	w.cut(true, "edge", "a")
+	edge.Publish("t:x", "1", "2")
+	waittest.For(t, "them to reach the gateway", func() bool {
+		return edge.metric(`link_messages_total{direction="sent"}`) == 2 && edge.metric("backlog_messages") == 4
+	})
 	a.run("", "cluster", "lose", "edge").fails("add --force")
 	contains(t, "the outcome", a.run("", "cluster", "lose", "edge", "--force").succeeds(), "has been given up")
-	if o := w.settle(); len(o.Clusters) != 1 {
+	if o := a.topology(); len(o.Clusters) != 1 {
 		t.Errorf("%+v", o.Clusters[1])
 	}
 	a.Refused(a.via(pullPoint), "<wsnt:GetMessages/>", wsn.ResourceUnknown, "")
 	Equal(t, "unreached", Ask[*soap.SubscribeResponse](a.Client, a.Broker(), Subscribe(a.PullPoint(), "t:x")).Unreached)
+	w.cut(false, "edge", "a")
+	edge.fails("belfry cluster salvage")
+	for range 2 {
+		a.run("", "cluster", "salvage", edge.data).fails("have been given up: 2")
+	}
+	a.Publish("t:x", "3")
+	Equal(t, "salvaged", slices.Sorted(slices.Values(a.collect(outside, 3))), "1", "2", "3")
 }
 
 func TestASpreadOverlayLosesNothingWithASite(t *testing.T) {
@@ -267,8 +285,7 @@ func TestALostHubIsToldSoBySitesThatItCannotDial(t *testing.T) {
 	hub.awaitBackups("hub")
 	hub.kill()
 	ship.run("", "cluster", "lose", "hub").succeeds()
-	hub.begin().says("removed from the overlay")
-	hub.wait()
+	hub.begin().fails("declared lost")
 }
 
 func TestASiteWhoseOnlyPermittedNeighbourIsLostFindsTheRest(t *testing.T) {

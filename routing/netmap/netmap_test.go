@@ -85,13 +85,14 @@ func TestPathsChangeForGoodReasonsOnly(t *testing.T) {
 		want string
 	}{
 		{"wobbles round the cost of the detour", func(p int) time.Duration { return time.Duration(45+p/40%2*15) * ms }, "[[]]"},
+		{"is slow for 20 s in every 40", func(p int) time.Duration { return during(p/40%2 == 1, 300*ms) }, "[[] [b] [] [b] [] [b] []]"}, // three changes in five minutes
 		{"has a slow probe now and then", func(p int) time.Duration { return during(p%7 == 6, time.Second) }, "[[]]"},
 		{"loses a probe now and then", func(p int) time.Duration { return during(p%20 == 19, lost) }, "[[]]"},
 		{"loses every other probe", func(p int) time.Duration { return during(p%2 == 1, lost) }, "[[] [b]]"},
 		{"is slow for a while", func(p int) time.Duration { return during(p/100 == 1, 300*ms) }, "[[] [b] []]"},
 		{"fails for a while", func(p int) time.Duration { return during(p/100 == 1, lost) }, "[[] [b] []]"},
 		{"fails every 4 s for five minutes", func(p int) time.Duration { return during(p < 600 && p/4%2 == 1, lost) }, "[[] [b] []]"},
-		{"fails every 20 s for five minutes", func(p int) time.Duration { return during(p < 600 && p%40 >= 35, lost) }, "[[] [b] [] [b] [] [b] [] [b] [] [b] []]"}, // until its probation outlasts that
+		{"fails every 20 s for five minutes", func(p int) time.Duration { return during(p < 600 && p%40 >= 35, lost) }, "[[] [b] [] [b] [] [b] []]"}, // until its probation outlasts that
 	} {
 		if got := fmt.Sprint(course(900, c.trip)); got != c.want {
 			t.Errorf("over a link that %s: %s, want %s", c.link, got, c.want)

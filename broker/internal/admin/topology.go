@@ -16,6 +16,7 @@ func (a api) topology(r *http.Request) (any, error) {
 	survey, policy := a.Node.Survey(r.Context()), a.Rules().Policy
 	roster := survey.State.Roster
 	t := topology.Overlay{Settled: survey.Settled(), Name: roster.Overlay, Manager: viewShard(survey, roster.Manager(), policy.Managers)}
+	t.Warnings = policy.Warnings(roster)
 	named := func(name string) *topology.Cluster {
 		i := slices.IndexFunc(t.Clusters, func(c *topology.Cluster) bool { return c.Name == name })
 		if i < 0 {
@@ -60,6 +61,8 @@ func viewPaths(from string, measures []*heads.Measure, policy manager.Policy) (p
 		}
 		if cost := policy.Costs.Of(from, m.Cluster); cost == manager.Forbidden {
 			path.State = "forbidden"
+		} else if !m.Direct {
+			path.State = "none"
 		} else {
 			path.CostMs = millis(int64(cost))
 		}

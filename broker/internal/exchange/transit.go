@@ -121,10 +121,19 @@ func (p *Peer) match(body []byte) *shard.Message {
 	if clients := p.exchange.clients; clients != nil {
 		return clients.Match(body)
 	}
+	return &shard.Message{Mailboxes: p.exchange.AppendLinks(nil, p, topicOf(body))}
+}
+
+// FromAbroad returns the mailboxes of a gateway that a body is for, which has come from another cluster by no link.
+func (e *Exchange) FromAbroad(body []byte) []mailbox.ID {
+	return e.AppendLinks(nil, &Peer{Abroad: true}, topicOf(body))
+}
+
+func topicOf(body []byte) []wsn.Name {
 	address := new(Address)
 	store.Must(proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(body, address))
 	steps, _ := wsn.Topic(address.Topic).Steps() // as they were where it was published
-	return &shard.Message{Mailboxes: p.exchange.AppendLinks(nil, p, steps)}
+	return steps
 }
 
 func (p *Peer) advance(c *shard.Command, priority mailbox.Priority, through uint64, count int) error {

@@ -81,6 +81,10 @@ func (h *Home) Answer(ctx context.Context, q *Question) *Answer {
 		for _, item := range h.shard.Mailboxes.List(h.deed.CurrentMessages, mailbox.Query{MaxCount: maxListedTopics, MaxBytes: currentMessagesQuota}) {
 			answer.Names = append(answer.Names, string(item.Key))
 		}
+	case *Question_Name:
+		if id := h.idOf(about.Name); h.route(id) != nil || h.findPullPoint(id) != nil {
+			answer.Names = []string{id}
+		}
 	case *Question_Confirm:
 		ctx, cancel := context.WithTimeout(ctx, exchange.ConfirmFor)
 		defer cancel()

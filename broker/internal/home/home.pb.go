@@ -1162,6 +1162,7 @@ type Question struct {
 	//	*Question_CurrentMessage
 	//	*Question_Topics
 	//	*Question_Confirm
+	//	*Question_Name
 	About         isQuestion_About `protobuf_oneof:"about"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1231,6 +1232,15 @@ func (x *Question) GetConfirm() string {
 	return ""
 }
 
+func (x *Question) GetName() []byte {
+	if x != nil {
+		if x, ok := x.About.(*Question_Name); ok {
+			return x.Name
+		}
+	}
+	return nil
+}
+
 type isQuestion_About interface {
 	isQuestion_About()
 }
@@ -1248,11 +1258,18 @@ type Question_Confirm struct {
 	Confirm string `protobuf:"bytes,3,opt,name=confirm,proto3,oneof"`
 }
 
+type Question_Name struct {
+	// A name with its owner and kind. The answer has the id of the resource, if there is one.
+	Name []byte `protobuf:"bytes,4,opt,name=name,proto3,oneof"`
+}
+
 func (*Question_CurrentMessage) isQuestion_About() {}
 
 func (*Question_Topics) isQuestion_About() {}
 
 func (*Question_Confirm) isQuestion_About() {}
+
+func (*Question_Name) isQuestion_About() {}
 
 // Answer answers a Question.
 type Answer struct {
@@ -1416,11 +1433,12 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x03xml\x18\x01 \x01(\fR\x03xml\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x02 \x01(\tR\n" +
-	"namespaces\"t\n" +
+	"namespaces\"\x8a\x01\n" +
 	"\bQuestion\x12)\n" +
 	"\x0fcurrent_message\x18\x01 \x01(\tH\x00R\x0ecurrentMessage\x12\x18\n" +
 	"\x06topics\x18\x02 \x01(\bH\x00R\x06topics\x12\x1a\n" +
-	"\aconfirm\x18\x03 \x01(\tH\x00R\aconfirmB\a\n" +
+	"\aconfirm\x18\x03 \x01(\tH\x00R\aconfirm\x12\x14\n" +
+	"\x04name\x18\x04 \x01(\fH\x00R\x04nameB\a\n" +
 	"\x05about\"K\n" +
 	"\x06Answer\x12+\n" +
 	"\amessage\x18\x01 \x01(\v2\x11.belfry.home.BodyR\amessage\x12\x14\n" +
@@ -1502,6 +1520,7 @@ func file_broker_internal_home_home_proto_init() {
 		(*Question_CurrentMessage)(nil),
 		(*Question_Topics)(nil),
 		(*Question_Confirm)(nil),
+		(*Question_Name)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

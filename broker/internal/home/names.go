@@ -64,13 +64,31 @@ func (h *Home) broker() string { return manager.OverlayOf(h.config.Name) }
 // newID returns the id of a resource: the shard's name, a dot, and 128 bits
 // that cannot be guessed. A name always gives its owner the same id.
 func (h *Home) newID(ctx context.Context, kind, name string) string {
-	bits := h.config.Random(16)
 	if name != "" {
-		mac := hmac.New(sha256.New, h.deed.Secret)
-		mac.Write(scoped(ctx, kind, name))
-		bits = mac.Sum(nil)[:16]
+		return h.idOf(scoped(ctx, kind, name))
 	}
-	return h.config.Name + "." + hex.EncodeToString(bits)
+	return h.config.Name + "." + hex.EncodeToString(h.config.Random(16))
+}
+
+func (h *Home) idOf(scopedName []byte) string {
+	mac := hmac.New(sha256.New, h.deed.Secret)
+	mac.Write(scopedName)
+	return h.config.Name + "." + hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+// NameQuestion asks whether the caller has a resource of the name that a request gives. It is nil if that gives none.
+func NameQuestion(ctx context.Context, request soap.Body) *Question {
+	var kind, name string
+	switch request := request.(type) {
+	case *soap.CreatePullPoint:
+		kind, name = "pullpoint", request.Name
+	case *soap.Subscribe:
+		kind, name = "subscription", request.Name
+	}
+	if name == "" {
+		return nil
+	}
+	return &Question{About: &Question_Name{scoped(ctx, kind, name)}}
 }
 
 // scoped returns a key for a name of some kind that only the caller can use.

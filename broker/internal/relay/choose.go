@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/link"
 	"github.com/belfry-mq/belfry/cluster/manager"
 )
 
@@ -60,4 +61,29 @@ func (r *Relay) Named(ctx context.Context, name string, otherwise func() (string
 // Holder returns the home of a resource, or else one that will say that it is unknown.
 func (r *Relay) Holder(ctx context.Context, id string) (string, error) {
 	return r.Named(ctx, home.Of(id), r.Own)
+}
+
+// Keeper returns the home that has a named resource, or else usual. The clients of a lost
+// cluster come back at other nodes, so its names are looked for too while it has none of its own.
+func (r *Relay) Keeper(ctx context.Context, usual string, named *home.Question) (string, error) {
+	names := []string{usual}
+	for _, g := range r.Node.Roster().Homes() {
+		if g.Refuge == "" {
+			continue
+		}
+		if first, _ := r.FirstOf(g.Cluster); first == g.Name && first != usual {
+			names = append(names, first)
+		}
+	}
+	if len(names) == 1 {
+		return usual, nil
+	}
+	for _, name := range names {
+		if answer, err := link.Ask(ctx, r.Node, name, named); err != nil {
+			return "", fmt.Errorf("the home %s may have that name, and does not answer: %w", name, home.ErrBusy)
+		} else if len(answer.Names) > 0 {
+			return name, nil
+		}
+	}
+	return usual, nil
 }

@@ -95,6 +95,9 @@ func parsePlacement(v *Values, text string) error {
 		if placement != manager.Local && placement != manager.Spread && placement != manager.Isolated {
 			return fmt.Errorf("%.80q is not local, spread or isolated, nor a rule such as edge=isolated", rule)
 		}
+		if v.Policy.Placements[name] != "" {
+			return fmt.Errorf("%.80q is a second rule for the same cluster", rule)
+		}
 		v.Policy.Placements[name] = placement
 	}
 	return nil
@@ -114,6 +117,9 @@ func parseByLink[T any](text, example string, parse func(string) (T, error)) (ma
 		parsed, err := parse(strings.TrimSpace(value))
 		if err := cmp.Or(errA, errB, err); err != nil {
 			return nil, err
+		}
+		if _, had := values[manager.Pair(a, b)]; had {
+			return nil, fmt.Errorf("%.80q is a second rule for the same link: one holds for both directions", rule)
 		}
 		values[manager.Pair(a, b)] = parsed
 	}

@@ -63,8 +63,8 @@ func TestRulesForClustersAndLinks(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	for name, wrongs := range map[string][]string{
-		"placement":      {"everywhere", "a b=spread", "east="},
-		"link-costs":     {"east=5ms", "east/east=5ms", "east/west", "east/west=5", "east/west=2h", "a/b/c=1s"},
+		"placement":      {"everywhere", "a b=spread", "east=", "local,spread"},
+		"link-costs":     {"east=5ms", "east/east=5ms", "east/west", "east/west=5", "east/west=2h", "a/b/c=1s", "a/b=1s,b/a=2s"},
 		"link-bandwidth": {"east/west=100", "east/west=10Mb", "east/west=10Mbit", "/west=1MB"},
 	} {
 		for _, wrong := range wrongs {

@@ -23,22 +23,21 @@ func (c *call) chooseHome() (string, error) {
 	if id := c.id(); id != "" {
 		return r.Holder(c.ctx, id)
 	}
-	var name string
-	switch request := c.Body.(type) {
-	case *soap.Notify:
-		name = c.Header.Session.ID
-	case *soap.CreatePullPoint:
-		name = request.Name
-	case *soap.Subscribe:
+	if request, ok := c.Body.(*soap.Subscribe); ok {
 		if id, ok := home.PullPointAt(request.Consumer.Address, r.Node.Roster().Overlay); ok {
 			return r.Holder(c.ctx, id)
 		}
-		name = request.Name
 	}
-	if name != "" {
+	_, notify := c.Body.(*soap.Notify)
+	named := home.NameQuestion(c.ctx, c.Body)
+	if named != nil || notify && c.Header.Session.ID != "" {
 		otherwise = r.First
 	}
-	return c.homeAskedFor(c.request, otherwise)
+	name, err := c.homeAskedFor(c.request, otherwise)
+	if err != nil || named == nil {
+		return name, err
+	}
+	return r.Keeper(c.ctx, name, named)
 }
 
 func (a *API) homeAskedFor(r *http.Request, otherwise func() (string, error)) (string, error) {

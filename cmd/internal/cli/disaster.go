@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -43,7 +45,11 @@ only cut off goes on serving its own clients, so stop it first if you can.`,
 	}
 	root, force := addRoot(cmd), cmd.Flags().Bool("force", false, "give up the shards that have no backup, with all that they hold")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return succeed(cmd.Context(), cmd.OutOrStdout(), root, fmt.Sprintf("/clusters/%s/lose?force=%t", url.PathEscape(args[0]), *force))
+		err := succeed(cmd.Context(), cmd.OutOrStdout(), root, fmt.Sprintf("/clusters/%s/lose?force=%t", url.PathEscape(args[0]), *force))
+		if err == nil {
+			fmt.Fprintln(cmd.OutOrStdout(), `If its data folders turn up, "belfry cluster salvage" brings back what the backups lacked.`)
+		}
+		return err
 	}
 	return cmd
 }
@@ -81,7 +87,7 @@ func succeed(ctx context.Context, w io.Writer, root func() (string, error), path
 		}
 	}
 	if err == nil && len(succession.Shards) == 0 {
-		fmt.Fprintln(w, "No shard lives there any more.")
+		fmt.Fprintln(w, "It has no nodes and no shards left: it has been declared lost before.")
 	}
 	return err
 }
@@ -105,16 +111,22 @@ Name all folders at once if you can, or else run it for each. Within a day, noth
 		if err != nil {
 			return err
 		}
-		replaced := false
+		table, shards, stranded := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0), 0, int64(0)
+		fmt.Fprintln(table, "SHARD\tRESOURCES RESTORED\tMESSAGES SALVAGED\tKNOWN ALREADY\tUNWANTED\tSTRANDED")
 		err = salvage.Folders(cmd.Context(), args, url, func(g *manager.Group, t *salvage.Tally) {
-			replaced = true
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: salvaged %d messages and %d subscriptions or PullPoints; it had %d messages already, and nobody wants %d any more\n",
-				g.Describe(), t.Salvaged, t.Resources, t.Known, t.Unwanted)
+			shards, stranded = shards+1, stranded+t.Stranded
+			fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\n", g.Describe(), t.Resources, t.Salvaged, t.Known, t.Unwanted, t.Stranded)
 		})
-		if err == nil && !replaced {
-			fmt.Fprintln(cmd.OutOrStdout(), "No shard there has gone on from a backup, so there is nothing to salvage.")
+		switch {
+		case err != nil:
+			return err
+		case shards == 0:
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), "Every shard there has kept its majority, so there is nothing to salvage.")
+			return err
+		case stranded > 0:
+			err = fmt.Errorf("some messages stay in the folder, since the homes that they were for have been given up: %d", stranded)
 		}
-		return err
+		return errors.Join(table.Flush(), err)
 	}
 	return cmd
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,10 +114,10 @@ func serve(ctx context.Context, config broker.Config) error {
 		case <-slow:
 			config.Log.Info("started, and not serving yet: /readyz says why", about...)
 		case <-b.Removed():
-			if ready != nil {
-				return errors.Join(manager.ErrRemoved, b.Close())
-			}
 			config.Log.Info("stopping: the node has been removed from the overlay")
+			if ready != nil {
+				return cmp.Or(b.Close(), error(manager.ErrRemoved))
+			}
 			return b.Close()
 		case <-ctx.Done():
 			config.Log.Info("stopping")
