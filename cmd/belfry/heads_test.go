@@ -283,9 +283,10 @@ func TestASiteThatCannotBeDialledFindsThatOut(t *testing.T) {
 		m.kill()
 		m.begin()
 	}
+	w.settle()
 	w.addTo("late")
 	o := w.settle()
-	Equal(t, "the late one's backups", slices.Sorted(slices.Values(append(outsideOf(homeOf(o, "n4")), outsideOf(gatewayOf(o, "late"))...))), "n2", "n3")
+	Equal(t, "the late one's backup, which is not on the head", outsideOf(homeOf(o, "n4")), "n3")
 	Equal(t, "the warnings", o.Warnings, "link-bandwidth names the cluster shp, which has not joined")
 	ship[1].says("other nodes cannot dial this one")
 	hub.says("shp")
