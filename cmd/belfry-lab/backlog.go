@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"log/slog"
 	"math/rand/v2"
 	"time"
 
+	"github.com/belfry-mq/belfry/cmd/internal/rig"
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
 )
@@ -29,7 +29,7 @@ func backlogText(number int) string {
 func fillBacklog(ctx context.Context, url string, mib int) (b backlog, err error) {
 	b.count = mib << 20 / backlogMessageBytes
 	progress("filling a backlog of %d messages", b.count)
-	if b.client, err = sdk.New(url, sdk.WithLogger(slog.New(slog.DiscardHandler))); err != nil {
+	if b.client, err = rig.NewClient(url); err != nil {
 		return b, err
 	}
 	briefly, leave := context.WithCancel(ctx)

@@ -10,15 +10,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/belfry-mq/belfry/cmd/internal/rig"
 )
+
+// belfry is the program that most experiments run.
+const belfry = "./cmd/belfry"
 
 // lab is what an experiment is given.
 type lab struct {
@@ -33,14 +36,14 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	root := &cobra.Command{Use: "belfry-lab", Short: "Experiments against the real binary", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(failoverCommand(), catchupCommand())
+	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)
 	}
 }
 
-func command(name, about string, run experiment) *cobra.Command {
+func command(name, about, program string, run experiment) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: about, Args: cobra.NoArgs}
 	quick := cmd.Flags().Bool("quick", false, "run at a smaller size")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -50,7 +53,7 @@ func command(name, about string, run experiment) *cobra.Command {
 		}
 		defer os.RemoveAll(dir)
 		l := lab{filepath.Join(dir, "belfry"), *quick}
-		if err := build(cmd.Context(), l.binary); err != nil {
+		if err := rig.Build(cmd.Context(), program, l.binary); err != nil {
 			return err
 		}
 		result, err := run(cmd.Context(), l)
@@ -60,20 +63,6 @@ func command(name, about string, run experiment) *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-// build works in the main module, so that the binary has its versions of everything.
-func build(ctx context.Context, binary string) error {
-	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/belfry-mq/belfry").Output()
-	if err != nil {
-		return fmt.Errorf("find Belfry's source: run this in cmd/belfry-lab (%w)", err)
-	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/belfry")
-	cmd.Dir = strings.TrimSpace(string(root))
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("build belfry: %w\n%s", err, out)
-	}
-	return nil
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -1,30 +1,44 @@
 package rig
 
 import (
+	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
 )
 
-// Metric returns the value of one line of a node's /metrics, by its name after "belfry_".
-func (n *Node) Metric(ctx context.Context, name string) (float64, error) {
+// Metrics returns the lines of a node's /metrics, by their names and labels after "belfry_".
+func (n *Node) Metrics(ctx context.Context) (map[string]float64, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL+"/metrics", nil)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	_, rest, found := strings.Cut(string(text), "\nbelfry_"+name+" ")
-	if err != nil || !found {
-		return 0, fmt.Errorf("%s has no metric %s: %s", n.Name, name, response.Status)
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", request.URL, response.Status)
 	}
-	line, _, _ := strings.Cut(rest, "\n")
-	return strconv.ParseFloat(line, 64)
+	metrics, lines := map[string]float64{}, bufio.NewScanner(response.Body)
+	for lines.Scan() {
+		if line, ok := strings.CutPrefix(lines.Text(), "belfry_"); ok {
+			space := strings.LastIndexByte(line, ' ')
+			metrics[line[:max(0, space)]], _ = strconv.ParseFloat(line[space+1:], 64)
+		}
+	}
+	return metrics, lines.Err()
+}
+
+// Metric returns one of them.
+func (n *Node) Metric(ctx context.Context, name string) (float64, error) {
+	metrics, err := n.Metrics(ctx)
+	value, found := metrics[name]
+	if err == nil && !found {
+		err = fmt.Errorf("%s has no metric %s", n.Name, name)
+	}
+	return value, err
 }

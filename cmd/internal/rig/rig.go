@@ -1,104 +1,119 @@
-// Package rig runs an overlay of real processes on loopback, and checks numbered
-// messages on their way through it.
+// Package rig runs an overlay of real processes on loopback, and sends numbered
+// messages through it. The fault suite is in the packages below.
 package rig
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
 )
 
-// Ports hands out loopback addresses that are free.
-type Ports struct {
-	first int
-	used  atomic.Int32
-}
-
-// PortsFrom begins at a port. Zero picks one below those that the system hands
-// out, so that nobody takes a node's port while it is down.
-func PortsFrom(first int) *Ports {
-	if first == 0 {
-		first = 12000 + os.Getpid()%20*portRange
-	}
-	return &Ports{first: first}
-}
-
-const portRange = 1000
-
-// Next returns a HOST:PORT.
-func (p *Ports) Next() (string, error) {
-	for range portRange {
-		address := "127.0.0.1:" + strconv.Itoa(p.first+int(p.used.Add(1)-1)%portRange)
-		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil {
-			return address, listener.Close()
-		}
-	}
-	return "", fmt.Errorf("none of the %d ports from %d on is free", portRange, p.first)
-}
-
-// Rig is one cluster, in a temporary folder.
+// Rig is one overlay, in a temporary folder.
 type Rig struct {
 	Nodes []*Node
 	Dir   string
+
+	binary string
+	ports  *Ports
+	flags  []string
+	named  int
 }
 
-// Node is one of its processes.
-type Node struct {
-	Name, URL string
-	// Log is the path of the file that it writes to, and Data that of its folder.
-	Log, Data string
-
-	command []string
-
-	mu      sync.Mutex
-	process *os.Process
-	exited  chan struct{}
+// Cluster describes one of its clusters.
+type Cluster struct {
+	Name string
+	Size int
+	// Flags are for the nodes of this cluster only.
+	Flags []string
 }
 
-// Start starts so many nodes of a binary, and returns when they have settled.
-func Start(ctx context.Context, binary string, size int, ports *Ports, flags ...string) (r *Rig, err error) {
-	r = new(Rig)
+// Clusters describes so many of one size.
+func Clusters(count, size int) (clusters []Cluster) {
+	for i := range count {
+		clusters = append(clusters, Cluster{Name: "c" + strconv.Itoa(i+1), Size: size})
+	}
+	return clusters
+}
+
+// Start starts one cluster of a binary, and returns when it has settled.
+func Start(ctx context.Context, binary string, size int, ports *Ports, flags ...string) (*Rig, error) {
+	return StartOverlay(ctx, binary, []Cluster{{Name: "local", Size: size}}, ports, flags...)
+}
+
+// StartOverlay is Start for several clusters.
+func StartOverlay(ctx context.Context, binary string, clusters []Cluster, ports *Ports, flags ...string) (r *Rig, err error) {
+	r = &Rig{binary: binary, ports: ports}
 	if r.Dir, err = os.MkdirTemp("", "belfry-"); err != nil {
 		return nil, err
 	}
-	if err = r.start(ctx, append([]string{binary, "serve"}, flags...), size, ports); err != nil {
+	if err = r.start(ctx, clusters, flags); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
-func (r *Rig) start(ctx context.Context, shared []string, size int, ports *Ports) error {
-	token, addresses := filepath.Join(r.Dir, "token"), make([]string, 2*size)
-	err := os.WriteFile(token, []byte(rand.Text()), 0o600)
-	for i := 0; i < len(addresses) && err == nil; i++ {
-		addresses[i], err = ports.Next()
-	}
-	if err != nil {
+func (r *Rig) start(ctx context.Context, clusters []Cluster, flags []string) error {
+	token := filepath.Join(r.Dir, "token")
+	if err := os.WriteFile(token, []byte(rand.Text()), 0o600); err != nil {
 		return err
 	}
-	shared = append(shared, "--cluster", "local", "--token-file", token, "--expect", strconv.Itoa(size))
-	for _, address := range addresses[size:] {
-		shared = append(shared, "--join", address)
+	r.flags = append([]string{"--token-file", token}, flags...)
+	for _, c := range clusters {
+		for range c.Size {
+			if _, err := r.Add(c); err != nil {
+				return err
+			}
+		}
 	}
-	for i := range size {
-		name := "n" + strconv.Itoa(i+1)
-		n := &Node{Name: name, URL: "http://" + addresses[i], Log: filepath.Join(r.Dir, name+".log"), Data: filepath.Join(r.Dir, name)}
-		n.command = slices.Concat(shared, []string{"--node", name, "--listen", addresses[i], "--peer-listen", addresses[size+i], "--data", n.Data})
+	for _, n := range r.Nodes {
+		r.introduce(n)
 		if err := n.Start(); err != nil {
 			return err
 		}
-		r.Nodes = append(r.Nodes, n)
 	}
 	return r.Settle(ctx)
+}
+
+// Add returns one more node of a cluster, which has yet to be started.
+func (r *Rig) Add(c Cluster) (*Node, error) {
+	address, err := r.ports.Next()
+	if err != nil {
+		return nil, err
+	}
+	r.named++
+	name := "n" + strconv.Itoa(r.named)
+	n := &Node{Name: name, Cluster: c.Name, URL: "http://" + address, Log: filepath.Join(r.Dir, name+".log"), Data: filepath.Join(r.Dir, name)}
+	if n.PeerAddress, err = r.ports.Next(); err != nil {
+		return nil, err
+	}
+	n.command = slices.Concat([]string{r.binary, "serve"}, r.flags, c.Flags,
+		[]string{"--node", name, "--cluster", c.Name, "--listen", address, "--peer-listen", n.PeerAddress, "--data", n.Data})
+	r.Nodes = append(r.Nodes, n)
+	r.introduce(n)
+	return n, nil
+}
+
+// introduce tells a node of all that there are now.
+func (r *Rig) introduce(n *Node) {
+	n.joining = []string{"--expect", strconv.Itoa(len(r.Nodes))}
+	for _, other := range r.Nodes {
+		n.joining = append(n.joining, "--join", other.PeerAddress)
+	}
+}
+
+// Forget kills a node that is no member any more.
+func (r *Rig) Forget(n *Node) {
+	n.Kill()
+	r.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(other *Node) bool { return other == n })
+}
+
+// Named returns the node of that name, which must exist.
+func (r *Rig) Named(name string) *Node {
+	return r.Nodes[slices.IndexFunc(r.Nodes, func(n *Node) bool { return n.Name == name })]
 }
 
 // URLs returns those of the nodes.
@@ -109,53 +124,15 @@ func (r *Rig) URLs() (urls []string) {
 	return urls
 }
 
-// Close kills the nodes, and deletes their data.
-func (r *Rig) Close() error {
+// Kill kills the nodes.
+func (r *Rig) Kill() {
 	for _, n := range r.Nodes {
 		n.Kill()
 	}
+}
+
+// Close kills the nodes, and deletes their data.
+func (r *Rig) Close() error {
+	r.Kill()
 	return os.RemoveAll(r.Dir)
-}
-
-// Start starts a node that is not running.
-func (n *Node) Start() error {
-	log, err := os.OpenFile(n.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	cmd := exec.Command(n.command[0], n.command[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		_ = cmd.Wait() // its log says why
-	}()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.process, n.exited = cmd.Process, exited
-	return nil
-}
-
-// Process returns the node's latest.
-func (n *Node) Process() *os.Process {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.process
-}
-
-// Exited is closed when that process has ended.
-func (n *Node) Exited() <-chan struct{} {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.exited
-}
-
-// Kill is kill -9, and returns when the process is gone.
-func (n *Node) Kill() {
-	_ = n.Process().Kill() // it fails only if it has ended already
-	<-n.Exited()
 }

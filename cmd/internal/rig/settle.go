@@ -31,11 +31,9 @@ func (r *Rig) Settle(ctx context.Context) error {
 
 func (r *Rig) allRunning() error {
 	for _, n := range r.Nodes {
-		select {
-		case <-n.Exited():
+		if !n.Running() {
 			log, _ := os.ReadFile(n.Log)
 			return fmt.Errorf("the node %s has stopped:\n%s", n.Name, log[max(0, len(log)-2000):])
-		default:
 		}
 	}
 	return nil
