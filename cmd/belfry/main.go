@@ -4,7 +4,8 @@ package main
 import (
 	"os"
 
+	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/cmd/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+func main() { os.Exit(cli.Main(os.Args[1:], broker.Env{}, os.Stdin, os.Stdout, os.Stderr)) }

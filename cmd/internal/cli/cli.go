@@ -20,7 +20,8 @@ import (
 )
 
 // Main runs the command that args name, and returns the program's exit status.
-func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// A broker that it serves runs in env.
+func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal kills
@@ -37,7 +38,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
   belfry pub greetings "Hello, world"`,
 		Version: broker.Version(), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(), benchCommand(), demoCommand())
+	root.AddCommand(serveCommand(env), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(), benchCommand(), demoCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})

@@ -21,7 +21,7 @@ import (
 	"github.com/belfry-mq/belfry/cluster/manager"
 )
 
-func serveCommand() *cobra.Command {
+func serveCommand(env broker.Env) *cobra.Command {
 	config := broker.Config{Overlay: broker.DefaultOverlay(), Limits: broker.DefaultLimits(), Settings: map[string]string{}, Aggregates: map[string]string{}}
 	var logLevel slog.Level
 	var logFormat, tokenFile string
@@ -61,7 +61,7 @@ through /api/v1. The limits among them take "unlimited".`,
 			if len(config.Overlay.Roles) == 0 {
 				return errors.New("--roles is empty: give any of access, routing and manager")
 			}
-			return serve(cmd.Context(), config)
+			return serve(cmd.Context(), config, env)
 		},
 	}
 	flags := cmd.Flags()
@@ -95,8 +95,9 @@ through /api/v1. The limits among them take "unlimited".`,
 	return cmd
 }
 
-func serve(ctx context.Context, config broker.Config) error {
-	b, err := broker.StartContext(ctx, config, broker.Env{Damaged: func(err error) { startOver(config, err) }})
+func serve(ctx context.Context, config broker.Config, env broker.Env) error {
+	env.Damaged = func(err error) { startOver(config, err) }
+	b, err := broker.StartContext(ctx, config, env)
 	if ctx.Err() != nil && err != nil {
 		return nil //nolint:nilerr // It was told to stop, and has.
 	} else if err != nil {
