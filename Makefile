@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 LINT_VERSION := 2.12.2
 FUZZ_TIME ?= 30s
 
-.PHONY: build test interop lab lint bench fuzz generate
+.PHONY: build test interop lab soak lint bench fuzz generate
 
 build:
 	go build ./cmd/belfry
@@ -20,6 +20,10 @@ interop:
 # Each experiment, at its smaller size.
 lab:
 	cd cmd/belfry-lab && go run . failover --quick && go run . catchup --quick
+
+# The fault suite at its full size. A short run is among the tests.
+soak:
+	cd cmd/belfry-lab && go run . faults
 
 lint:
 	@command -v golangci-lint >/dev/null || \

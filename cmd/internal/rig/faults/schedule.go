@@ -1,0 +1,68 @@
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Schedule is the faults of one run.
+type Schedule struct {
+	// Seed also chooses the victims, and where the clients are.
+	Seed   uint64
+	Faults []Fault
+}
+
+// Fault strikes some time after messages have begun to flow, and is healed some time after that.
+type Fault struct {
+	Kind    string
+	At, For time.Duration
+	// Outlast keeps it up, too, until the clients that it should not stop have been served.
+	Outlast bool
+}
+
+// Plan returns the schedules of so many seeds from first on. Even seeds go through
+// the kinds, one at a time, and then have no fault. Odd seeds mix two to four.
+func Plan(first uint64, count int) (schedules []Schedule) {
+	for seed := first; len(schedules) < count; seed++ {
+		schedules = append(schedules, plan(seed))
+	}
+	return schedules
+}
+
+func plan(seed uint64) Schedule {
+	s, dice := Schedule{Seed: seed}, rand.New(rand.NewPCG(seed, 0))
+	upTo := func(ms int) time.Duration { return time.Duration(dice.IntN(ms)) * time.Millisecond }
+	if seed%2 == 0 {
+		if i := int(seed / 2 % uint64(len(kinds)+1)); i < len(kinds) {
+			s.Faults = []Fault{{kinds[i].name, upTo(500), upTo(2000), dice.IntN(3) > 0}}
+		}
+		return s
+	}
+	for count, replacing := 2+dice.IntN(3), false; len(s.Faults) < count; {
+		if k := pick(dice, kinds); !replacing || !k.replaces {
+			s.Faults, replacing = append(s.Faults, Fault{Kind: k.name, At: upTo(1500), For: upTo(2000)}), replacing || k.replaces
+		}
+	}
+	slices.SortStableFunc(s.Faults, func(a, b Fault) int { return int(a.At - b.At) })
+	return s
+}
+
+func (s Schedule) String() string {
+	if len(s.Faults) == 0 {
+		return fmt.Sprintf("seed %d (no fault)", s.Seed)
+	}
+	var faults []string
+	for _, f := range s.Faults {
+		text := fmt.Sprintf("%s at %v for %v", f.Kind, f.At, f.For)
+		if f.Outlast {
+			text += " or more"
+		}
+		faults = append(faults, text)
+	}
+	return fmt.Sprintf("seed %d (%s)", s.Seed, strings.Join(faults, ", "))
+}
+
+func pick[T any](dice *rand.Rand, among []T) T { return among[dice.IntN(len(among))] }

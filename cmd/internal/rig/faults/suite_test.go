@@ -1,0 +1,48 @@
+package faults
+
+import (
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/belfry-mq/belfry/cmd/internal/rig"
+)
+
+func build(t *testing.T, flags ...string) string {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "node")
+	if err := rig.Build(t.Context(), Program, binary, flags...); err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
+
+func TestShortRun(t *testing.T) {
+	suite := Suite{Binary: build(t), Clusters: rig.Clusters(3, 3), Messages: 1000, Logf: t.Logf}
+	report, err := suite.Run(t.Context(), Plan(11, 3))
+	if t.Logf("%+v", report); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestSeedsFixSchedulesThatHaveEveryKindAloneAndMixed(t *testing.T) {
+	schedules := Plan(1, 200)
+	if !reflect.DeepEqual(schedules[100:], Plan(101, 100)) {
+		t.Error("the same seeds have given other schedules")
+	}
+	alone, mixed, calm := map[string]bool{}, map[string]bool{}, false
+	for _, s := range schedules {
+		calm = calm || len(s.Faults) == 0
+		for _, f := range s.Faults {
+			alone[f.Kind], mixed[f.Kind] = alone[f.Kind] || len(s.Faults) == 1, mixed[f.Kind] || len(s.Faults) > 1
+		}
+	}
+	for _, k := range kinds {
+		if !alone[k.name] || !mixed[k.name] {
+			t.Errorf("%s strikes alone: %t, and mixed: %t", k.name, alone[k.name], mixed[k.name])
+		}
+	}
+	if !calm {
+		t.Error("no run is without a fault")
+	}
+}
