@@ -25,7 +25,7 @@ var brokenBuilds = []struct {
 	faults:  []Fault{{Kind: "consumer-dead"}, {Kind: "power-all", At: 500 * time.Millisecond}},
 	caught:  func(r Report) bool { return r.Lost > 0 },
 }, {
-	name: "no deduplication on links", file: "broker/internal/home/transit.go",
+	name: "no deduplication on links", file: "broker/internal/exchange/transit.go",
 	patches: map[string]string{"from[priority] = last + 1": "from[priority] = last * 0", "number <= cursor": "number == 0"},
 	faults:  []Fault{{Kind: "disk-slow", For: time.Second}, {Kind: "disk-slow", For: time.Second}, {Kind: "kill-all", At: 500 * time.Millisecond}},
 	caught:  func(r Report) bool { return r.Repeated > 0 },
@@ -34,12 +34,12 @@ var brokenBuilds = []struct {
 func TestBrokenBuildsAreCaught(t *testing.T) {
 	for _, b := range brokenBuilds {
 		t.Run(b.name, func(t *testing.T) {
-			suite := Suite{Binary: build(t, "-overlay", patch(t, b.file, b.patches)), Clusters: rig.Clusters(1, 3), Logf: t.Logf}
+			suite := Suite{Binary: build(t, "-overlay", patch(t, b.file, b.patches)), Clusters: rig.Clusters(1, 3), Messages: 1000, Logf: t.Logf}
 			t.Setenv("TMPDIR", t.TempDir()) // where a failed run keeps its data
 			// The interleaving is not fixed, so one run may be lucky.
 			var schedules []Schedule
 			for seed := range uint64(20) {
-				schedules = append(schedules, Schedule{seed, b.faults})
+				schedules = append(schedules, Schedule{Seed: seed, Faults: b.faults})
 			}
 			for len(schedules) > 0 {
 				report, err := suite.Run(t.Context(), schedules)

@@ -51,8 +51,15 @@ var kinds = []kind{
 	{name: "consumer-dead", strike: func(s *scene) heal { return raise(&s.load.DeadConsumers) }, lingers: true},
 }
 
+// These are never mixed with others.
+var (
+	destroySite = kind{name: "destroy-site", strike: (*scene).destroySite}
+	takeover    = kind{name: "takeover", strike: (*scene).takeOver}
+)
+
 func kindNamed(name string) kind {
-	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == name })]
+	all := slices.Concat(kinds, []kind{destroySite, takeover})
+	return all[slices.IndexFunc(all, func(k kind) bool { return k.name == name })]
 }
 
 func raise(count *atomic.Int32) heal {
@@ -89,7 +96,10 @@ func (s *scene) jumpClocks() heal {
 
 // fillDisk leaves less than the watermark for publishers, or even than that for Raft.
 func (s *scene) fillDisk() heal {
-	victim, mib := s.disabled([]*member{s.node()})[0], pick(s.dice, []uint64{200, 1})
+	victim, mib := s.node(), pick(s.dice, []uint64{200, 1})
+	if s.disabled([]*member{victim}); s.schedule.Spread { // so it votes for homes everywhere
+		s.disabled(s.all())
+	}
 	s.notef("leave %d MiB on the disk of %v", mib, victim)
 	return s.afflict(func(c *faulty.Conditions) { c.FreeBytes = mib << 20 }, victim)
 }

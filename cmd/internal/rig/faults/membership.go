@@ -1,15 +1,13 @@
 package faults
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/topology"
 )
 
@@ -49,7 +47,7 @@ func (s *scene) remove(victim *member) {
 	s.check(until(s.ctx, victim.Name+" has not been removed", func() error {
 		err := s.expectMember(victim, false)
 		if err != nil {
-			err = errors.Join(err, order(s.ctx, http.MethodDelete, s.witness(victim).URL+"/api/v1/nodes/"+victim.Name))
+			err = errors.Join(err, rest.Call(s.ctx, http.MethodDelete, s.witness(victim).URL+"/api/v1/nodes/"+victim.Name, nil, new(any)))
 		}
 		return err
 	}))
@@ -71,23 +69,6 @@ func (s *scene) expectMember(m *member, want bool) error {
 
 func listed(o topology.Overlay, m *member) bool {
 	return slices.ContainsFunc(o.Nodes(), func(n topology.Node) bool { return n.Name == m.Name })
-}
-
-// order makes a request of the admin API.
-func order(ctx context.Context, method, url string) error {
-	request, err := http.NewRequestWithContext(ctx, method, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if reply, _ := io.ReadAll(response.Body); response.StatusCode/100 != 2 {
-		return fmt.Errorf("%s %s: %s: %s", method, url, response.Status, reply)
-	}
-	return nil
 }
 
 func (s *scene) wipeNode() heal { return s.wipe(s.node()) }

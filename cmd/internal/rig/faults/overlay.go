@@ -26,7 +26,18 @@ type overlay struct {
 	members []*member
 }
 
-func startOverlay(ctx context.Context, binary string, clusters []rig.Cluster, ports *rig.Ports) (*overlay, error) {
+// ThreeOfThree is the usual overlay. One of its clusters is a star.
+func ThreeOfThree() []rig.Cluster {
+	clusters := rig.Clusters(3, 3)
+	clusters[2].Flags = []string{"--routing", "star"}
+	return clusters
+}
+
+func startOverlay(ctx context.Context, binary string, clusters []rig.Cluster, spread bool, ports *rig.Ports) (*overlay, error) {
+	flags := flags
+	if spread {
+		flags = slices.Concat(flags, []string{"--placement", "spread"})
+	}
 	r, err := rig.StartOverlay(ctx, binary, clusters, ports, flags...)
 	if err != nil {
 		return nil, err

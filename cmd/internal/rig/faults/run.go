@@ -30,6 +30,9 @@ type run struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
+	// lag is that of the outside backups, if they have taken over.
+	lag time.Duration
+
 	mu      sync.Mutex
 	journal strings.Builder
 	struck  []string
@@ -47,14 +50,17 @@ func (r *run) play(ctx context.Context, messages int) (tally ledger.Tally, err e
 	}
 	clients, dismiss := context.WithCancel(r.ctx)
 	defer dismiss()
-	if r.load, err = workload.Start(clients, r.schedule.Seed, r.before, r.fail); err != nil {
+	if r.load, err = workload.Start(clients, r.schedule.Seed, messages, r.before, r.fail); err != nil {
 		return tally, fmt.Errorf("before any fault: %w", err)
+	}
+	if !r.schedule.takesOver() { // which may lose a new subscription too
+		r.load.Churn()
 	}
 	r.step("strike", r.strikeAll)
 	r.step("serve clients after healing", func() error { return r.load.Flows(r.ctx) })
 	together(r.lingering...)()
 	r.step("settle", func() error { return r.settle(r.ctx) })
-	r.step("acknowledge enough", func() error { return r.acknowledge(messages) })
+	r.step("acknowledge enough", r.acknowledge)
 	r.step("deliver the rest", func() error { return r.load.Finish(r.ctx) })
 	r.step("account for every copy", r.audit)
 	tally = r.load.Tally()
@@ -124,8 +130,8 @@ func (s *scene) play(fault Fault) error {
 	return nil
 }
 
-func (r *run) acknowledge(messages int) error {
-	for r.load.Tally().Acknowledged < messages {
+func (r *run) acknowledge() error {
+	for !r.load.Enough() {
 		if err := r.load.Flows(r.ctx); err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
-	"github.com/belfry-mq/belfry/cmd/internal/rig/ledger"
 )
 
 // Program is what a suite's binary is built from.
@@ -29,40 +28,17 @@ type Suite struct {
 	Logf func(format string, args ...any)
 }
 
-// Report sums up the runs.
-type Report struct {
-	Runs int `json:"runs"`
-	ledger.Tally
-	// Faults counts those that struck, by kind.
-	Faults map[string]int `json:"faults"`
-	// Compared counts the replicas that were found equal to the others of their shard.
-	Compared    int      `json:"replicas_compared"`
-	FailedSeeds []uint64 `json:"failed_seeds,omitempty"`
-}
-
-// Failure is a broken promise, or a run that could not go on.
-type Failure struct {
-	Schedule Schedule
-	// Journal says what was done to whom, and Dir has the nodes' logs and data.
-	Journal, Dir string
-	Err          error
-}
-
-func (f *Failure) Error() string {
-	return fmt.Sprintf("%v\nfailed: %v\n%sThe nodes' logs and data are kept in %s", f.Schedule, f.Err, f.Journal, f.Dir)
-}
-
 // Run runs the schedules in turn. Its error has a [*Failure] for each that has failed.
 func (s Suite) Run(ctx context.Context, schedules []Schedule) (Report, error) {
 	report, ports := Report{Faults: map[string]int{}}, rig.PortsFrom(0)
 	var failures []error
-	for report.Runs < len(schedules) && len(failures) <= s.GoOn && ctx.Err() == nil {
-		o, err := startOverlay(ctx, s.Binary, s.Clusters, ports)
+	for report.played() < len(schedules) && len(failures) <= s.GoOn && ctx.Err() == nil {
+		next := forOneOverlay(schedules[report.played():])
+		o, err := startOverlay(ctx, s.Binary, s.Clusters, next[0].Spread, ports)
 		if err != nil {
 			return report, errors.Join(append(failures, err)...)
 		}
-		next := schedules[report.Runs:]
-		if failure := s.use(ctx, o, next[:min(len(next), runsPerOverlay)], &report); failure != nil && ctx.Err() == nil {
+		if failure := s.use(ctx, o, next, &report); failure != nil && ctx.Err() == nil {
 			o.Kill()
 			s.Logf("%v has FAILED: %v", failure.Schedule, failure.Err)
 			failures, report.FailedSeeds = append(failures, failure), append(report.FailedSeeds, failure.Schedule.Seed)
@@ -73,6 +49,14 @@ func (s Suite) Run(ctx context.Context, schedules []Schedule) (Report, error) {
 	return report, errors.Join(append(failures, ctx.Err())...)
 }
 
+func forOneOverlay(schedules []Schedule) []Schedule {
+	count := 1
+	for count < min(len(schedules), runsPerOverlay) && schedules[count].Spread == schedules[0].Spread {
+		count++
+	}
+	return schedules[:count]
+}
+
 // use runs schedules on one overlay, and then compares its replicas.
 func (s Suite) use(ctx context.Context, o *overlay, schedules []Schedule, report *Report) *Failure {
 	var r *run
@@ -80,12 +64,7 @@ func (s Suite) use(ctx context.Context, o *overlay, schedules []Schedule, report
 		began := time.Now()
 		r = &run{overlay: o, schedule: schedule}
 		tally, err := r.play(ctx, s.Messages)
-		report.Runs++
-		report.Add(tally)
-		for _, kind := range r.struck {
-			report.Faults[kind]++
-		}
-		if err != nil {
+		if report.add(r, tally); err != nil {
 			return r.failure(err)
 		}
 		s.Logf("%v: %d acknowledged in %.1f s", schedule, tally.Acknowledged, time.Since(began).Seconds())

@@ -24,6 +24,18 @@ type Ledger struct {
 
 	mu          sync.Mutex
 	subscribers []*Subscriber
+	excused     span
+}
+
+type span struct{ from, until time.Time }
+
+func (s span) has(t time.Time) bool { return t.After(s.from) && t.Before(s.until) }
+
+// Excuse allows the messages that were answered between two times to be lost, or repeated under their ids.
+func (l *Ledger) Excuse(from, until time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.excused = span{from, until}
 }
 
 // New returns a ledger of so many publishers, each with a topic below root.

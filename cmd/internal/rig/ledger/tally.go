@@ -3,7 +3,6 @@ package ledger
 import (
 	"fmt"
 	"strings"
-	"time"
 )
 
 // Tally counts messages by their answers, and the subscribers' copies by their fates.
@@ -23,9 +22,9 @@ type Tally struct {
 	Reordered int `json:"reordered"`
 	Spurious  int `json:"spurious"`
 
-	// FirstLoss is when the earliest of the lost was acknowledged.
-	FirstLoss time.Time `json:"-"`
-	examples  []string
+	// Excused has what [Ledger.Excuse] keeps out of those.
+	Excused  struct{ Lost, Repeated int } `json:"-"`
+	examples []string
 }
 
 const maxExamples = 10
@@ -65,7 +64,7 @@ func (l *Ledger) Tally() (t Tally) {
 	}
 	for _, s := range l.subscribers {
 		for _, f := range s.flows {
-			t.judge(s, f)
+			t.judge(s, f, l.excused)
 		}
 		for _, stray := range s.strays {
 			t.Spurious++
@@ -75,7 +74,7 @@ func (l *Ledger) Tally() (t Tally) {
 	return t
 }
 
-func (t *Tally) judge(s *Subscriber, f *flow) {
+func (t *Tally) judge(s *Subscriber, f *flow, excused span) {
 	cited := map[string]bool{}
 	blame := func(count *int, number int, what string) {
 		if *count++; !cited[what] {
@@ -88,6 +87,8 @@ func (t *Tally) judge(s *Subscriber, f *flow) {
 		switch outcome := f.sent[a.number].outcome; {
 		case seen[a.number] && s.Plain && !a.renamed:
 			t.Redelivered++
+		case seen[a.number] && excused.has(f.sent[a.number].answeredAt) && !a.renamed:
+			t.Excused.Repeated++
 		case seen[a.number]:
 			blame(&t.Repeated, a.number, "came again")
 		case a.renamed:
@@ -106,10 +107,12 @@ func (t *Tally) judge(s *Subscriber, f *flow) {
 		}
 	}
 	for number := f.from; s.confirmed && number < max(f.until, f.reached); number++ {
-		if sent := f.sent[number]; sent.outcome == acknowledged && !seen[number] {
-			if blame(&t.Lost, number, "did not come"); t.FirstLoss.IsZero() || sent.answeredAt.Before(t.FirstLoss) {
-				t.FirstLoss = sent.answeredAt
-			}
+		switch sent := f.sent[number]; {
+		case sent.outcome != acknowledged || seen[number]:
+		case excused.has(sent.answeredAt):
+			t.Excused.Lost++
+		default:
+			blame(&t.Lost, number, "did not come")
 		}
 	}
 }

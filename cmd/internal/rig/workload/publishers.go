@@ -20,7 +20,9 @@ import (
 const (
 	// A publisher pauses up to so long between requests of up to so many messages.
 	maxPause = 300 * time.Millisecond
-	maxBatch = 60
+	maxBatch = 40
+	// Once enough are acknowledged, requests are small, so that a slow run does not get ever slower.
+	maxLateBatch = 3
 	// One request in largeEvery is a message too large for one log entry.
 	largeEvery, largeBytes = 200, 600 << 10
 	usualBytes             = 200
@@ -46,7 +48,12 @@ func (w *Workload) startPublishers(ctx, pacing context.Context, web *http.Client
 				if dice.IntN(largeEvery) == 0 {
 					count, padding = 1, largeBytes
 				}
-				if err := p.Publish(ctx, client, count, padding); err != nil && patient {
+				if w.Enough() {
+					count = min(count, maxLateBatch)
+				}
+				if err := p.Publish(ctx, client, count, padding); err == nil {
+					w.wanted.Add(-int64(count))
+				} else if patient {
 					w.fail(fmt.Errorf("the SDK has given up on %s: %w", p.Topic, err))
 				}
 			}

@@ -24,8 +24,12 @@ type Workload struct {
 	// Each of these counts the faults that want it so. The consumers that they
 	// strike are one that pulls and one that is pushed to.
 	LosingReplies, SlowConsumers, DeadConsumers atomic.Int32
+	// Churn has visitors come and go from now on.
+	Churn func()
 
-	fail    func(error)
+	fail func(error)
+	// wanted is how many more messages must be acknowledged.
+	wanted  atomic.Int64
 	sites   []site
 	stayers []stayer
 	// busy has the publishers and the visitors, and serving the rest.
@@ -41,8 +45,9 @@ type site struct {
 }
 
 // Start returns once messages flow. Whatever goes wrong later, other than with a message, is told to fail.
-func Start(ctx context.Context, seed uint64, overlay topology.Overlay, fail func(error)) (*Workload, error) {
+func Start(ctx context.Context, seed uint64, messages int, overlay topology.Overlay, fail func(error)) (*Workload, error) {
 	w, dice := &Workload{fail: fail}, rand.New(rand.NewPCG(seed, 1))
+	w.wanted.Store(int64(messages))
 	transport := &http.Transport{MaxIdleConnsPerHost: 16}
 	context.AfterFunc(ctx, transport.CloseIdleConnections)
 	web := &http.Client{Transport: lossy{transport, w}}
@@ -66,11 +71,8 @@ func Start(ctx context.Context, seed uint64, overlay topology.Overlay, fail func
 		return w, err
 	}
 	w.startPublishers(ctx, pacing, web, dice)
-	if err := w.Flows(ctx); err != nil {
-		return w, err
-	}
-	w.busy.Go(func() { w.churn(ctx, pacing, dice) })
-	return w, nil
+	w.Churn = func() { w.busy.Go(func() { w.churn(ctx, pacing, dice) }) }
+	return w, w.Flows(ctx)
 }
 
 // Flows waits until new messages get from every publisher to every subscriber that
@@ -85,6 +87,9 @@ func (w *Workload) Flows(ctx context.Context, except ...string) error {
 	ailing := w.SlowConsumers.Load()+w.DeadConsumers.Load() > 0
 	return w.Flow(ctx, publishers, w.staying(func(s stayer) bool { return !slices.Contains(except, s.cluster) && (!s.frail || !ailing) }))
 }
+
+// Enough reports whether as many messages are acknowledged as Start was asked for.
+func (w *Workload) Enough() bool { return w.wanted.Load() <= 0 }
 
 // Busy reports whether a message is in flight.
 func (w *Workload) Busy() bool { return w.InFlight(w.staying(func(stayer) bool { return true })) }
