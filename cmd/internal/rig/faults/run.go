@@ -53,6 +53,7 @@ func (r *run) play(ctx context.Context, messages int) (tally ledger.Tally, err e
 	if r.load, err = workload.Start(clients, r.schedule.Seed, messages, r.before, r.fail); err != nil {
 		return tally, fmt.Errorf("before any fault: %w", err)
 	}
+	r.notef("%v", r.load)
 	if !r.schedule.takesOver() { // which may lose a new subscription too
 		r.load.Churn()
 	}

@@ -88,6 +88,15 @@ func (w *Workload) Flows(ctx context.Context, except ...string) error {
 	return w.Flow(ctx, publishers, w.staying(func(s stayer) bool { return !slices.Contains(except, s.cluster) && (!s.frail || !ailing) }))
 }
 
+// String says where the publishers are.
+func (w *Workload) String() string {
+	var places []string
+	for i, s := range w.sites {
+		places = append(places, fmt.Sprintf("%d at %s (%s)", i+1, s.Name, s.Home))
+	}
+	return "publishers " + strings.Join(places, ", ")
+}
+
 // Enough reports whether as many messages are acknowledged as Start was asked for.
 func (w *Workload) Enough() bool { return w.wanted.Load() <= 0 }
 
