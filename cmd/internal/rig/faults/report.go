@@ -24,7 +24,8 @@ type Takeovers struct {
 	Acknowledged int `json:"acknowledged"`
 	Lost         int `json:"lost"`
 	Repeated     int `json:"repeated"`
-	// LagS is the longest lag, and BeyondLag counts the lost and repeated copies that their run's lag does not excuse.
+	// LagS and SlackS are the longest. BeyondLag counts the lost and repeated copies that those of their run do not excuse.
+	SlackS    float64 `json:"slack_s"`
 	LagS      float64 `json:"lag_s"`
 	BeyondLag int     `json:"beyond_lag"`
 }
@@ -37,6 +38,7 @@ func (r *Report) add(played *run, tally ledger.Tally) {
 		t.Repeated += tally.Repeated + tally.Excused.Repeated
 		t.BeyondLag += tally.Lost + tally.Repeated
 		t.LagS = max(t.LagS, float64(played.lag.Milliseconds())/1000)
+		t.SlackS = max(t.SlackS, float64(played.slack.Milliseconds())/1000)
 		return
 	}
 	r.Runs++

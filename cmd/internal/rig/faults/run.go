@@ -30,8 +30,8 @@ type run struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 
-	// lag is that of the outside backups, if they have taken over.
-	lag time.Duration
+	// lag is that of the outside backups, if they have taken over, and slack what is allowed besides.
+	lag, slack time.Duration
 
 	mu      sync.Mutex
 	journal strings.Builder
@@ -63,6 +63,7 @@ func (r *run) play(ctx context.Context, messages int) (tally ledger.Tally, err e
 	r.step("settle", func() error { return r.settle(r.ctx) })
 	r.step("acknowledge enough", r.acknowledge)
 	r.step("deliver the rest", func() error { return r.load.Finish(r.ctx) })
+	r.check(r.load.Tally().Err()) // now too, as the audit of a broken overlay would wait in vain
 	r.step("account for every copy", r.audit)
 	tally = r.load.Tally()
 	r.check(tally.Err())

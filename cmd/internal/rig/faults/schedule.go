@@ -42,7 +42,7 @@ func Plan(first uint64, count int) (schedules []Schedule) {
 func PlanTakeovers(first uint64, count int) (schedules []Schedule) {
 	for seed := first; len(schedules) < count; seed++ {
 		dice := rand.New(rand.NewPCG(seed, 0))
-		schedules = append(schedules, Schedule{Seed: seed, Faults: []Fault{{Kind: takeover.name, At: 2 * slack, For: upTo(dice, 1000)}}})
+		schedules = append(schedules, Schedule{Seed: seed, Faults: []Fault{{Kind: takeover.name, At: leastSlack, For: upTo(dice, 1000)}}})
 	}
 	return schedules
 }

@@ -10,9 +10,8 @@ import (
 	"github.com/belfry-mq/belfry/broker/topology"
 )
 
-// slack is how long a message may take from its acknowledgement to a shard that
-// is then lost, or from that shard to its publisher's ears.
-const slack = time.Second
+// leastSlack is allowed for transit, however quick that was measured to be.
+const leastSlack = time.Second
 
 // destroySite is for the placement spread, in which no operator is needed to serve every client.
 func (s *scene) destroySite() heal {
@@ -24,16 +23,27 @@ func (s *scene) destroySite() heal {
 // takeOver cuts a site off, so that its outside backups fall behind, and then destroys it.
 func (s *scene) takeOver() heal {
 	site := s.disabled(s.cluster())
+	s.slack = max(leastSlack, s.transit())
 	rejoin := s.isolate(site...)
 	return func() {
 		since := s.backedUpAt(site)
 		s.kill(site...)
 		s.lag = time.Since(since)
-		s.notef("the outside backups lag by %v", s.lag)
-		s.load.Excuse(since.Add(-slack), time.Now().Add(slack))
+		s.notef("the outside backups lag by %v, and transit takes up to %v", s.lag, s.slack)
+		s.load.Excuse(since.Add(-s.slack), time.Now().Add(s.slack))
 		rejoin()
 		s.replace(site)
 	}
+}
+
+// transit measures how long a message may matter to a shard after its acknowledgement. The
+// lag is that of commits, and the last of a message's is its removal after delivery. That
+// is over when two later deliveries have come.
+func (s *scene) transit() time.Duration {
+	began := time.Now()
+	s.check(s.load.Flows(s.ctx))
+	s.check(s.load.Flows(s.ctx))
+	return time.Since(began)
 }
 
 // backedUpAt returns when the outside backups of a site were last whole, going by its metrics.

@@ -85,9 +85,11 @@ func (t *Tally) judge(s *Subscriber, f *flow, excused span) {
 	seen, latest := make([]bool, len(f.sent)), -1
 	for _, a := range f.arrivals {
 		switch outcome := f.sent[a.number].outcome; {
-		case seen[a.number] && s.Plain && !a.renamed:
+		case seen[a.number] && a.renamed:
+			blame(&t.Repeated, a.number, "came again, under another id")
+		case seen[a.number] && s.Plain:
 			t.Redelivered++
-		case seen[a.number] && excused.has(f.sent[a.number].answeredAt) && !a.renamed:
+		case seen[a.number] && excused.has(f.sent[a.number].answeredAt):
 			t.Excused.Repeated++
 		case seen[a.number]:
 			blame(&t.Repeated, a.number, "came again")
