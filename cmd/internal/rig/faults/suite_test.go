@@ -19,7 +19,7 @@ func build(t *testing.T, flags ...string) string {
 
 func TestShortRun(t *testing.T) {
 	suite := Suite{Binary: build(t), Clusters: ThreeOfThree(), Messages: 2000, Logf: t.Logf}
-	report, err := suite.Run(t.Context(), append(Plan(11, 2), PlanTakeovers(1, 1)...))
+	report, err := suite.Run(t.Context(), Plan(13, 3))
 	if t.Logf("%+v", report); err != nil {
 		t.Fatal(err)
 	}
