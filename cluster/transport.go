@@ -23,6 +23,8 @@ type transport struct {
 	*raft.NetworkTransport
 	streams *streams
 	group   atomic.Pointer[Group]
+	// quiet is how long a follower may go without a call.
+	quiet time.Duration
 
 	// beating keeps a heartbeat that has come in from outliving the store.
 	beating sync.RWMutex
@@ -50,7 +52,7 @@ func (f follower) caughtUp(patience time.Duration) bool {
 }
 
 func newTransport(config Config) *transport {
-	t := &transport{streams: newStreams(config.Network, config.ID), followers: map[raft.ServerID]follower{}}
+	t := &transport{streams: newStreams(config.Network, config.ID), quiet: config.ElectionTimeout / 4, followers: map[raft.ServerID]follower{}}
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: t.streams, Logger: raftLogger(config.Log), Timeout: callTimeout, MaxPool: 2,
 		MaxRPCsInFlight: 1, // a shard has one entry under way, so there is nothing to pipeline
@@ -82,6 +84,7 @@ func (t *transport) note(id raft.ServerID, term uint64, change func(*follower)) 
 
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	if request.PrevLogEntry == 0 && len(request.Entries) == 0 && request.LeaderCommitIndex == 0 {
+		t.spareHeartbeat(id, request.Term)
 		err := t.NetworkTransport.AppendEntries(id, to, request, response)
 		t.note(id, request.Term, func(f *follower) { f.heardAt = nowIf(err == nil) })
 		return err
@@ -90,13 +93,24 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	err := t.NetworkTransport.AppendEntries(id, byLane(peer.Data, to), request, response)
 	t.note(id, request.Term, func(f *follower) {
 		if err == nil && response.Success {
-			f.match, f.forsaken = request.PrevLogEntry+uint64(len(request.Entries)), false
+			f.match, f.forsaken, f.heardAt = request.PrevLogEntry+uint64(len(request.Entries)), false, time.Now()
 		}
 		if f.levelAt = nowIf(err == nil && response.Success && f.match >= request.LeaderCommitIndex); !f.levelAt.IsZero() {
 			f.wholeAt = sent
 		}
 	})
 	return t.afterReturn(id, request.Term, err)
+}
+
+// spareHeartbeat waits while the follower has heard from its leader anyway. Raft would send
+// ten in each time-out, which is most of what an idle node does.
+func (t *transport) spareHeartbeat(id raft.ServerID, term uint64) {
+	for {
+		wait := t.quiet - time.Since(t.follower(id, term).heardAt)
+		if wait <= 0 || retry.Wait(t.streams.ctx, wait) != nil {
+			return
+		}
+	}
 }
 
 func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {

@@ -107,12 +107,18 @@ func (r *Replica) StoreLogs(logs []*raft.Log) error {
 	if err := batch.Commit(pebble.Sync); err != nil {
 		return err
 	}
+	for _, log := range logs {
+		r.recent.add(log)
+	}
 	r.extendLog(logs[0].Index, logs[len(logs)-1].Index, size)
 	return nil
 }
 
 // GetLog reads the entry at index, with its parts put back.
 func (r *Replica) GetLog(index uint64, log *raft.Log) error {
+	if r.recent.get(index, log) {
+		return nil
+	}
 	gen, view := r.keys(), r.db.NewSnapshot()
 	defer view.Close()
 	value, err := get(view, gen.indexed(spaceLog, index))
@@ -154,6 +160,7 @@ func (r *Replica) DeleteRange(from, through uint64) error {
 func (r *Replica) cut(from, through uint64) error {
 	r.state.Lock()
 	defer r.state.Unlock()
+	r.recent.drop(from, through)
 	gen, batch, size := r.keys(), r.db.NewBatch(), int64(0)
 	defer batch.Close()
 	err := scan(r.db, gen.indexed(spaceLog, from), gen.indexed(spaceLog, through+1), func(key, value []byte) bool {

@@ -35,6 +35,7 @@ type Replica struct {
 		sync.Mutex
 		first, next uint64
 	}
+	recent   recent
 	logBytes atomic.Int64 // what the log takes
 	appended atomic.Int64 // what was ever added to it since opening
 }

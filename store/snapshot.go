@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
@@ -120,6 +121,7 @@ func (r *Replica) Install() error {
 		return err
 	}
 	r.adopt(staged)
+	r.recent.drop(0, math.MaxUint64)
 	r.state.staged = nil
 	r.logBytes.Store(0)
 	r.log.Lock()

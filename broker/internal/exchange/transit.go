@@ -65,7 +65,7 @@ func (p *Peer) Free(taken *Progress) *shard.Pending {
 	for priority, last := range taken.GetCursors() {
 		c.Settle = append(c.Settle, &shard.Settle{Mailbox: p.Mailbox, Priority: priority, First: 1, Count: last})
 	}
-	return p.exchange.shard.Submit(c)
+	return p.exchange.shard.SubmitIdly(c)
 }
 
 // Taken returns how far this shard has taken the peer's messages. Nobody may change that.

@@ -56,6 +56,10 @@ func (l *Leader) Submit(c *Command) *Pending {
 	return l.proposer.submit(c, payloads)
 }
 
+// SubmitIdly is Submit for a command without bodies that is worth no sync of its own. It
+// travels with the next, or goes alone after a moment, or when somebody waits for it.
+func (l *Leader) SubmitIdly(c *Command) *Pending { return l.proposer.submitIdly(c) }
+
 // Do submits a command and waits for it.
 func (l *Leader) Do(c *Command) error {
 	_, err := l.Submit(c).Wait()

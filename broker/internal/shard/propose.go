@@ -2,6 +2,7 @@ package shard
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,12 +26,17 @@ type Pending struct {
 	done   chan struct{}
 	result Result
 	err    error
+	// hurry is set in one that waits for another command to travel with.
+	hurry func()
 }
 
 // Wait returns once the command is on a quorum's disks and applied here. The
 // error is cluster.ErrNotLeader or cluster.ErrOutcomeUnknown. It takes no
 // context: a caller that gave up could not tell what its memory should say.
 func (p *Pending) Wait() (Result, error) {
+	if p.hurry != nil {
+		p.hurry()
+	}
 	<-p.done
 	return p.result, p.err
 }
@@ -73,7 +79,9 @@ type proposer struct {
 	mu      sync.Mutex
 	arrived sync.Cond
 	queue   []*Pending
-	closed  bool
+	// due says that something in the queue is not to wait.
+	due    bool
+	closed bool
 }
 
 func newProposer(leader *cluster.Leader, now func() time.Time) *proposer {
@@ -97,14 +105,36 @@ func (p *proposer) close() {
 }
 
 func (p *proposer) submit(command *Command, payloads []payload) *Pending {
-	pending := &Pending{command: command, payloads: payloads, done: make(chan struct{})}
+	return p.enqueue(&Pending{command: command, payloads: payloads, done: make(chan struct{})})
+}
+
+// idleAfter is the longest that a command waits for another to travel with.
+const idleAfter = 100 * time.Millisecond
+
+func (p *proposer) submitIdly(command *Command) *Pending {
+	pending := &Pending{command: command, done: make(chan struct{})}
+	pending.hurry = func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if slices.Contains(p.queue, pending) {
+			p.due = true
+			p.arrived.Signal()
+		}
+	}
+	defer time.AfterFunc(idleAfter, pending.hurry)
+	return p.enqueue(pending)
+}
+
+func (p *proposer) enqueue(pending *Pending) *Pending {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return pending.finish(Result{}, cluster.ErrNotLeader)
 	}
-	p.queue = append(p.queue, pending)
-	p.arrived.Signal()
+	if p.queue = append(p.queue, pending); pending.hurry == nil {
+		p.due = true
+		p.arrived.Signal()
+	}
 	return pending
 }
 
@@ -127,7 +157,7 @@ func (p *proposer) propose(taken []*Pending) {
 func (p *proposer) take() []*Pending {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.queue) == 0 && !p.closed {
+	for !p.due && !p.closed {
 		p.arrived.Wait()
 	}
 	p.gather()
@@ -141,7 +171,7 @@ func (p *proposer) take() []*Pending {
 	}
 	taken := p.queue[:n:n]
 	if p.queue = p.queue[n:]; len(p.queue) == 0 {
-		p.queue = nil // or the array would keep the bodies alive
+		p.queue, p.due = nil, false // or the array would keep the bodies alive
 	}
 	return taken
 }
