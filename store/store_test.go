@@ -158,3 +158,23 @@ func FuzzDecodeEntry(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEntryThatIsReadBackAtOnceIsNeverStale(t *testing.T) {
+	r, _ := open(t, vfs.NewMem())
+	reads := func(index uint64, want *raft.Log) {
+		t.Helper()
+		got := new(raft.Log)
+		if err := r.GetLog(index, got); want == nil && !errors.Is(err, raft.ErrLogNotFound) || want != nil && !reflect.DeepEqual(got, want) {
+			t.Errorf("entry %d is %+v, %v", index, got, err)
+		}
+	}
+	reads(1, nil)
+	reused := entry(2, "old")
+	check(t, r.StoreLogs([]*raft.Log{entry(1, "a"), reused, entry(3)}))
+	clear(reused.Data)
+	reads(2, entry(2, "old"))
+	check(t, errors.Join(r.DeleteRange(2, 3), r.StoreLog(entry(2, "new")), r.DeleteRange(1, 1)))
+	reads(1, nil)
+	reads(2, entry(2, "new"))
+	reads(3, nil)
+}

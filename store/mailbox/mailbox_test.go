@@ -178,3 +178,28 @@ func TestAHugeBacklogIsForwardedInStepsAndInOrder(t *testing.T) {
 		t.Errorf("%d were forwarded, the new one as number %d", len(items), slices.Index(bodies, "new"))
 	}
 }
+
+func TestAnIncarnationGivesOutNumbersOfItsOwn(t *testing.T) {
+	r := newRig(t)
+	add := func(body string) {
+		r.apply(body, func(c *mailbox.Change, parts []*store.Part) {
+			c.Create(1, nil)
+			c.Append(1, mailbox.Normal, parts, nil, 0)
+		})
+	}
+	at := func(number uint64) mailbox.Position {
+		return mailbox.Position{Priority: mailbox.Normal, Number: number}
+	}
+	add("inherited")
+	r.do(func(c *mailbox.Change) { c.Incarnate(2) })
+	add("new")
+	r.do(func(c *mailbox.Change) { c.Acknowledge(1, at(2), 100) }) // which the former self may have given out
+	if items, bodies := r.list(1); !slices.Equal(bodies, []string{"inherited", "new"}) || items[1].Position != at(mailbox.Base(2)+1) {
+		t.Fatalf("it holds %v at %v", bodies, items)
+	}
+	state, summary := r.State(1), r.Summary()
+	got := []bool{state.HasHad(at(1)), state.HasHad(at(2)), state.HasHad(at(mailbox.Base(1) + 1)), summary.HasHad(1), summary.HasHad(2), summary.HasHad(mailbox.Base(1) + 1)}
+	if !slices.Equal(got, []bool{true, false, false, true, false, false}) {
+		t.Errorf("what it has had: %v", got)
+	}
+}

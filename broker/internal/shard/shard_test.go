@@ -153,3 +153,16 @@ func TestCommandsThatWaitShareAnEntry(t *testing.T) {
 		t.Errorf("%d entries for 200 commands", entries)
 	}
 }
+
+func TestAnIdleCommandGoesWithTheNextOrElseAlone(t *testing.T) {
+	s := shardtest.Start(t, nil)
+	id := create(t, s)
+	idle := s.SubmitIdly(new(shard.Command))
+	do(t, s, publish([]byte("next"), id))
+	select {
+	case <-idle.Done():
+	default:
+		t.Error("it was left behind")
+	}
+	waittest.Receive(t, "one that has no company", s.SubmitIdly(new(shard.Command)).Done())
+}
