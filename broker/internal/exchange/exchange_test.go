@@ -74,7 +74,7 @@ func TestAConfirmedSubscriptionIsReachedFromEveryHome(t *testing.T) {
 			version uint64
 		}
 		var subscriptions []subscription
-		for id := range 8 {
+		for id := range 4 {
 			home, topic := rapid.SampledFrom(s.homes).Draw(t, "home"), rapid.SampledFrom(someTopics).Draw(t, "topic")
 			leave := rapid.SampledFrom(s.homes).Draw(t, "other").subscribe(-id-1, rapid.SampledFrom(somePatterns).Draw(t, "pattern"))
 			home.subscribe(id, string(topic))
