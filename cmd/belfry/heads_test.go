@@ -92,7 +92,12 @@ func TestStreamsTakeTheCheapestPathAndGoRoundAFailedLink(t *testing.T) {
 	takes(detour)
 	w.settle()
 	w.cut(false, "a", "c")
-	a.awaitPath("a", "c", "avoided while it is suspected", func(p topology.Path) bool { return p.State == "suspected" && len(p.Via) == 1 })
+	a.awaitPath("a", "c", "trusted again", func(p topology.Path) bool {
+		if p.State == "suspected" && len(p.Via) == 0 {
+			t.Error("a link is used while it is suspected")
+		}
+		return p.State == "up"
+	})
 	takes(direct)
 
 	a.set(`{"link-costs": "a/c=1m"}`)

@@ -78,7 +78,11 @@ func TestALostClusterGoesOnFromItsBackupsAndIsSalvaged(t *testing.T) {
 	w.cut(true, "c", "a", "b")
 	backup.begin()
 	late := lost.PullPoint("t:x")
+	const sent = `link_messages_total{direction="sent"}`
+	before := lost.metric(sent)
 	lost.Publish("t:x", "cut off")
+	lost.awaitMetric(sent, before+1)
+	lost.awaitMetric("backlog_messages", 5) // in two PullPoints and the gateway, and no longer in the home's link
 	receipt := lost.Pull(inside, `<belfry:Lease receiver="r">PT1H</belfry:Lease>`)[1].Receipt
 	a.await(http.StatusOK, "/readyz")
 	b.await(http.StatusOK, "/readyz")
@@ -270,7 +274,11 @@ func TestAClusterOfThreeIsLostTwiceAndSalvagedInAnyOrder(t *testing.T) {
 	}
 	a.run("", sites[1]...).succeeds()
 	a.run("", sites[0]...).succeeds()
-	Equal(t, "salvaged", slices.Compact(a.collect(pullPoint, 2)), "second", "first")
+	var texts []string // with repeats, since both ends of a link may have held one
+	waittest.For(t, "both", func() bool {
+		texts = append(texts, a.Drain(a.via(pullPoint))...)
+		return slices.Contains(texts, "first") && slices.Contains(texts, "second")
+	})
 	Equal(t, "salvaged with its PullPoint", a.collect(late, 1)[:1], "first")
 	a.Select(a.via(late), "<wsnt:DestroyPullPoint/>", "/*")
 	a.run("", sites[0]...).succeeds()

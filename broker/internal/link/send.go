@@ -88,8 +88,8 @@ func (l *links) sendBulletin(p *exchange.Peer, c *conversation) {
 		if update == nil {
 			ok = c.await(changed)
 		} else if ok = c.say(update); ok {
-			feed.Taken()
 			l.Metrics.notices.Add(float64(len(update.Post) + len(update.Remove)))
+			feed.Taken()
 		}
 	}
 }
