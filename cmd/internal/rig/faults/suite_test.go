@@ -1,8 +1,11 @@
 package faults
 
 import (
+	"io/fs"
+	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
@@ -10,11 +13,33 @@ import (
 
 func build(t *testing.T, flags ...string) string {
 	t.Helper()
+	noteSources(t)
 	binary := filepath.Join(t.TempDir(), "node")
 	if err := rig.Build(t.Context(), Program, binary, flags...); err != nil {
 		t.Fatal(err)
 	}
 	return binary
+}
+
+// noteSources looks at every source file, so that "go test" does not reuse a result once one has changed.
+func noteSources(t *testing.T) {
+	t.Helper()
+	root, err := rig.Source(t.Context())
+	if err == nil {
+		err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+			case entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), "."):
+				return fs.SkipDir
+			case strings.HasSuffix(path, ".go"):
+				_, err = os.Stat(path)
+			}
+			return err
+		})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestShortRun(t *testing.T) {
