@@ -20,7 +20,7 @@ type choice struct {
 
 // choose returns the nodes for a group, of which the first so many are to vote.
 func (p *placer) choose(g *Group) (nodes []*Node, voters int) {
-	c := &choice{placer: p, group: g, spread: p.Spreads(g, p.policy)}
+	c := &choice{placer: p, group: g, spread: p.spreads(g, p.policy)}
 	candidates := filter(p.Nodes, func(n *Node) bool {
 		condition := p.health[n.Id]
 		return g.suits(n) && (g.On(n.Id) != nil || !condition.Dead && !condition.DiskFull || g.Founder == "" && g.Owner == n.Id)
@@ -57,8 +57,8 @@ func balanced(nodes []*Node) ([]*Node, int) {
 	return nodes, voters
 }
 
-// Spreads reports whether a shard's voters are to be in different clusters. With too few of those, they stay local.
-func (x *Roster) Spreads(g *Group, policy Policy) bool {
+// spreads reports whether a shard's voters are to be in different clusters. With too few of those, they stay local.
+func (x *Roster) spreads(g *Group, policy Policy) bool {
 	return g.Kind != Kind_KIND_MANAGER && policy.Placement(g.Cluster) == Spread && len(filter(x.Clusters(), func(name string) bool {
 		return policy.Placement(name) != Isolated && slices.ContainsFunc(x.NodesOf(name), (*Node).keepsShards)
 	})) >= spreadOver

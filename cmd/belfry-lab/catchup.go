@@ -116,10 +116,8 @@ func midTransfer(ctx context.Context, victim *rig.Node, home string, mib int) (l
 	if err != nil {
 		return "", err
 	}
-	for _, s := range o.Clusters[0].Shards {
-		if s.Name == home && s.Leader != "" && s.Leader != victim.Name {
-			return s.Leader, nil
-		}
+	if s := o.Shard(home); s.Leader != "" && s.Leader != victim.Name {
+		return s.Leader, nil
 	}
 	return "", errors.New("the refilling was over before it could be crashed: try a larger --mib")
 }
