@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
-	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/units"
 )
 
 // measureEvery is how stale the free space may be.
@@ -69,7 +69,7 @@ func (d *disk) room(bytes int64) (done func(), err error) {
 	done = func() { d.promised.Add(-2 * bytes) }
 	if free, _ := d.volume(); free-d.promised.Add(2*bytes) < d.keepFree {
 		done()
-		return nil, fmt.Errorf("the broker's disk has less than %s free: %w", size.Bytes(d.keepFree), home.ErrBusy)
+		return nil, fmt.Errorf("the broker's disk has less than %s free: %w", units.Bytes(d.keepFree), home.ErrBusy)
 	}
 	return done, nil
 }

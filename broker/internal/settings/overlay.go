@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/routing/netmap"
+	"github.com/belfry-mq/belfry/wsn/units"
 )
 
 // maxReplicas is more than any group has a use for.
@@ -36,7 +36,7 @@ func parseBetween(text string, least, most int64) (int, error) {
 
 func parseCertificateLifetime(v *Values, text string) (err error) {
 	const least = 4 * time.Second // a certificate's times are whole seconds
-	if v.Policy.CertificateLifetime, err = parseDuration(text); err == nil && v.Policy.CertificateLifetime < least {
+	if v.Policy.CertificateLifetime, err = units.ParseDuration(text); err == nil && v.Policy.CertificateLifetime < least {
 		err = fmt.Errorf("%q is less than %v", text, least)
 	}
 	return err
@@ -131,7 +131,7 @@ func parseLinkCosts(v *Values, text string) (err error) {
 		if strings.EqualFold(text, "forbidden") {
 			return manager.Forbidden, nil
 		}
-		cost, err := parseDuration(text)
+		cost, err := units.ParseDuration(text)
 		if err != nil || cost > netmap.MaxCost {
 			return 0, fmt.Errorf(`%.40q is neither a duration of up to %v, such as 50ms, nor "forbidden"`, text, netmap.MaxCost)
 		}
@@ -145,14 +145,14 @@ const leastBandwidth = 8 << 10
 
 func parseLinkBandwidth(v *Values, text string) (err error) {
 	v.Policy.Bandwidths, err = parseByLink(text, "east/west=2MB", func(text string) (int64, error) {
-		var bytes size.Bytes
+		var bytes units.Bytes
 		if strings.EqualFold(text, unlimited) {
 			return 0, nil
 		}
 		// Sizes ignore case, so a rate in bits would pass for eight times as much.
 		amount := strings.TrimSuffix(text, "/s")
 		if inBits := strings.HasSuffix(amount, "b") && amount != strings.ToLower(amount); inBits || bytes.Set(amount) != nil || bytes < leastBandwidth {
-			return 0, fmt.Errorf("%.40q is neither %s or more bytes a second, such as 2MB, nor %q", text, size.Bytes(leastBandwidth), unlimited)
+			return 0, fmt.Errorf("%.40q is neither %s or more bytes a second, such as 2MB, nor %q", text, units.Bytes(leastBandwidth), unlimited)
 		}
 		return int64(bytes), nil
 	})

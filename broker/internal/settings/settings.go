@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/wsn/units"
 )
 
 // Values is the settings, parsed. A limit of 0 is none.
@@ -64,10 +64,13 @@ func limit(parse parser) parser {
 // All lists the settings.
 var All = []Setting{
 	{"mailbox-quota", "1GiB", "`size` at which a subscription or PullPoint evicts its oldest messages",
-		limit(func(v *Values, text string) error { return (*size.Bytes)(&v.MailboxQuota).Set(text) })},
+		limit(func(v *Values, text string) error { return (*units.Bytes)(&v.MailboxQuota).Set(text) })},
 	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict their oldest messages", limit(parseBudget)},
 	{"message-lifetime", "7d", "`duration` after which a waiting message expires",
-		limit(func(v *Values, text string) (err error) { v.MessageLifetime, err = parseDuration(text); return err })},
+		limit(func(v *Values, text string) (err error) {
+			v.MessageLifetime, err = units.ParseDuration(text)
+			return err
+		})},
 	{"max-subscriptions", "1000000", "`number` of subscriptions above which Subscribe is refused",
 		limit(func(v *Values, text string) (err error) { v.MaxSubscriptions, err = parseCount(text); return err })},
 	{"max-pullpoints", "100000", "`number` of PullPoints above which CreatePullPoint is refused",
@@ -75,7 +78,7 @@ var All = []Setting{
 	{"max-registrations", "10000", "`number` of registrations above which RegisterPublisher is refused",
 		limit(func(v *Values, text string) (err error) { v.MaxRegistrations, err = parseCount(text); return err })},
 	{"renew-grace", "0", "`duration` for which a subscription that has expired can still be renewed",
-		func(v *Values, text string) (err error) { v.RenewGrace, err = parseDuration(text); return err }},
+		func(v *Values, text string) (err error) { v.RenewGrace, err = units.ParseDuration(text); return err }},
 	{"requires-registration", "false", "refuse Notify from publishers that have not registered",
 		func(v *Values, text string) (err error) { v.RequiresRegistration, err = parseSwitch(text); return err }},
 	{"fixed-topic-set", "false", "allow only the topics that are declared",
@@ -85,7 +88,10 @@ var All = []Setting{
 	{"backups", "2", "`number` of other nodes that keep a replica of each home", parseBackups},
 	{"managers", "3", "`number` of nodes that keep a replica of the manager", parseManagers},
 	{"rebuild-after", "1m", "`duration` for which a node may be down before its replicas are rebuilt elsewhere",
-		limit(func(v *Values, text string) (err error) { v.Policy.RebuildAfter, err = parseDuration(text); return err })},
+		limit(func(v *Values, text string) (err error) {
+			v.Policy.RebuildAfter, err = units.ParseDuration(text)
+			return err
+		})},
 	{"certificate-lifetime", "90d", "`duration` of a node's certificate, which is renewed halfway", parseCertificateLifetime},
 	{"cluster-rules", "", "`CIDR=CLUSTER,...`: the cluster of a node that joins from those addresses and names none", parseClusterRules},
 	{"placement", "local", "`[CLUSTER=]WAY,...`: where shards have their replicas: local, spread or isolated", parsePlacement},
@@ -126,9 +132,9 @@ func Parse(set map[string]string) (Values, error) {
 
 func parseBudget(v *Values, text string) error {
 	if !strings.Contains(text, "%") {
-		return (*size.Bytes)(&v.budgetBytes).Set(text)
+		return (*units.Bytes)(&v.budgetBytes).Set(text)
 	}
-	percent, ok := size.Amount(text, size.Unit{Name: "%", Size: 1})
+	percent, ok := units.Amount(text, units.Unit{Name: "%", Size: 1})
 	if !ok || percent > 100 {
 		return fmt.Errorf("%q is not a share of up to 100%%", text)
 	}
@@ -150,16 +156,4 @@ func parseCount(text string) (int64, error) {
 		return 0, fmt.Errorf("%q is not a whole number", text)
 	}
 	return count, nil
-}
-
-// parseDuration is time.ParseDuration, and also reads whole or broken days.
-func parseDuration(text string) (time.Duration, error) {
-	if days, ok := size.Amount(text, size.Unit{Name: "d", Size: float64(24 * time.Hour)}); ok {
-		return time.Duration(days), nil
-	}
-	d, err := time.ParseDuration(strings.TrimSpace(text))
-	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%q is not a duration, such as 90s, 12h or 7d", text)
-	}
-	return d, nil
 }

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/buffers"
+	"github.com/belfry-mq/belfry/wsn/units"
 )
 
 // httpFault is a fault that has a status of its own, since it arose below SOAP.
@@ -67,7 +67,7 @@ func (a *API) readBody(r *http.Request, t *tab) ([]byte, error) {
 
 func (a *API) tooLarge() error {
 	return httpFault{
-		wsn.Faultf("the request is larger than the limit of %s", size.Bytes(a.config.MaxRequest)),
+		wsn.Faultf("the request is larger than the limit of %s", units.Bytes(a.config.MaxRequest)),
 		http.StatusRequestEntityTooLarge,
 	}
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/belfry-mq/belfry/broker"
-	"github.com/belfry-mq/belfry/broker/size"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/wsn/units"
 )
 
 func serveCommand(env broker.Env) *cobra.Command {
@@ -141,15 +141,15 @@ func startOver(config broker.Config, damage error) {
 var aggregateFlag = regexp.MustCompile(`(?s)^((?:\{[^}]*\}|[^={])+)=(.*)$`)
 
 func addLimits(flags *pflag.FlagSet, l *broker.Limits) {
-	flags.Var((*size.Bytes)(&l.RequestBytes), "max-request", "largest request")
+	flags.Var((*units.Bytes)(&l.RequestBytes), "max-request", "largest request")
 	flags.IntVar(&l.Messages, "max-messages", l.Messages, "most messages in a request")
 	flags.IntVar(&l.Depth, "max-depth", l.Depth, "deepest nesting of XML")
 	flags.IntVar(&l.Attributes, "max-attributes", l.Attributes, "most attributes of an element")
 	flags.IntVar(&l.Namespaces, "max-namespaces", l.Namespaces, "most namespace declarations in scope")
 	flags.IntVar(&l.ExpressionBytes, "max-expression", l.ExpressionBytes, "most bytes in an expression")
-	flags.Var((*size.Bytes)(&l.BytesInFlight), "max-bytes-in-flight", "memory for requests, and as much for replies")
+	flags.Var((*units.Bytes)(&l.BytesInFlight), "max-bytes-in-flight", "memory for requests, and as much for replies")
 	flags.IntVar(&l.Connections, "max-connections", l.Connections, "most connections from clients")
-	flags.Var((*size.Bytes)(&l.FreeDiskBytes), "min-free-disk", "free disk below which publishers get 503")
+	flags.Var((*units.Bytes)(&l.FreeDiskBytes), "min-free-disk", "free disk below which publishers get 503")
 	flags.DurationVar(&l.HeaderTimeout, "header-timeout", l.HeaderTimeout, "time for a request's headers to arrive")
 	flags.DurationVar(&l.BodyTimeout, "body-timeout", l.BodyTimeout, "time for a whole request to arrive, and for a reply to leave")
 	flags.DurationVar(&l.PushTimeout, "push-timeout", l.PushTimeout, "time for a consumer to answer")

@@ -1,12 +1,13 @@
-// Package size reads and writes amounts with units, for flags and settings. It
-// is the server's own, and no part of the offered API.
-package size
+// Package units reads and writes amounts with units, for flags, settings and rules.
+// It is Belfry's own, and no part of the offered API.
+package units
 
 import (
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Unit is a name, and how much one of it is.
@@ -47,6 +48,18 @@ func (b Bytes) String() string {
 
 // Type names the value in a command's help.
 func (Bytes) Type() string { return "size" }
+
+// ParseDuration is time.ParseDuration for what is not negative, and also reads whole or broken days.
+func ParseDuration(text string) (time.Duration, error) {
+	if days, ok := Amount(text, Unit{"d", float64(24 * time.Hour)}); ok {
+		return time.Duration(days), nil
+	}
+	d, err := time.ParseDuration(strings.TrimSpace(text))
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration, such as 90s, 12h or 7d", text)
+	}
+	return d, nil
+}
 
 // Amount reads a number that is not negative, and one of units after it.
 func Amount(text string, units ...Unit) (int64, bool) {
