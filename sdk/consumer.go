@@ -19,10 +19,10 @@ const maxDeliveryBytes = 64 << 20
 // order, and for different subscriptions at the same time.
 //
 // It remembers the last 100,000 messages, so a repeat does not reach the
-// handler. Of the options, only [WithAttempts] applies.
+// handler. Of the options, only [WithAttempts] and [WithNewestOnly] apply.
 func NewConsumer(handler Handler, options ...SubscribeOption) http.Handler {
 	o, _ := readOptions(options)
-	return &consumer{handler: handler, history: newHistory(max(o.attempts, 1))}
+	return &consumer{handler: handler.newestOnly(o.orderKey), history: &history{attempts: max(o.attempts, 1)}}
 }
 
 type consumer struct {

@@ -2,7 +2,6 @@ package sdk
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"sync"
 	"time"
@@ -10,12 +9,9 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 )
 
-const (
-	historySize = 100_000
-	// grudge is how long a message that was given up is refused unseen: long
-	// enough for the broker to single it out and make it a dead letter.
-	grudge = time.Minute
-)
+// grudge is how long a message that was given up is refused unseen: long
+// enough for the broker to single it out and make it a dead letter.
+const grudge = time.Minute
 
 var errUnderWay = errors.New("an earlier delivery of this message is still being handled")
 
@@ -24,22 +20,14 @@ type history struct {
 	attempts int
 
 	mu      sync.Mutex
-	records map[historyKey]*record
-	order   []historyKey // a ring, once it is full
-	oldest  int
+	records memory[record]
 }
-
-type historyKey [16]byte
 
 type record struct {
 	underWay, handled bool
 	failures          int
 	givenUp           error
 	givenUpAt         time.Time
-}
-
-func newHistory(attempts int) *history {
-	return &history{attempts: attempts, records: map[historyKey]*record{}}
 }
 
 // once calls handle, unless it is known how that ends. Its error is Permanent
@@ -50,7 +38,7 @@ func (h *history) once(ctx context.Context, m wsn.Message, handle func() error) 
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r := h.find(m)
+	r := h.records.find(m.ID, m.Subscription)
 	switch {
 	case r.handled:
 		return nil
@@ -72,25 +60,4 @@ func (h *history) once(ctx context.Context, m wsn.Message, handle func() error) 
 		return r.givenUp
 	}
 	return err
-}
-
-// find tells subscriptions apart, since each is owed its own copy of a message.
-func (h *history) find(m wsn.Message) *record {
-	name := m.ID
-	if m.Subscription != nil {
-		name += " " + m.Subscription.Address
-	}
-	sum := sha256.Sum256([]byte(name))
-	key := historyKey(sum[:])
-	if r := h.records[key]; r != nil {
-		return r
-	}
-	if len(h.order) < historySize {
-		h.order = append(h.order, key)
-	} else {
-		delete(h.records, h.order[h.oldest])
-		h.order[h.oldest], h.oldest = key, (h.oldest+1)%historySize
-	}
-	h.records[key] = new(record)
-	return h.records[key]
 }

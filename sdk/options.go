@@ -1,11 +1,13 @@
 package sdk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -19,6 +21,8 @@ type subscribeOptions struct {
 	attempts, maxBatch int
 	queries            []soap.Query
 	subtopics          *bool
+	lifetimes          soap.Lifetimes
+	orderKey           func(wsn.Message) string
 }
 
 // WithName makes a subscription outlive the process, and collect messages until
@@ -65,6 +69,37 @@ func WithSubtopics(include bool) SubscribeOption {
 	return func(o *subscribeOptions) { o.subtopics = &include }
 }
 
+// WithMessageLifetime sets how long messages of some classes may wait for the
+// subscriber, or those of all others if it names none. The default is the broker's.
+// A subscription with a name keeps its lifetimes until it is given others.
+func WithMessageLifetime(d time.Duration, classes ...string) SubscribeOption {
+	return func(o *subscribeOptions) {
+		if o.lifetimes == nil {
+			o.lifetimes = soap.Lifetimes{}
+		}
+		if len(classes) == 0 {
+			o.lifetimes[""] = d
+		}
+		for _, class := range classes {
+			o.lifetimes[class] = d
+		}
+	}
+}
+
+// WithNewestOnly acknowledges a message unseen if one that was published later has
+// been handled for the same key. An alarm can overtake an older "cleared" of a lower
+// class, and this keeps that from having the last word.
+//
+// The key says what a message is about, such as its sensor; a message with an empty
+// key is never dropped. With a nil function the key is the topic and the producer.
+// The process remembers the last 100,000 keys, and forgets them when it ends.
+func WithNewestOnly(key func(wsn.Message) string) SubscribeOption {
+	if key == nil {
+		key = sourceOf
+	}
+	return func(o *subscribeOptions) { o.orderKey = key }
+}
+
 func readOptions(options []SubscribeOption) (subscribeOptions, error) {
 	o := subscribeOptions{lease: 30 * time.Second, attempts: 8}
 	for _, option := range options {
@@ -75,6 +110,11 @@ func readOptions(options []SubscribeOption) (subscribeOptions, error) {
 	}
 	if o.lifetime < 0 || o.lease <= 0 || o.attempts < 1 || o.maxBatch < 0 {
 		return o, fmt.Errorf("%w option: a lifetime, a lease, a batch and the attempts must be positive", ErrInvalid)
+	}
+	for class, d := range o.lifetimes {
+		if err := checkName("class", class); err != nil || d <= 0 {
+			return o, cmp.Or(err, fmt.Errorf("%w option: a message's lifetime must be positive", ErrInvalid))
+		}
 	}
 	for _, q := range o.queries {
 		if _, err := q.Compile(); err != nil {

@@ -20,9 +20,11 @@ const (
 	longPoll = 25 * time.Second
 	// idlePoll paces the polls of a broker that cannot wait for messages.
 	idlePoll = 250 * time.Millisecond
-	// A batch should take about this long, so that a slow handler does not hoard
-	// what others could do. Handled messages are settled at least this often.
-	batchTime = time.Second
+	// A batch should take about this long, so that a slow handler neither hoards what others could
+	// do, nor keeps an urgent message waiting. Where a request takes long, it may be that of a few.
+	batchTime, batchRequests = 200 * time.Millisecond, 8
+	// Handled messages are settled at least this often.
+	settleEvery = time.Second
 )
 
 var handlerBackoff = retry.Backoff{First: 100 * time.Millisecond, Max: 15 * time.Second}
@@ -39,11 +41,11 @@ type receiver struct {
 }
 
 func newReceiver(s *Subscription, handler Handler) *receiver {
-	return &receiver{Subscription: s, handler: handler, name: cmp.Or(s.options.receiver, rand.Text())}
+	return &receiver{Subscription: s, handler: handler.newestOnly(s.options.orderKey), name: cmp.Or(s.options.receiver, rand.Text())}
 }
 
 func (r *receiver) run(ctx context.Context) error {
-	count, most := 1, cmp.Or(r.options.maxBatch, 100)
+	count, most, quickest := 1, cmp.Or(r.options.maxBatch, 100), time.Duration(0)
 	for failures := 0; ctx.Err() == nil; {
 		asked := time.Now()
 		messages, err := r.get(ctx, count, longPoll, r.options.lease)
@@ -58,8 +60,11 @@ func (r *receiver) run(ctx context.Context) error {
 			_ = retry.Wait(ctx, idlePoll-time.Since(asked))
 		default:
 			began := time.Now()
+			if took := began.Sub(asked); count > 1 && len(messages) == count && (quickest == 0 || took < quickest) {
+				quickest = took // which has not waited for them
+			}
 			r.handleBatch(ctx, messages)
-			fitting := int64(len(messages)) * int64(batchTime) / max(1, int64(time.Since(began)))
+			fitting := int64(len(messages)) * int64(min(max(batchTime, batchRequests*quickest), settleEvery)) / max(1, int64(time.Since(began)))
 			count, failures = int(max(1, min(fitting, int64(4*count), int64(most)))), 0
 		}
 	}
@@ -89,7 +94,7 @@ func (r *receiver) handleBatch(ctx context.Context, messages []soap.Notification
 		defer holder.Wait()
 		defer letGo()
 		holder.Go(func() {
-			for retry.Wait(holding, min(batchTime, r.options.lease/3)) == nil {
+			for retry.Wait(holding, min(settleEvery, r.options.lease/3)) == nil {
 				_, _ = r.get(holding, 0, 0, r.options.lease) // the next poll reports trouble
 			}
 		})

@@ -35,7 +35,7 @@ type Subscription struct {
 }
 
 // Subscribe calls handler for each message on the topics that an expression
-// selects, one at a time and in order, until ctx ends. It needs no listening
+// selects, one at a time and in order within each class, until ctx ends. It needs no listening
 // port. It returns once the subscription exists, so nothing published later is
 // missed, unless part of a cluster is down: see [Subscription.WaitConfirmed].
 //
@@ -47,7 +47,7 @@ func (c *Client) Subscribe(ctx context.Context, expression string, handler Handl
 		return nil, err
 	}
 	created, err := ask[*soap.CreatePullPointResponse](ctx, c, s.at(c.pullPoints),
-		&soap.CreatePullPoint{Name: s.request.Name, Termination: s.request.Termination})
+		&soap.CreatePullPoint{Name: s.request.Name, Termination: s.request.Termination, Lifetimes: s.options.lifetimes})
 	if err != nil {
 		return nil, fmt.Errorf("create a PullPoint: %w", err)
 	}
@@ -62,7 +62,7 @@ func (c *Client) SubscribePush(ctx context.Context, expression, url string, opti
 	if err != nil {
 		return nil, err
 	}
-	s.request.Consumer.Address, s.request.MaxBatch = url, s.options.maxBatch
+	s.request.Consumer.Address, s.request.MaxBatch, s.request.Lifetimes = url, s.options.maxBatch, s.options.lifetimes
 	return s.start(ctx, func(ctx context.Context) error { <-ctx.Done(); return nil })
 }
 

@@ -2,6 +2,8 @@
 // broker share: messages, topics, endpoints and faults.
 package wsn
 
+import "time"
+
 // Message is one notification.
 type Message struct {
 	// ID is given by the broker, and is the same each time the message is
@@ -19,6 +21,11 @@ type Message struct {
 	Producer *Endpoint
 	// Subscription is the subscription that caused a delivery.
 	Subscription *Endpoint
+	// Class is the priority that the broker has given it, and Published when the
+	// broker took it. Both are ignored when publishing. A message can overtake one
+	// of another class, and Published then tells which came first.
+	Class     string
+	Published time.Time
 }
 
 // Element is one XML element, cut from a document without changing a byte.

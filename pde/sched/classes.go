@@ -71,11 +71,14 @@ func (c *Classes) Weights() *Weights {
 	return w
 }
 
+// LeastTolerance is that of the least urgent class.
+const LeastTolerance = 0.5
+
 // Tolerance returns the share of a limit from which a lane is refused: all of it for
 // the most urgent class in use, half for the least urgent, and even steps in between.
 func (c *Classes) Tolerance(lane Lane) float64 {
 	above := (c.Used & (1<<lane - 1)).Len()
-	return max(1-0.5*float64(above)/float64(max(c.Used.Len()-1, 1)), 0.5)
+	return max(1-(1-LeastTolerance)*float64(above)/float64(max(c.Used.Len()-1, 1)), LeastTolerance)
 }
 
 // Slack returns how long one batch may keep a more urgent message waiting, or 0 if there can be none.

@@ -53,10 +53,14 @@ type Subscribe struct {
 	Termination Termination
 	UseRaw      bool
 	// MaxBatch is the most messages that one delivery may carry; 0 leaves it open.
-	MaxBatch int
+	MaxBatch  int
+	Lifetimes Lifetimes
 	// Name makes the request return the subscription of that name, if there is one.
 	Name string
 }
+
+// Lifetimes says how long messages may wait, by the name of their class. The empty name stands for the other classes.
+type Lifetimes map[string]time.Duration
 
 // Termination is a requested termination time. The zero value means never,
 // and stands for both a nil and an absent element.
@@ -102,6 +106,7 @@ type CreatePullPoint struct {
 	// Existing makes it a fault if there is none.
 	Existing    bool
 	Termination Termination
+	Lifetimes   Lifetimes
 }
 
 // CreatePullPointResponse answers CreatePullPoint.

@@ -46,6 +46,9 @@ const (
 // UseRaw is the name of that policy.
 var UseRaw = wsn.Name{Space: nsWSNT, Local: "UseRaw"}
 
+// MessageLifetime is the name of Belfry's policy.
+var MessageLifetime = wsn.Name{Space: nsBelfry, Local: "MessageLifetime"}
+
 // The error codes that say whether a refused request may have taken effect.
 const (
 	notStored   = "NotStored"

@@ -3,6 +3,7 @@ package soap
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/belfry-mq/belfry/wsn"
 )
@@ -128,7 +129,7 @@ type labels struct {
 	list   []label
 }
 
-type label struct{ id, key, receipt, via string }
+type label struct{ id, key, receipt, via, class, published string }
 
 func (r *reader) messagesHeader() {
 	if !r.first(r.labels == nil, "") {
@@ -143,6 +144,7 @@ func (r *reader) messagesHeader() {
 				key:     r.identifier(r.attr("", "key"), "", "key"),
 				receipt: r.identifier(trim(r.attr("", "receipt")), "", "receipt"),
 				via:     r.identifier(trim(r.attr("", "via")), "", "list of brokers passed"),
+				class:   trim(r.attr("", "class")), published: trim(r.attr("", "published")),
 			})
 		}
 	}
@@ -159,6 +161,9 @@ func (r *reader) label(messages []Notification) {
 	}
 	for i, l := range r.labels.list {
 		m := &messages[i]
-		m.ID, m.Key, m.Receipt, m.Via = l.id, l.key, l.receipt, l.via
+		m.ID, m.Key, m.Receipt, m.Via, m.Class = l.id, l.key, l.receipt, l.via, l.class
+		if l.published != "" {
+			m.Published, _ = time.Parse(time.RFC3339Nano, l.published) // or it is as if there were none
+		}
 	}
 }

@@ -12,6 +12,8 @@ func (r *reader) createPullPoint() *CreatePullPoint {
 			create.Name = r.resourceName(wsn.UnableToCreatePullPoint)
 		case r.is(nsBelfry, "InitialTerminationTime"):
 			create.Termination = r.termination(wsn.UnacceptableInitialTerminationTime)
+		case r.is(nsBelfry, "MessageLifetime"):
+			r.lifetime(&create.Lifetimes, wsn.UnableToCreatePullPoint)
 		}
 	}
 	return create

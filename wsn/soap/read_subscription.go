@@ -87,6 +87,8 @@ func (r *reader) policy(s *Subscribe) {
 			s.Subtopics = new(r.boolean(true, wsn.SubscribeCreationFailed))
 		case r.is(nsBelfry, "MaxBatch"):
 			s.MaxBatch = r.count(1, wsn.SubscribeCreationFailed)
+		case r.is(nsBelfry, "MessageLifetime"):
+			r.lifetime(&s.Lifetimes, wsn.SubscribeCreationFailed)
 		default:
 			r.refuse(wsn.UnrecognizedPolicyRequest, "policy")
 		}

@@ -85,6 +85,21 @@ func (r *reader) period(kind wsn.FaultKind) time.Duration {
 	return d.Fixed()
 }
 
+// lifetime adds a MessageLifetime to those before it.
+func (r *reader) lifetime(lifetimes *Lifetimes, kind wsn.FaultKind) {
+	const most = 16
+	start, class := r.offset(), r.identifier(trim(r.attr("", "class")), kind, "class")
+	if !r.room(len(*lifetimes), most, kind, "lifetimes") || !r.first((*lifetimes)[class] == 0, kind) {
+		return
+	}
+	if *lifetimes == nil {
+		*lifetimes = Lifetimes{}
+	}
+	if (*lifetimes)[class] = r.period(kind); (*lifetimes)[class] == 0 {
+		r.failf(start, kind, "a MessageLifetime must be longer than nothing")
+	}
+}
+
 // dateTime reads a time in a response. It is zero if the element is nil or makes
 // no sense: a device with a broken clock has still done what it was asked.
 func (r *reader) dateTime() time.Time {

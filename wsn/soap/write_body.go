@@ -1,6 +1,8 @@
 package soap
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -66,7 +68,7 @@ func (w *writer) filter(s *Subscribe) {
 }
 
 func (w *writer) policy(s *Subscribe) {
-	if !s.UseRaw && s.MaxBatch == 0 && s.Subtopics == nil {
+	if !s.UseRaw && s.MaxBatch == 0 && s.Subtopics == nil && len(s.Lifetimes) == 0 {
 		return
 	}
 	w.markup("<wsnt:SubscriptionPolicy>")
@@ -79,7 +81,16 @@ func (w *writer) policy(s *Subscribe) {
 	if s.MaxBatch > 0 {
 		w.leaf("belfry:MaxBatch", bindBelfry, strconv.Itoa(s.MaxBatch))
 	}
+	w.lifetimes(s.Lifetimes)
 	w.markup("</wsnt:SubscriptionPolicy>")
+}
+
+func (w *writer) lifetimes(lifetimes Lifetimes) {
+	for _, class := range slices.Sorted(maps.Keys(lifetimes)) {
+		w.markup("<belfry:MessageLifetime" + bindBelfry)
+		w.attr("class", class)
+		w.markup(">", xsd.DurationOf(lifetimes[class]).String(), "</belfry:MessageLifetime>")
+	}
 }
 
 func (w *writer) currentTime(t time.Time) {
@@ -106,6 +117,7 @@ func (w *writer) createPullPoint(create *CreatePullPoint) {
 	if !create.Termination.never() {
 		w.leaf("belfry:InitialTerminationTime", bindBelfry, create.Termination.text())
 	}
+	w.lifetimes(create.Lifetimes)
 }
 
 func (w *writer) getMessages(get *GetMessages) {

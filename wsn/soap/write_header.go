@@ -72,6 +72,9 @@ func (w *writer) headersOf(body Body) {
 	}
 }
 
+// publishedFormat has all its digits, so that the texts sort as the times do.
+const publishedFormat = "2006-01-02T15:04:05.000000000Z"
+
 func (w *writer) labels(messages ...Notification) {
 	if !slices.ContainsFunc(messages, Notification.labelled) {
 		return
@@ -84,6 +87,10 @@ func (w *writer) labels(messages ...Notification) {
 		w.attr("key", m.Key)
 		w.attr("receipt", m.Receipt)
 		w.attr("via", m.Via)
+		w.attr("class", m.Class)
+		if !m.Published.IsZero() {
+			w.buf = append(m.Published.UTC().AppendFormat(append(w.buf, ` published="`...), publishedFormat), '"')
+		}
 		w.markup("/>")
 	}
 	w.markup("</belfry:Messages>")
