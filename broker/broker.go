@@ -175,6 +175,7 @@ func (b *Broker) alone() bool { return len(b.node.Roster().Nodes) == 1 }
 
 // open lets clients in.
 func (b *Broker) open(ctx context.Context) error {
+	b.background(b.followRules)
 	b.servers.member.Store(true)
 	b.background(func(ctx context.Context) {
 		for b.unready(ctx) != nil || b.alone() && !b.node.Registered() {

@@ -30,6 +30,8 @@ type Config struct {
 	// has a topic expression under each name. Both are stored as Settings are.
 	TopicFiles []string
 	Aggregates map[string]string
+	// PriorityFile names the priority rules, in YAML. They are stored too.
+	PriorityFile string
 
 	// AdvertiseURL begins every address that is handed out, and may have a path.
 	// The default is the scheme and host that the client used.

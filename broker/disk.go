@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn/units"
 )
@@ -57,6 +58,16 @@ func (d *disk) isFull() bool {
 	return free < d.keepFree
 }
 
+// pressure is that of gossip.Load.
+func (d *disk) pressure() float32 {
+	const steps = 16
+	free, _ := d.volume()
+	if pressure := float64(d.keepFree) / float64(max(free, d.keepFree)); pressure > sched.LeastTolerance {
+		return float32(math.Ceil(pressure*steps) / steps)
+	}
+	return 0
+}
+
 // isAllButFull is for what leaders send that have not heard of the watermark, or need not heed it.
 func (d *disk) isAllButFull() bool {
 	free, _ := d.volume()
@@ -65,11 +76,15 @@ func (d *disk) isAllButFull() bool {
 
 // room sets aside disk for messages until done is called. They are written
 // twice: to the write-ahead log, and then to a table.
-func (d *disk) room(bytes int64) (done func(), err error) {
+func (d *disk) room(bytes int64, tolerance float64) (done func(), err error) {
 	done = func() { d.promised.Add(-2 * bytes) }
-	if free, _ := d.volume(); free-d.promised.Add(2*bytes) < d.keepFree {
+	keep := d.keepFree
+	if tolerance < 1 {
+		keep = int64(min(float64(keep)/tolerance, 1<<62))
+	}
+	if free, _ := d.volume(); free-d.promised.Add(2*bytes) < keep {
 		done()
-		return nil, fmt.Errorf("the broker's disk has less than %s free: %w", units.Bytes(d.keepFree), home.ErrBusy)
+		return nil, fmt.Errorf("the broker's disk has less than %s free: %w", units.Bytes(keep), home.ErrBusy)
 	}
 	return done, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -20,6 +21,8 @@ type door struct {
 	open  sync.WaitGroup
 	// closing has each reply end its connection, which unlike closing an idle one cannot cross a request.
 	closing atomic.Bool
+	// sifting says that there are classes, so that the most urgent is served even on the porch.
+	sifting atomic.Bool
 }
 
 type excessKey struct{}
@@ -44,23 +47,28 @@ func (d *door) watch(_ net.Conn, state http.ConnState) {
 	}
 }
 
-// guard turns away the requests of excess connections, but for health and metrics.
+// excess says why a request's connection is one too many, if it is.
+func (d *door) excess(ctx context.Context) error {
+	if ctx.Value(excessKey{}) == nil {
+		return nil
+	}
+	return fmt.Errorf("the broker has reached its limit of %d connections, and stored nothing", d.limit)
+}
+
+// guard turns away the requests of excess connections, but for health, metrics and what may be an alarm.
 func (d *door) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if d.closing.Load() {
+		excess := d.excess(r.Context())
+		if excess != nil || d.closing.Load() {
 			w.Header().Set("Connection", "close")
 		}
-		if r.Context().Value(excessKey{}) == nil {
-			next.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("Connection", "close")
-		switch r.URL.Path {
-		case "/healthz", "/readyz", "/metrics":
+		switch path := r.URL.Path; {
+		case excess == nil, path == "/healthz", path == "/readyz", path == "/metrics",
+			r.Method == http.MethodPost && d.sifting.Load() && !strings.HasPrefix(path, "/api/"):
 			next.ServeHTTP(w, r)
 		default:
 			w.Header().Set("Retry-After", "1")
-			http.Error(w, fmt.Sprintf("the broker has reached its limit of %d connections, and stored nothing", d.limit), http.StatusServiceUnavailable)
+			http.Error(w, excess.Error(), http.StatusServiceUnavailable)
 		}
 	})
 }

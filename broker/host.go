@@ -37,8 +37,11 @@ func (host) Check(state *manager.State, command *manager.Command) error {
 	return settings.Check(state, command)
 }
 
+func (host) Summarise(document string) ([]byte, error) { return settings.Summarise(document) }
+
 // Enforce also waits for the other shards to hear of what a changed aggregate makes the homes want.
 func (b host) Enforce(ctx context.Context) {
+	b.currentRules()
 	var enforcing sync.WaitGroup
 	for _, t := range b.shards.terms() {
 		enforcing.Go(func() {
@@ -55,7 +58,7 @@ func (b host) Links() (links []*overlay.Link) {
 		for _, p := range t.Peers() {
 			state := p.Waiting()
 			links = append(links, &overlay.Link{
-				From: t.Name, To: p.Name, Informed: p.Informed(), Gap: p.Account().Gap,
+				From: t.Name, To: p.Name, Informed: p.Informed(), Gap: p.Gap(),
 				Backlog: state.Count(), Dropped: state.GetTally().GetExpired() + state.GetTally().GetEvicted(),
 			})
 		}
@@ -64,5 +67,5 @@ func (b host) Links() (links []*overlay.Link) {
 }
 
 func (b host) Load() *gossip.Load {
-	return &gossip.Load{RequestsPerSecond: b.servers.requests.perSecond(), DiskFull: b.disk.isFull()}
+	return &gossip.Load{RequestsPerSecond: b.servers.requests.perSecond(), DiskFull: b.disk.isFull(), DiskPressure: b.disk.pressure()}
 }

@@ -26,24 +26,14 @@ func newMetrics(b *Broker) *metrics {
 	m.forwarded = prometheus.NewCounter(prometheus.CounterOpts{Name: "forwarded_requests_total", Help: "Requests passed on to the node that leads their home."})
 	m.registerer.MustRegister(m.pushes, m.forwarded, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	// A shard's counters are shown by one node, whoever leads, so that a failover makes none jump.
 	tally := func(name, help string, of func(*mailbox.Tally) int64) {
-		m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "messages_" + name + "_total", Help: help}, func() (sum float64) {
-			counted := map[string]int64{} // the further of two replicas of one shard
-			for _, r := range b.shards.all() {
-				if b.node.Roster().Group(r.name).Keeper() == b.node.Network.ID {
-					counted[r.name] = max(counted[r.name], of(r.Summary().Tally))
-				}
-			}
-			for _, count := range counted {
-				sum += float64(count)
-			}
-			return sum
+		m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "messages_" + name + "_total", Help: help}, func() float64 {
+			return b.keptSummaries().sum(func(s *mailbox.Summary) int64 { return of(s.Tally) })
 		}))
 	}
 	tally("delivered", "Copies that consumers have taken.", (*mailbox.Tally).GetDelivered)
 	tally("dead_lettered", "Copies that consumers have rejected.", (*mailbox.Tally).GetDeadLettered)
-	tally("expired", "Copies that waited longer than message-lifetime.", (*mailbox.Tally).GetExpired)
+	tally("expired", "Copies that waited longer than their lifetime.", (*mailbox.Tally).GetExpired)
 	tally("evicted", "Copies removed to keep mailbox-quota or disk-budget.", (*mailbox.Tally).GetEvicted)
 	tally("discarded", "Copies that were waiting when their subscription or PullPoint ended.", (*mailbox.Tally).GetDiscarded)
 
@@ -62,13 +52,39 @@ func newMetrics(b *Broker) *metrics {
 	led("registrations", "Registrations of publishers.", homes, func(t *term) int64 { return t.home.Counts().Registrations })
 	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Count })
 	led("backlog_bytes", "What those copies count against their quotas.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Bytes })
-	m.registerer.MustRegister(overlayMetrics{b})
+	m.registerer.MustRegister(overlayMetrics{b}, classMetrics{b})
 	m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "snapshot_received_bytes_total", Help: "What has come in to fill replicas that were empty or far behind."},
 		func() float64 { return float64(b.store.Received()) }))
 	m.gauge("data_bytes", "Size of the data folder.", func() int64 { return b.store.Size() })
 	m.gauge("disk_free_bytes", "Free space on the data folder's disk.", func() int64 { free, _ := b.disk.volume(); return free })
 	m.gauge("certificate_end_seconds", "When the node's certificate ends, since 1970.", func() int64 { _, ends := b.node.Certificate(); return ends.Unix() })
 	return m
+}
+
+// summaries has those of a node's replicas, by the name of their shard.
+type summaries map[string][]*mailbox.Summary
+
+// keptSummaries has a shard's counters shown by one node, whoever leads, so that a failover makes none jump.
+func (b *Broker) keptSummaries() summaries {
+	kept := summaries{}
+	for _, r := range b.shards.all() {
+		if b.node.Roster().Group(r.name).Keeper() == b.node.Network.ID {
+			kept[r.name] = append(kept[r.name], r.Summary())
+		}
+	}
+	return kept
+}
+
+// sum takes a counter from the further of two replicas of one shard.
+func (all summaries) sum(counter func(*mailbox.Summary) int64) (sum float64) {
+	for _, replicas := range all {
+		var count int64
+		for _, s := range replicas {
+			count = max(count, counter(s))
+		}
+		sum += float64(count)
+	}
+	return sum
 }
 
 func (m *metrics) watchDoor(d *door) {

@@ -24,24 +24,25 @@ func (b *Broker) router() http.Handler {
 		Relay: b.relay, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
 		Addresses: b.addresses, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
 		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
+		MaxConnections: int64(limits.Connections), Excess: b.servers.door.excess,
 		Limits: soap.Limits{
 			XML:        xml.Limits{Depth: limits.Depth, Attributes: limits.Attributes, Namespaces: limits.Namespaces},
 			Expression: limits.ExpressionBytes, Messages: limits.Messages, Strict: b.config.Strict,
 		},
 	})
 	admin.Route(router, admin.Config{
-		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules,
+		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now,
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)
 			}
 			return nil
 		},
-		Trouble: func(subscription string) (trouble push.Trouble) {
+		Pushers: func(subscription string) *push.Pushers {
 			if t := b.shards.term(home.Of(subscription)); t != nil {
-				trouble = t.pushers.Trouble(subscription)
+				return t.pushers
 			}
-			return trouble
+			return nil
 		},
 	})
 	router.HandleFunc("/healthz", healthy)

@@ -7,35 +7,84 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/pde"
 	"github.com/belfry-mq/belfry/routing/catalog"
 )
 
 // rulesCache holds the rules of the manager's latest state.
 type rulesCache struct {
-	mu      sync.Mutex
+	inForce atomic.Pointer[settings.Rules]
+
+	loading sync.Mutex
 	version uint64
-	rules   *settings.Rules
 }
 
+// rulesInForce is for the way of a message. It does not wait while new rules are being loaded.
+func (b *Broker) rulesInForce() *settings.Rules {
+	if rules := b.rules.inForce.Load(); rules != nil {
+		return rules
+	}
+	return b.currentRules()
+}
+
+// currentRules puts those of the node's latest state in force, if they are not, and returns them.
 func (b *Broker) currentRules() *settings.Rules {
 	c := &b.rules
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if state, _ := b.node.State(); c.rules == nil || state.Version != c.version {
-		var err error
-		if c.rules, err = settings.RulesOf(state); err != nil {
-			b.config.Log.Warn("ignoring stored settings", "error", err)
-		}
-		c.version = state.Version
+	c.loading.Lock()
+	defer c.loading.Unlock()
+	old := c.inForce.Load()
+	state, _ := b.node.State()
+	if old != nil && state.Version == c.version {
+		return old
 	}
-	return c.rules
+	rules, err := settings.RulesOf(state)
+	if err != nil {
+		b.config.Log.Warn("ignoring stored settings", "error", err)
+	}
+	if old != nil && state.Priorities.Is(old.PrioritiesFrom) {
+		rules.Priorities = old.Priorities
+	} else {
+		rules.Priorities = b.loadPriorities(state.Priorities)
+	}
+	rules.PrioritiesFrom = state.Priorities
+	b.node.Network.SetWeights(rules.Classes().Weights())
+	c.inForce.Store(rules)
+	b.servers.door.sifting.Store(rules.Classes().Used.Len() > 1)
+	c.version = state.Version
+	return rules
 }
 
-// readConfig returns the settings and the topics of a Config, as a command to the manager.
+func (b *Broker) loadPriorities(p *manager.Priorities) *pde.Engine {
+	engine, err := settings.EngineOf(p)
+	if err != nil {
+		b.config.Log.Error("ignoring the stored priority rules", "version", p.GetVersion(), "error", err)
+	} else if p != nil {
+		b.config.Log.Info("priority rules are in force", "version", p.Version, "signatures", engine.Rules().Signatures)
+	}
+	for _, warning := range engine.Rules().Warnings {
+		b.config.Log.Warn("priority rules: " + warning)
+	}
+	return engine
+}
+
+// followRules is for a node that leads no shard, and so has nothing else that does.
+func (b *Broker) followRules(ctx context.Context) {
+	for ctx.Err() == nil {
+		_, changed := b.node.State()
+		b.currentRules()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// readConfig returns the settings, the topics and the priorities of a Config, as a command to the manager.
 func readConfig(config *Config) (*manager.Command, error) {
 	definitions, err := settings.AggregateChanges(config.Aggregates)
 	if err != nil {
@@ -46,7 +95,24 @@ func readConfig(config *Config) (*manager.Command, error) {
 			return nil, err
 		}
 	}
-	return &manager.Command{Settings: config.Settings, Definitions: definitions}, nil
+	priorities, err := readPriorities(config.PriorityFile)
+	return &manager.Command{Settings: config.Settings, Definitions: definitions, Priorities: priorities}, err
+}
+
+func readPriorities(path string) (*manager.Priorities, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the priority rules: %w", err)
+	}
+	defer file.Close()
+	priorities, err := settings.ReadPriorities(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return priorities, nil
 }
 
 // storeConfig gives the manager that command. A node that has peers does not wait

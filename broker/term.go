@@ -15,6 +15,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/broker/salvage"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
@@ -40,7 +41,7 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 	log, t := b.config.Log, &term{leader: leader}
 	config := exchange.Config{
 		Name: r.name, Roster: b.node.Roster, Down: b.node.Down, Log: log,
-		Room: func(bytes int64) (func(), error) { return b.room(r.name, bytes) },
+		Room: func(bytes int64, tolerance float64) (func(), error) { return b.room(r.name, bytes, tolerance) },
 	}
 	if kind == manager.Kind_KIND_GATEWAY {
 		t.Exchange = exchange.New(ctx, leader, config, nil)
@@ -72,7 +73,7 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 
 func (b *Broker) openHome(ctx context.Context, t *term, config exchange.Config) (err error) {
 	t.home, err = home.Open(ctx, t.leader, home.Config{
-		Config: config, Rules: b.currentRules, Random: b.random,
+		Config: config, Rules: b.rulesInForce, Random: b.random,
 		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
 			return link.Ask(ctx, b.node, other, q)
 		},
@@ -129,13 +130,18 @@ func (b *Broker) enforce(t *term) error {
 	if t.home != nil {
 		t.home.Reroute(rules.Catalog)
 	}
+	classes := rules.Classes()
+	t.leader.SetWeights(classes.Weights())
+	t.Expect(classes.Used)
 	if err := t.Meet(); err != nil {
 		return err
 	}
-	return t.leader.SetLimits(&mailbox.Limits{
-		QuotaBytes: rules.MailboxQuota, BudgetBytes: b.budget(t.Name, rules),
-		LifetimeMs: (rules.MessageLifetime + time.Millisecond - 1).Milliseconds(),
-	})
+	limits := &mailbox.Limits{QuotaBytes: rules.MailboxQuota, BudgetBytes: b.budget(t.Name, rules), LifetimeMs: home.Millis(rules.MessageLifetime)}
+	for lane := range sched.Lane(sched.Lanes) {
+		c := classes.Of(lane)
+		limits.Classes = append(limits.Classes, &mailbox.Class{Name: c.Name, LifetimeMs: home.Millis(c.Lifetime), DeadlineMs: home.Millis(c.Deadline)})
+	}
+	return t.leader.SetLimits(limits)
 }
 
 // budget gives a shard what the others on this node leave of the disk budget, and
@@ -152,9 +158,9 @@ func (b *Broker) budget(name string, rules *settings.Rules) int64 {
 }
 
 // room is disk.room for all the voters of a shard.
-func (b *Broker) room(name string, bytes int64) (done func(), err error) {
-	if node := b.node.FullVoter(name); node != "" {
+func (b *Broker) room(name string, bytes int64, tolerance float64) (done func(), err error) {
+	if node := b.node.FullVoter(name, tolerance); node != "" {
 		return nil, fmt.Errorf("the disk of the backup node %s is nearly full: %w", node, home.ErrBusy)
 	}
-	return b.disk.room(bytes)
+	return b.disk.room(bytes, tolerance)
 }

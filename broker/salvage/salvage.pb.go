@@ -153,6 +153,7 @@ type Item struct {
 	Priority      uint32                 `protobuf:"varint,1,opt,name=priority,proto3" json:"priority,omitempty"`
 	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
 	Body          []byte                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	PublishedAt   int64                  `protobuf:"varint,4,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +207,13 @@ func (x *Item) GetBody() []byte {
 		return x.Body
 	}
 	return nil
+}
+
+func (x *Item) GetPublishedAt() int64 {
+	if x != nil {
+		return x.PublishedAt
+	}
+	return 0
 }
 
 // Tally says what has become of Finds.
@@ -300,11 +308,12 @@ const file_broker_salvage_salvage_proto_rawDesc = "" +
 	"\x04link\x18\x04 \x01(\tH\x00R\x04link\x12\x18\n" +
 	"\x06sender\x18\x05 \x01(\tH\x00R\x06sender\x12*\n" +
 	"\x05items\x18\x06 \x03(\v2\x14.belfry.salvage.ItemR\x05itemsB\x04\n" +
-	"\x02of\"N\n" +
+	"\x02of\"q\n" +
 	"\x04Item\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04body\x18\x03 \x01(\fR\x04body\"\x8f\x01\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x12!\n" +
+	"\fpublished_at\x18\x04 \x01(\x03R\vpublishedAt\"\x8f\x01\n" +
 	"\x05Tally\x12\x1c\n" +
 	"\tresources\x18\x01 \x01(\x03R\tresources\x12\x1a\n" +
 	"\bsalvaged\x18\x02 \x01(\x03R\bsalvaged\x12\x14\n" +

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
@@ -16,6 +15,7 @@ import (
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
@@ -71,10 +71,12 @@ func (s successor) store(find *Find, tally *Tally, mailboxesOf func(*Item) []mai
 	c, size := new(shard.Command), 0
 	for _, item := range find.Items {
 		key := fmt.Append(nil, "\x00salvage ", find.GetSender(), " ", find.Mailbox, item.Priority, mailbox.IncarnationOf(item.Number))
-		message := &shard.Message{Body: item.Body, Priority: item.Priority, Mailboxes: mailboxesOf(item), Once: &shard.Once{Key: key, Number: item.Number}}
+		message := &shard.Message{
+			Body: item.Body, Priority: item.Priority, PublishedAt: item.PublishedAt, Mailboxes: mailboxesOf(item), Once: &shard.Once{Key: key, Number: item.Number},
+		}
 		c.Publish, size = append(c.Publish, message), size+len(item.Body)
 	}
-	done, err := s.Room(int64(size))
+	done, err := s.Room(int64(size), exchange.Accepted)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func (s successor) store(find *Find, tally *Tally, mailboxesOf func(*Item) []mai
 // check refuses what would stop a node once it was stored, as damage to its own data does.
 func (x *Find) check() error {
 	for _, item := range x.Items {
-		if item.Priority > math.MaxUint8 {
+		if item.Priority >= sched.Lanes {
 			return errors.New("a priority is out of range")
 		}
 		if err := home.CheckBody(item.Body); err != nil {

@@ -85,7 +85,7 @@ func (w *wreck) sendMailbox(ctx context.Context, url, to string, id mailbox.ID, 
 		cursor.Pass(items)
 		for _, item := range items {
 			body, _ := mailboxes.AppendBody(nil, id, item) // nothing leaves a replica that does not run
-			find.Items = append(find.Items, &Item{Priority: item.Priority, Number: item.Position.Number, Body: home.Labelled(body, item.Label)})
+			find.Items = append(find.Items, &Item{Priority: item.Priority, Number: item.Position.Number, PublishedAt: item.PublishedAt, Body: home.Labelled(body, item.Label)})
 		}
 		var tally Tally
 		if err := rest.Call(ctx, http.MethodPost, url+"/api/v1/shards/"+to+"/salvage", store.Encode(find), &tally); err != nil {

@@ -89,7 +89,9 @@ type Load struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	RequestsPerSecond uint32                 `protobuf:"varint,1,opt,name=requests_per_second,json=requestsPerSecond,proto3" json:"requests_per_second,omitempty"`
 	// Its free space is below the watermark.
-	DiskFull      bool `protobuf:"varint,2,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	DiskFull bool `protobuf:"varint,2,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	// The watermark over its free space, in coarse steps. 0 while that is far away.
+	DiskPressure  float32 `protobuf:"fixed32,3,opt,name=disk_pressure,json=diskPressure,proto3" json:"disk_pressure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +138,13 @@ func (x *Load) GetDiskFull() bool {
 		return x.DiskFull
 	}
 	return false
+}
+
+func (x *Load) GetDiskPressure() float32 {
+	if x != nil {
+		return x.DiskPressure
+	}
+	return 0
 }
 
 // Packet is one of memberlist's datagrams.
@@ -191,10 +200,11 @@ const file_cluster_gossip_gossip_proto_rawDesc = "" +
 	"\x04News\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12'\n" +
-	"\x04load\x18\x03 \x01(\v2\x13.belfry.gossip.LoadR\x04load\"S\n" +
+	"\x04load\x18\x03 \x01(\v2\x13.belfry.gossip.LoadR\x04load\"x\n" +
 	"\x04Load\x12.\n" +
 	"\x13requests_per_second\x18\x01 \x01(\rR\x11requestsPerSecond\x12\x1b\n" +
-	"\tdisk_full\x18\x02 \x01(\bR\bdiskFull\"\x1c\n" +
+	"\tdisk_full\x18\x02 \x01(\bR\bdiskFull\x12#\n" +
+	"\rdisk_pressure\x18\x03 \x01(\x02R\fdiskPressure\"\x1c\n" +
 	"\x06Packet\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04dataB,Z*github.com/belfry-mq/belfry/cluster/gossipb\x06proto3"
 

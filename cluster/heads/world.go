@@ -3,9 +3,8 @@ package heads
 import (
 	"maps"
 
-	"golang.org/x/time/rate"
-
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/routing/netmap"
 )
 
@@ -20,7 +19,7 @@ type world struct {
 	outside map[string]*manager.Node
 	// direct is the roster's Direct.
 	direct func(a, b string) bool
-	limits map[string]*rate.Limiter
+	limits map[string]*peer.Limit
 }
 
 func (w *world) forbidden(cluster string) bool {
@@ -32,7 +31,7 @@ func (m *Map) Follow(state *manager.State, policy manager.Policy) {
 	network, roster := m.config.Network, state.Roster
 	w := &world{
 		revision: state.Revision, roster: roster, policy: policy, self: roster.Node(network.ID), clusters: roster.Clusters(),
-		outside: map[string]*manager.Node{}, direct: roster.Direct(policy), limits: map[string]*rate.Limiter{},
+		outside: map[string]*manager.Node{}, direct: roster.Direct(policy), limits: map[string]*peer.Limit{},
 	}
 	if w.self == nil {
 		return
@@ -41,7 +40,7 @@ func (m *Map) Follow(state *manager.State, policy manager.Policy) {
 	defer m.mu.Unlock()
 	old := m.world
 	for _, name := range w.clusters {
-		w.limits[name] = old.limiter(name, policy.Bandwidths.Of(w.self.Cluster, name))
+		w.limits[name] = old.limiter(network, name, policy.Bandwidths.Of(w.self.Cluster, name))
 	}
 	for _, n := range roster.Nodes {
 		if n.Cluster != w.self.Cluster {
@@ -57,12 +56,12 @@ func (m *Map) Follow(state *manager.State, policy manager.Policy) {
 }
 
 // limiter returns one for so many bytes a second toward a cluster, or nil for 0.
-func (w *world) limiter(cluster string, bytes int64) *rate.Limiter {
+func (w *world) limiter(network *peer.Network, cluster string, bytes int64) *peer.Limit {
 	switch {
 	case bytes == 0:
 		return nil
-	case w != nil && w.limits[cluster] != nil && w.limits[cluster].Limit() == rate.Limit(bytes):
+	case w != nil && w.limits[cluster] != nil && w.limits[cluster].BytesPerSecond == bytes:
 		return w.limits[cluster]
 	}
-	return rate.NewLimiter(rate.Limit(bytes), int(min(bytes/10, 1<<20)))
+	return network.NewLimit(bytes)
 }

@@ -57,6 +57,9 @@ func (m *Machine) Apply(txn *store.Txn, data []byte) any {
 	}
 	state := m.state.Load().After(command)
 	txn.Write(stateKey, state)
+	if command.Priorities != nil {
+		state.Priorities.remember(txn)
+	}
 	txn.After(func() { m.adopt(state) })
 	return nil
 }
@@ -73,9 +76,9 @@ func (x *State) After(c *Command) *State {
 	}
 	state := &State{
 		Revision: x.Revision + 1, Version: x.Version, Roster: x.Roster,
-		Settings: merge(x.Settings, c.Settings), Definitions: merge(x.Definitions, c.Definitions),
+		Settings: merge(x.Settings, c.Settings), Definitions: merge(x.Definitions, c.Definitions), Priorities: x.Priorities.after(c.Priorities),
 	}
-	if !maps.Equal(state.Settings, x.Settings) || !maps.Equal(state.Definitions, x.Definitions) {
+	if !maps.Equal(state.Settings, x.Settings) || !maps.Equal(state.Definitions, x.Definitions) || state.Priorities != x.Priorities {
 		state.Version++
 	}
 	if c.Roster != nil {
@@ -84,9 +87,9 @@ func (x *State) After(c *Command) *State {
 	return state
 }
 
-// RulesChangedBy reports whether a command would change a setting or a definition.
+// RulesChangedBy reports whether a command would change a setting, a definition or the priorities.
 func (x *State) RulesChangedBy(c *Command) bool {
-	return len(c.Settings)+len(c.Definitions) > 0 && x.After(c).Version != x.Version
+	return (len(c.Settings)+len(c.Definitions) > 0 || c.Priorities != nil) && x.After(c).Version != x.Version
 }
 
 // merge lays over on top of under, and leaves out empty values.

@@ -131,13 +131,14 @@ type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Rises with every change.
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Rises with every change of the settings or the definitions.
+	// Rises with every change of the settings, the definitions or the priorities.
 	Version uint64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	// What operators have set, by name. The manager does not read the values.
 	Settings map[string]string `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Topic namespaces and aggregates, which the manager does not read either.
 	Definitions   map[string]string `protobuf:"bytes,4,rep,name=definitions,proto3" json:"definitions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Roster        *Roster           `protobuf:"bytes,5,opt,name=roster,proto3" json:"roster,omitempty"`
+	Priorities    *Priorities       `protobuf:"bytes,6,opt,name=priorities,proto3" json:"priorities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,6 +208,84 @@ func (x *State) GetRoster() *Roster {
 	return nil
 }
 
+func (x *State) GetPriorities() *Priorities {
+	if x != nil {
+		return x.Priorities
+	}
+	return nil
+}
+
+// Priorities is one version of the priority rules. The manager reads neither the document nor the summary.
+type Priorities struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// In milliseconds since 1970.
+	StoredAt int64 `protobuf:"varint,2,opt,name=stored_at,json=storedAt,proto3" json:"stored_at,omitempty"`
+	// Empty if there are no rules.
+	Document      string `protobuf:"bytes,3,opt,name=document,proto3" json:"document,omitempty"`
+	Summary       []byte `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Priorities) Reset() {
+	*x = Priorities{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Priorities) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Priorities) ProtoMessage() {}
+
+func (x *Priorities) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Priorities.ProtoReflect.Descriptor instead.
+func (*Priorities) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Priorities) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Priorities) GetStoredAt() int64 {
+	if x != nil {
+		return x.StoredAt
+	}
+	return 0
+}
+
+func (x *Priorities) GetDocument() string {
+	if x != nil {
+		return x.Document
+	}
+	return ""
+}
+
+func (x *Priorities) GetSummary() []byte {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
 // Roster is an overlay's nodes, and where its groups are to be.
 type Roster struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -230,7 +309,7 @@ type Roster struct {
 
 func (x *Roster) Reset() {
 	*x = Roster{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	mi := &file_cluster_manager_manager_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -242,7 +321,7 @@ func (x *Roster) String() string {
 func (*Roster) ProtoMessage() {}
 
 func (x *Roster) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[1]
+	mi := &file_cluster_manager_manager_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -255,7 +334,7 @@ func (x *Roster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roster.ProtoReflect.Descriptor instead.
 func (*Roster) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{1}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Roster) GetOverlay() string {
@@ -342,7 +421,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[2]
+	mi := &file_cluster_manager_manager_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +433,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[2]
+	mi := &file_cluster_manager_manager_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +446,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{2}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Node) GetId() string {
@@ -480,7 +559,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[3]
+	mi := &file_cluster_manager_manager_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +571,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[3]
+	mi := &file_cluster_manager_manager_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +584,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{3}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Group) GetName() string {
@@ -590,7 +669,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[4]
+	mi := &file_cluster_manager_manager_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +681,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[4]
+	mi := &file_cluster_manager_manager_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +694,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{4}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Replica) GetId() string {
@@ -643,14 +722,16 @@ type Command struct {
 	// Only in the first command. It never leaves the manager's replicas.
 	Authority *peer.Authority `protobuf:"bytes,4,opt,name=authority,proto3" json:"authority,omitempty"`
 	// Only in the first command of a later incarnation. It replaces the state.
-	Restore       *State `protobuf:"bytes,5,opt,name=restore,proto3" json:"restore,omitempty"`
+	Restore *State `protobuf:"bytes,5,opt,name=restore,proto3" json:"restore,omitempty"`
+	// If it has another document, it is the next version.
+	Priorities    *Priorities `protobuf:"bytes,6,opt,name=priorities,proto3" json:"priorities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[5]
+	mi := &file_cluster_manager_manager_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +743,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[5]
+	mi := &file_cluster_manager_manager_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +756,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{5}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Command) GetSettings() map[string]string {
@@ -713,6 +794,13 @@ func (x *Command) GetRestore() *State {
 	return nil
 }
 
+func (x *Command) GetPriorities() *Priorities {
+	if x != nil {
+		return x.Priorities
+	}
+	return nil
+}
+
 // Request is one thing that a node asks of the manager's leader.
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -722,6 +810,7 @@ type Request struct {
 	//	*Request_Apply
 	//	*Request_Order
 	//	*Request_Lose
+	//	*Request_Recall
 	What          isRequest_What `protobuf_oneof:"what"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -729,7 +818,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[6]
+	mi := &file_cluster_manager_manager_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +830,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[6]
+	mi := &file_cluster_manager_manager_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +843,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{6}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Request) GetWhat() isRequest_What {
@@ -800,12 +889,21 @@ func (x *Request) GetLose() *Loss {
 	return nil
 }
 
+func (x *Request) GetRecall() uint64 {
+	if x != nil {
+		if x, ok := x.What.(*Request_Recall); ok {
+			return x.Recall
+		}
+	}
+	return 0
+}
+
 type isRequest_What interface {
 	isRequest_What()
 }
 
 type Request_Change struct {
-	// Its settings and definitions.
+	// Its settings, its definitions and the document of its priorities.
 	Change *Command `protobuf:"bytes,1,opt,name=change,proto3,oneof"`
 }
 
@@ -821,6 +919,11 @@ type Request_Lose struct {
 	Lose *Loss `protobuf:"bytes,4,opt,name=lose,proto3,oneof"`
 }
 
+type Request_Recall struct {
+	// An earlier version of the priorities.
+	Recall uint64 `protobuf:"varint,5,opt,name=recall,proto3,oneof"`
+}
+
 func (*Request_Change) isRequest_What() {}
 
 func (*Request_Apply) isRequest_What() {}
@@ -828,6 +931,8 @@ func (*Request_Apply) isRequest_What() {}
 func (*Request_Order) isRequest_What() {}
 
 func (*Request_Lose) isRequest_What() {}
+
+func (*Request_Recall) isRequest_What() {}
 
 // Application asks for a node to be admitted, or a member to be brought up to date.
 type Application struct {
@@ -846,7 +951,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +963,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +976,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{7}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Application) GetNode() *Node {
@@ -921,7 +1026,7 @@ type Loss struct {
 
 func (x *Loss) Reset() {
 	*x = Loss{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1038,7 @@ func (x *Loss) String() string {
 func (*Loss) ProtoMessage() {}
 
 func (x *Loss) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1051,7 @@ func (x *Loss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Loss.ProtoReflect.Descriptor instead.
 func (*Loss) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{8}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Loss) GetCluster() string {
@@ -975,7 +1080,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	mi := &file_cluster_manager_manager_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1092,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	mi := &file_cluster_manager_manager_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1105,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{9}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Order) GetNode() string {
@@ -1019,16 +1124,18 @@ func (x *Order) GetVerb() Verb {
 
 // Reply has the state after a Request, and credentials if that was an Application.
 type Reply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
-	Credentials   *peer.Credentials      `protobuf:"bytes,2,opt,name=credentials,proto3" json:"credentials,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	State       *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Credentials *peer.Credentials      `protobuf:"bytes,2,opt,name=credentials,proto3" json:"credentials,omitempty"`
+	// This alone answers a recall, unless that version is forgotten. It has no summary.
+	Recalled      *Priorities `protobuf:"bytes,3,opt,name=recalled,proto3" json:"recalled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[10]
+	mi := &file_cluster_manager_manager_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1147,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[10]
+	mi := &file_cluster_manager_manager_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1160,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{10}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reply) GetState() *State {
@@ -1070,23 +1177,39 @@ func (x *Reply) GetCredentials() *peer.Credentials {
 	return nil
 }
 
+func (x *Reply) GetRecalled() *Priorities {
+	if x != nil {
+		return x.Recalled
+	}
+	return nil
+}
+
 var File_cluster_manager_manager_proto protoreflect.FileDescriptor
 
 const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcluster/manager/manager.proto\x12\x0ebelfry.manager\x1a\x17cluster/peer/peer.proto\"\xf5\x02\n" +
+	"\x1dcluster/manager/manager.proto\x12\x0ebelfry.manager\x1a\x17cluster/peer/peer.proto\"\xb1\x03\n" +
 	"\x05State\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12?\n" +
 	"\bsettings\x18\x03 \x03(\v2#.belfry.manager.State.SettingsEntryR\bsettings\x12H\n" +
 	"\vdefinitions\x18\x04 \x03(\v2&.belfry.manager.State.DefinitionsEntryR\vdefinitions\x12.\n" +
-	"\x06roster\x18\x05 \x01(\v2\x16.belfry.manager.RosterR\x06roster\x1a;\n" +
+	"\x06roster\x18\x05 \x01(\v2\x16.belfry.manager.RosterR\x06roster\x12:\n" +
+	"\n" +
+	"priorities\x18\x06 \x01(\v2\x1a.belfry.manager.PrioritiesR\n" +
+	"priorities\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"y\n" +
+	"\n" +
+	"Priorities\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x1b\n" +
+	"\tstored_at\x18\x02 \x01(\x03R\bstoredAt\x12\x1a\n" +
+	"\bdocument\x18\x03 \x01(\tR\bdocument\x12\x18\n" +
+	"\asummary\x18\x04 \x01(\fR\asummary\"\x96\x02\n" +
 	"\x06Roster\x12\x18\n" +
 	"\aoverlay\x18\x01 \x01(\tR\aoverlay\x12*\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x14.belfry.manager.NodeR\x05nodes\x12-\n" +
@@ -1125,24 +1248,28 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	" \x01(\tR\x06refuge\"/\n" +
 	"\aReplica\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05voter\x18\x02 \x01(\bR\x05voter\"\xac\x03\n" +
+	"\x05voter\x18\x02 \x01(\bR\x05voter\"\xe8\x03\n" +
 	"\aCommand\x12A\n" +
 	"\bsettings\x18\x01 \x03(\v2%.belfry.manager.Command.SettingsEntryR\bsettings\x12J\n" +
 	"\vdefinitions\x18\x02 \x03(\v2(.belfry.manager.Command.DefinitionsEntryR\vdefinitions\x12.\n" +
 	"\x06roster\x18\x03 \x01(\v2\x16.belfry.manager.RosterR\x06roster\x124\n" +
 	"\tauthority\x18\x04 \x01(\v2\x16.belfry.peer.AuthorityR\tauthority\x12/\n" +
-	"\arestore\x18\x05 \x01(\v2\x15.belfry.manager.StateR\arestore\x1a;\n" +
+	"\arestore\x18\x05 \x01(\v2\x15.belfry.manager.StateR\arestore\x12:\n" +
+	"\n" +
+	"priorities\x18\x06 \x01(\v2\x1a.belfry.manager.PrioritiesR\n" +
+	"priorities\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x01\n" +
 	"\aRequest\x121\n" +
 	"\x06change\x18\x01 \x01(\v2\x17.belfry.manager.CommandH\x00R\x06change\x123\n" +
 	"\x05apply\x18\x02 \x01(\v2\x1b.belfry.manager.ApplicationH\x00R\x05apply\x12-\n" +
 	"\x05order\x18\x03 \x01(\v2\x15.belfry.manager.OrderH\x00R\x05order\x12*\n" +
-	"\x04lose\x18\x04 \x01(\v2\x14.belfry.manager.LossH\x00R\x04loseB\x06\n" +
+	"\x04lose\x18\x04 \x01(\v2\x14.belfry.manager.LossH\x00R\x04lose\x12\x18\n" +
+	"\x06recall\x18\x05 \x01(\x04H\x00R\x06recallB\x06\n" +
 	"\x04what\"\xa4\x01\n" +
 	"\vApplication\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.belfry.manager.NodeR\x04node\x12\x10\n" +
@@ -1155,10 +1282,11 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"E\n" +
 	"\x05Order\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12(\n" +
-	"\x04verb\x18\x02 \x01(\x0e2\x14.belfry.manager.VerbR\x04verb\"p\n" +
+	"\x04verb\x18\x02 \x01(\x0e2\x14.belfry.manager.VerbR\x04verb\"\xa8\x01\n" +
 	"\x05Reply\x12+\n" +
 	"\x05state\x18\x01 \x01(\v2\x15.belfry.manager.StateR\x05state\x12:\n" +
-	"\vcredentials\x18\x02 \x01(\v2\x18.belfry.peer.CredentialsR\vcredentials*9\n" +
+	"\vcredentials\x18\x02 \x01(\v2\x18.belfry.peer.CredentialsR\vcredentials\x126\n" +
+	"\brecalled\x18\x03 \x01(\v2\x1a.belfry.manager.PrioritiesR\brecalled*9\n" +
 	"\x04Kind\x12\x10\n" +
 	"\fKIND_MANAGER\x10\x00\x12\r\n" +
 	"\tKIND_HOME\x10\x01\x12\x10\n" +
@@ -1183,54 +1311,58 @@ func file_cluster_manager_manager_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_manager_manager_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_cluster_manager_manager_proto_goTypes = []any{
 	(Kind)(0),                // 0: belfry.manager.Kind
 	(Verb)(0),                // 1: belfry.manager.Verb
 	(*State)(nil),            // 2: belfry.manager.State
-	(*Roster)(nil),           // 3: belfry.manager.Roster
-	(*Node)(nil),             // 4: belfry.manager.Node
-	(*Group)(nil),            // 5: belfry.manager.Group
-	(*Replica)(nil),          // 6: belfry.manager.Replica
-	(*Command)(nil),          // 7: belfry.manager.Command
-	(*Request)(nil),          // 8: belfry.manager.Request
-	(*Application)(nil),      // 9: belfry.manager.Application
-	(*Loss)(nil),             // 10: belfry.manager.Loss
-	(*Order)(nil),            // 11: belfry.manager.Order
-	(*Reply)(nil),            // 12: belfry.manager.Reply
-	nil,                      // 13: belfry.manager.State.SettingsEntry
-	nil,                      // 14: belfry.manager.State.DefinitionsEntry
-	nil,                      // 15: belfry.manager.Command.SettingsEntry
-	nil,                      // 16: belfry.manager.Command.DefinitionsEntry
-	(*peer.Authority)(nil),   // 17: belfry.peer.Authority
-	(*peer.Credentials)(nil), // 18: belfry.peer.Credentials
+	(*Priorities)(nil),       // 3: belfry.manager.Priorities
+	(*Roster)(nil),           // 4: belfry.manager.Roster
+	(*Node)(nil),             // 5: belfry.manager.Node
+	(*Group)(nil),            // 6: belfry.manager.Group
+	(*Replica)(nil),          // 7: belfry.manager.Replica
+	(*Command)(nil),          // 8: belfry.manager.Command
+	(*Request)(nil),          // 9: belfry.manager.Request
+	(*Application)(nil),      // 10: belfry.manager.Application
+	(*Loss)(nil),             // 11: belfry.manager.Loss
+	(*Order)(nil),            // 12: belfry.manager.Order
+	(*Reply)(nil),            // 13: belfry.manager.Reply
+	nil,                      // 14: belfry.manager.State.SettingsEntry
+	nil,                      // 15: belfry.manager.State.DefinitionsEntry
+	nil,                      // 16: belfry.manager.Command.SettingsEntry
+	nil,                      // 17: belfry.manager.Command.DefinitionsEntry
+	(*peer.Authority)(nil),   // 18: belfry.peer.Authority
+	(*peer.Credentials)(nil), // 19: belfry.peer.Credentials
 }
 var file_cluster_manager_manager_proto_depIdxs = []int32{
-	13, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
-	14, // 1: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
-	3,  // 2: belfry.manager.State.roster:type_name -> belfry.manager.Roster
-	4,  // 3: belfry.manager.Roster.nodes:type_name -> belfry.manager.Node
-	5,  // 4: belfry.manager.Roster.groups:type_name -> belfry.manager.Group
-	0,  // 5: belfry.manager.Group.kind:type_name -> belfry.manager.Kind
-	6,  // 6: belfry.manager.Group.replicas:type_name -> belfry.manager.Replica
-	15, // 7: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
-	16, // 8: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
-	3,  // 9: belfry.manager.Command.roster:type_name -> belfry.manager.Roster
-	17, // 10: belfry.manager.Command.authority:type_name -> belfry.peer.Authority
-	2,  // 11: belfry.manager.Command.restore:type_name -> belfry.manager.State
-	7,  // 12: belfry.manager.Request.change:type_name -> belfry.manager.Command
-	9,  // 13: belfry.manager.Request.apply:type_name -> belfry.manager.Application
-	11, // 14: belfry.manager.Request.order:type_name -> belfry.manager.Order
-	10, // 15: belfry.manager.Request.lose:type_name -> belfry.manager.Loss
-	4,  // 16: belfry.manager.Application.node:type_name -> belfry.manager.Node
-	1,  // 17: belfry.manager.Order.verb:type_name -> belfry.manager.Verb
-	2,  // 18: belfry.manager.Reply.state:type_name -> belfry.manager.State
-	18, // 19: belfry.manager.Reply.credentials:type_name -> belfry.peer.Credentials
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
+	15, // 1: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
+	4,  // 2: belfry.manager.State.roster:type_name -> belfry.manager.Roster
+	3,  // 3: belfry.manager.State.priorities:type_name -> belfry.manager.Priorities
+	5,  // 4: belfry.manager.Roster.nodes:type_name -> belfry.manager.Node
+	6,  // 5: belfry.manager.Roster.groups:type_name -> belfry.manager.Group
+	0,  // 6: belfry.manager.Group.kind:type_name -> belfry.manager.Kind
+	7,  // 7: belfry.manager.Group.replicas:type_name -> belfry.manager.Replica
+	16, // 8: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
+	17, // 9: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
+	4,  // 10: belfry.manager.Command.roster:type_name -> belfry.manager.Roster
+	18, // 11: belfry.manager.Command.authority:type_name -> belfry.peer.Authority
+	2,  // 12: belfry.manager.Command.restore:type_name -> belfry.manager.State
+	3,  // 13: belfry.manager.Command.priorities:type_name -> belfry.manager.Priorities
+	8,  // 14: belfry.manager.Request.change:type_name -> belfry.manager.Command
+	10, // 15: belfry.manager.Request.apply:type_name -> belfry.manager.Application
+	12, // 16: belfry.manager.Request.order:type_name -> belfry.manager.Order
+	11, // 17: belfry.manager.Request.lose:type_name -> belfry.manager.Loss
+	5,  // 18: belfry.manager.Application.node:type_name -> belfry.manager.Node
+	1,  // 19: belfry.manager.Order.verb:type_name -> belfry.manager.Verb
+	2,  // 20: belfry.manager.Reply.state:type_name -> belfry.manager.State
+	19, // 21: belfry.manager.Reply.credentials:type_name -> belfry.peer.Credentials
+	3,  // 22: belfry.manager.Reply.recalled:type_name -> belfry.manager.Priorities
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_cluster_manager_manager_proto_init() }
@@ -1238,11 +1370,12 @@ func file_cluster_manager_manager_proto_init() {
 	if File_cluster_manager_manager_proto != nil {
 		return
 	}
-	file_cluster_manager_manager_proto_msgTypes[6].OneofWrappers = []any{
+	file_cluster_manager_manager_proto_msgTypes[7].OneofWrappers = []any{
 		(*Request_Change)(nil),
 		(*Request_Apply)(nil),
 		(*Request_Order)(nil),
 		(*Request_Lose)(nil),
+		(*Request_Recall)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1250,7 +1383,7 @@ func file_cluster_manager_manager_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_manager_manager_proto_rawDesc), len(file_cluster_manager_manager_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

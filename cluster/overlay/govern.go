@@ -123,6 +123,16 @@ func (g *governor) lastHealth() manager.Health {
 }
 
 func (g *governor) decide(ctx context.Context, _ *peer.Stream, request *manager.Request) (*manager.Reply, error) {
+	if version := request.GetRecall(); version != 0 {
+		return &manager.Reply{Recalled: g.leader.Recall(version)}, nil
+	}
+	if p := request.GetChange().GetPriorities(); p != nil { // which takes a while, and so comes before the turn to decide
+		summary, err := g.config.Host.Summarise(p.Document)
+		if err != nil {
+			return nil, peer.Refusal(err.Error())
+		}
+		p.Summary, p.StoredAt = summary, time.Now().UnixMilli()
+	}
 	survey := new(Survey)
 	if request.GetOrder().GetVerb() >= manager.Verb_VERB_REMOVE || request.GetLose() != nil {
 		survey = g.surveyAfterElections(ctx, g.Roster().Groups...)
@@ -134,7 +144,7 @@ func (g *governor) decide(ctx context.Context, _ *peer.Stream, request *manager.
 		policy := g.config.Host.Policy(state)
 		switch what := request.What.(type) {
 		case *manager.Request_Change:
-			c.Settings, c.Definitions = what.Change.Settings, what.Change.Definitions
+			c.Settings, c.Definitions, c.Priorities = what.Change.Settings, what.Change.Definitions, what.Change.Priorities
 			if err := g.config.Host.Check(state, c); err != nil {
 				return peer.Refusal(err.Error())
 			}

@@ -58,10 +58,12 @@ func (n *Node) Down(group string) bool {
 }
 
 // FullVoter returns the name of another node that votes in a group and has no room left, or "".
-func (n *Node) FullVoter(group string) string {
+// For the tolerance, see sched.Classes.
+func (n *Node) FullVoter(group string, tolerance float64) string {
 	roster := n.Roster()
 	for _, r := range roster.Group(group).GetReplicas() {
-		if news, _ := n.news(cluster.NodeOf(r.Id)); r.Voter && news.GetLoad().GetDiskFull() {
+		news, _ := n.news(cluster.NodeOf(r.Id))
+		if load := news.GetLoad(); r.Voter && (load.GetDiskFull() || float64(load.GetDiskPressure()) > tolerance) {
 			return roster.Node(cluster.NodeOf(r.Id)).GetName()
 		}
 	}

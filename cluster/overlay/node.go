@@ -61,6 +61,8 @@ type Host interface {
 	// Policy reads a state's settings, and Check says what would be wrong with them after a command.
 	Policy(*manager.State) manager.Policy
 	Check(*manager.State, *manager.Command) error
+	// Summarise is the PDE service, which runs at the manager's leader. It instantiates priority rules.
+	Summarise(document string) ([]byte, error)
 	// Enforce returns once the shards that this node leads follow its state.
 	Enforce(context.Context)
 	// Links returns those from the shards that it leads.

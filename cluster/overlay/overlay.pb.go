@@ -344,7 +344,9 @@ type Watch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	After uint64                 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
 	// Wait a while for such a state.
-	Wait          bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	Wait bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	// The name of the priorities that the sender has. If the state has the same, it comes with only that.
+	Has           *manager.Priorities `protobuf:"bytes,3,opt,name=has,proto3" json:"has,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,6 +393,13 @@ func (x *Watch) GetWait() bool {
 		return x.Wait
 	}
 	return false
+}
+
+func (x *Watch) GetHas() *manager.Priorities {
+	if x != nil {
+		return x.Has
+	}
+	return nil
 }
 
 // Inquiry asks for a Report.
@@ -689,10 +698,11 @@ const file_cluster_overlay_overlay_proto_rawDesc = "" +
 	"\abacking\x18\x03 \x01(\bR\abacking\x12\x1d\n" +
 	"\n" +
 	"locked_out\x18\x04 \x01(\bR\tlockedOut\x12+\n" +
-	"\x05state\x18\x05 \x01(\v2\x15.belfry.manager.StateR\x05state\"1\n" +
+	"\x05state\x18\x05 \x01(\v2\x15.belfry.manager.StateR\x05state\"_\n" +
 	"\x05Watch\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\x12\x12\n" +
-	"\x04wait\x18\x02 \x01(\bR\x04wait\"%\n" +
+	"\x04wait\x18\x02 \x01(\bR\x04wait\x12,\n" +
+	"\x03has\x18\x03 \x01(\v2\x1a.belfry.manager.PrioritiesR\x03has\"%\n" +
 	"\aInquiry\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\"\xd4\x03\n" +
 	"\x06Report\x12\x1a\n" +
@@ -747,10 +757,11 @@ var file_cluster_overlay_overlay_proto_goTypes = []any{
 	(*manager.State)(nil),       // 12: belfry.manager.State
 	(*manager.Application)(nil), // 13: belfry.manager.Application
 	(*manager.Reply)(nil),       // 14: belfry.manager.Reply
-	(*gossip.Load)(nil),         // 15: belfry.gossip.Load
-	(*heads.Measure)(nil),       // 16: belfry.heads.Measure
-	(*cluster.Holding)(nil),     // 17: belfry.cluster.Holding
-	(*cluster.Status)(nil),      // 18: belfry.cluster.Status
+	(*manager.Priorities)(nil),  // 15: belfry.manager.Priorities
+	(*gossip.Load)(nil),         // 16: belfry.gossip.Load
+	(*heads.Measure)(nil),       // 17: belfry.heads.Measure
+	(*cluster.Holding)(nil),     // 18: belfry.cluster.Holding
+	(*cluster.Status)(nil),      // 19: belfry.cluster.Status
 }
 var file_cluster_overlay_overlay_proto_depIdxs = []int32{
 	11, // 0: belfry.overlay.Own.credentials:type_name -> belfry.peer.Credentials
@@ -760,19 +771,20 @@ var file_cluster_overlay_overlay_proto_depIdxs = []int32{
 	1,  // 4: belfry.overlay.Welcome.card:type_name -> belfry.overlay.Card
 	14, // 5: belfry.overlay.Welcome.reply:type_name -> belfry.manager.Reply
 	12, // 6: belfry.overlay.Welcome.state:type_name -> belfry.manager.State
-	15, // 7: belfry.overlay.Report.load:type_name -> belfry.gossip.Load
-	9,  // 8: belfry.overlay.Report.groups:type_name -> belfry.overlay.Report.GroupsEntry
-	8,  // 9: belfry.overlay.Report.links:type_name -> belfry.overlay.Link
-	10, // 10: belfry.overlay.Report.holdings:type_name -> belfry.overlay.Report.HoldingsEntry
-	16, // 11: belfry.overlay.Report.measures:type_name -> belfry.heads.Measure
-	17, // 12: belfry.overlay.Holdings.of:type_name -> belfry.cluster.Holding
-	18, // 13: belfry.overlay.Report.GroupsEntry.value:type_name -> belfry.cluster.Status
-	7,  // 14: belfry.overlay.Report.HoldingsEntry.value:type_name -> belfry.overlay.Holdings
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	15, // 7: belfry.overlay.Watch.has:type_name -> belfry.manager.Priorities
+	16, // 8: belfry.overlay.Report.load:type_name -> belfry.gossip.Load
+	9,  // 9: belfry.overlay.Report.groups:type_name -> belfry.overlay.Report.GroupsEntry
+	8,  // 10: belfry.overlay.Report.links:type_name -> belfry.overlay.Link
+	10, // 11: belfry.overlay.Report.holdings:type_name -> belfry.overlay.Report.HoldingsEntry
+	17, // 12: belfry.overlay.Report.measures:type_name -> belfry.heads.Measure
+	18, // 13: belfry.overlay.Holdings.of:type_name -> belfry.cluster.Holding
+	19, // 14: belfry.overlay.Report.GroupsEntry.value:type_name -> belfry.cluster.Status
+	7,  // 15: belfry.overlay.Report.HoldingsEntry.value:type_name -> belfry.overlay.Holdings
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_cluster_overlay_overlay_proto_init() }

@@ -121,7 +121,13 @@ func (n *Node) watched(ctx context.Context, _ *peer.Stream, watch *Watch) (*mana
 	if !watch.Wait {
 		cancel()
 	}
-	return n.await(ctx, watch.After), nil
+	state := n.await(ctx, watch.After)
+	if state.GetPriorities() != nil && state.Priorities.Is(watch.Has) { // which may be large
+		state = &manager.State{
+			Revision: state.Revision, Version: state.Version, Settings: state.Settings, Definitions: state.Definitions, Roster: state.Roster, Priorities: watch.Has,
+		}
+	}
+	return state, nil
 }
 
 // Refresh brings the node's state up to the manager's.
@@ -136,15 +142,21 @@ func (n *Node) watchManager(ctx context.Context, wait bool) error {
 }
 
 func (n *Node) fetch(ctx context.Context, from *peer.Stream, wait bool) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*watchFor)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	silence := time.AfterFunc(2*watchFor, cancel)
+	defer silence.Stop()
+	from.OnRead(func() { silence.Reset(2 * watchFor) }) // a large state may take minutes on a thin link
 	known, _ := n.State()
 	state := new(manager.State)
-	err := peer.Ask(ctx, from, &Watch{After: known.Revision, Wait: wait}, state)
-	if err == nil {
-		n.adopt(state)
+	if err := peer.Ask(ctx, from, &Watch{After: known.Revision, Wait: wait, Has: known.Priorities.Name()}, state); err != nil {
+		return err
 	}
-	return err
+	if state.Priorities.Is(known.Priorities) {
+		state.Priorities = known.Priorities
+	}
+	n.adopt(state)
+	return nil
 }
 
 func (n *Node) followManager() {

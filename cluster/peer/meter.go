@@ -3,14 +3,11 @@ package peer
 import (
 	"context"
 	"net"
-	"time"
-
-	"golang.org/x/time/rate"
 )
 
-// Limit has all that is sent to a node, but for the Control lane, share a limiter
-// of bytes. Nil lifts that.
-func (n *Network) Limit(node string, limit *rate.Limiter) { n.remote(node).limit.Store(limit) }
+// Limit has all that is sent to a node, but for the Control lane, share a limit.
+// Nil lifts that.
+func (n *Network) Limit(node string, limit *Limit) { n.remote(node).limit.Store(limit) }
 
 // Sent returns how many bytes have been sent straight to a node.
 func (n *Network) Sent(node string) int64 { return n.remote(node).sent.Load() }
@@ -38,9 +35,9 @@ func (m *metered) Write(data []byte) (written int, err error) {
 	for prompt := len(data) <= promptBytes; written < len(data) && err == nil; {
 		piece := data[written:]
 		if limit := m.to.limit.Load(); limit != nil && m.lane != Control {
-			if piece = piece[:min(len(piece), limit.Burst())]; prompt {
-				limit.ReserveN(time.Now(), len(piece))
-			} else if limit.WaitN(m.open, len(piece)) != nil {
+			if piece = piece[:min(len(piece), limit.piece())]; prompt {
+				limit.count(len(piece))
+			} else if limit.wait(m.open, m.lane.class(), len(piece)) != nil {
 				return written, net.ErrClosed
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -42,6 +43,7 @@ type Network struct {
 	config    Config
 	secret    []byte
 	identity  atomic.Pointer[identity]
+	weights   atomic.Pointer[sched.Weights]
 	lockedOut chan struct{}
 	lockOut   func()
 	warned    atomic.Int64 // when, in seconds
@@ -62,6 +64,7 @@ func Start(config Config) (*Network, error) {
 		ID: IDOf(config.Key.Public().(ed25519.PublicKey)), config: config,
 		lockedOut: make(chan struct{}), peers: map[string]*remote{}, services: map[string]*listener{},
 	}
+	n.SetWeights(new(sched.Weights))
 	n.lockOut = sync.OnceFunc(func() { close(n.lockedOut) })
 	stranger, err := selfSigned("", config.Key)
 	if err == nil && config.Listener != nil {

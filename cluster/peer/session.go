@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
-	"golang.org/x/time/rate"
+
+	"github.com/belfry-mq/belfry/pde/sched"
 )
 
 // Lane is a kind of traffic. Each has a connection of its own to a peer, so that
@@ -23,15 +24,32 @@ const (
 	Control Lane = iota // heartbeats, votes, gossip, small requests
 	Data                // log entries, links, forwarded requests
 	Bulk                // snapshots
-	lanes
+	urgent              // and above: the messages of one class that ranks above the default
+	lanes   = urgent + Lane(sched.Default)
 )
+
+// LaneFor returns the one for messages of a class.
+func LaneFor(class sched.Lane) Lane {
+	if class < sched.Default {
+		return urgent + Lane(class)
+	}
+	return Data
+}
+
+// class returns whose share of a Limit the lane has.
+func (l Lane) class() sched.Lane {
+	if l >= urgent {
+		return sched.Lane(l - urgent)
+	}
+	return sched.Default
+}
 
 // redialAfter is how long a failure to dial stands for the next tries too.
 const redialAfter = 100 * time.Millisecond
 
 // remote is what is known of one peer.
 type remote struct {
-	limit atomic.Pointer[rate.Limiter]
+	limit atomic.Pointer[Limit]
 	sent  atomic.Int64
 
 	mu sync.Mutex

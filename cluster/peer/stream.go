@@ -22,6 +22,7 @@ type Stream struct {
 
 	// forget, if set, is called when it is closed.
 	forget   func()
+	onRead   func()
 	openedAt time.Time
 }
 
@@ -30,6 +31,16 @@ type Hop struct {
 	Node string
 	// Trip is the round trip from the node before, when the stream was opened.
 	Trip time.Duration
+}
+
+// OnRead has f called after each read. It must come before the first.
+func (s *Stream) OnRead(f func()) { s.onRead = f }
+
+func (s *Stream) Read(data []byte) (int, error) {
+	if s.onRead != nil {
+		defer s.onRead()
+	}
+	return s.Conn.Read(data)
 }
 
 // CloseWrite lets the other end read to the end, while this one goes on reading.

@@ -131,7 +131,7 @@ func TestADataFolderThatCannotBeUsedIsRefusedClearly(t *testing.T) {
 	Equal(t, "after all that", n.Drain(pullPoint), "1")
 }
 
-func write(t *testing.T, path, text string) string {
+func write(t testing.TB, path, text string) string {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)

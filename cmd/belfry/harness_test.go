@@ -116,6 +116,12 @@ func (p *process) succeeds() string {
 	return p.stdout.String()
 }
 
+// saidAll is succeeds, with the standard error too.
+func (p *process) saidAll() string {
+	p.t.Helper()
+	return p.succeeds() + p.stderr.String()
+}
+
 func (p *process) fails(cause string) {
 	p.t.Helper()
 	if status := p.wait(); status != 1 || !strings.Contains(p.stderr.String(), cause) {

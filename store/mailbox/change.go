@@ -23,7 +23,7 @@ type Change struct {
 type box struct {
 	id ID
 	*State
-	filled           bool
+	filled           Priorities
 	expired, evicted int64
 }
 
@@ -37,7 +37,7 @@ type keyedItem struct {
 // should know.
 type Event struct {
 	Mailbox          ID
-	Filled           bool
+	Filled           Priorities
 	Expired, Evicted int64
 }
 
@@ -55,18 +55,20 @@ func (s *Set) Change(txn *store.Txn, now int64, change func(*Change)) []Event {
 		c.tidy(c.touched[i])
 	}
 	c.keepBudget()
+	c.forgetReadings()
 	return c.save()
 }
 
 func (c *Change) save() (events []Event) {
 	for _, b := range c.touched {
 		if b.Dropped && b.Count() == 0 {
+			c.closeMeter(b)
 			delete(c.set.boxes, b.id)
 			c.txn.Delete(stateKey(b.id))
 		} else {
 			c.txn.Write(stateKey(b.id), b.State)
 		}
-		if !b.Policy.GetKeyed() && (b.filled || b.expired > 0 || b.evicted > 0) {
+		if !b.Policy.GetKeyed() && (b.filled != 0 || b.expired > 0 || b.evicted > 0) {
 			events = append(events, Event{b.id, b.filled, b.expired, b.evicted})
 		}
 	}
@@ -80,6 +82,7 @@ func (c *Change) touch(id ID) *box {
 	if state := c.set.boxes[id]; b == nil && state != nil {
 		b = &box{id: id, State: state}
 		c.boxes[id], c.touched = b, append(c.touched, b)
+		c.runMeter(b)
 	}
 	return b
 }
@@ -121,16 +124,26 @@ func (c *Change) Drop(id ID) {
 // Tidy lets a mailbox catch up with its policy, as every change to it does.
 func (c *Change) Tidy(id ID) { c.touch(id) }
 
-// Append adds a message. Only a keyed mailbox heeds key and number.
-func (c *Change) Append(id ID, priority Priority, parts []*store.Part, key []byte, number uint64) {
+// Message is what is appended to mailboxes.
+type Message struct {
+	Priority    Priority
+	Parts       []*store.Part
+	PublishedAt int64
+	// Only a keyed mailbox heeds these.
+	Key    []byte
+	Number uint64
+}
+
+// Append adds a message.
+func (c *Change) Append(id ID, m Message) {
 	state := c.set.open(id)
 	if state == nil {
 		return
 	}
-	item := &Item{Parts: parts, StoredAt: c.now}
+	priority, item := m.Priority, &Item{Parts: m.Parts, StoredAt: c.now, PublishedAt: m.PublishedAt}
 	switch {
 	case state.Policy.GetKeyed():
-		item.Key, item.Number = key, number
+		item.Key, item.Number = m.Key, m.Number
 		c.holdBack(keyedItem{c.touch(id), priority, item})
 	case c.set.target(state) != nil && state.Count() == 0:
 		item.Label = state.Policy.Label
@@ -178,7 +191,7 @@ func (c *Change) Acknowledge(id ID, first Position, count uint64) {
 		return
 	}
 	if taken := c.takeSpan(b, first, count); !b.Policy.GetTransit() {
-		c.tally(b, len(taken), func(t *Tally) *int64 { return &t.Delivered })
+		c.countDelivered(b, first.Priority, taken)
 	}
 }
 
@@ -194,29 +207,20 @@ func (c *Change) Reject(id ID, first Position, count uint64, reason string) {
 }
 
 // AppendDead adds a message straight to a mailbox's dead letters.
-func (c *Change) AppendDead(id ID, priority Priority, parts []*store.Part, reason string) {
+func (c *Change) AppendDead(id ID, m Message, reason string) {
 	if b := c.open(id); b != nil {
-		c.bury(b, priority, &Item{Parts: parts}, reason)
+		c.bury(b, m.Priority, &Item{Parts: m.Parts}, reason)
 		c.effort++
 	}
 }
 
 func (c *Change) bury(b *box, priority Priority, item *Item, reason string) {
 	b.DeadLetters = b.id | deadLetterBit
-	c.Create(b.DeadLetters, nil)
+	if c.set.boxes[b.DeadLetters] == nil {
+		c.Create(b.DeadLetters, &Policy{Dead: true})
+		c.Bill(b.DeadLetters, c.tenant(b))
+	}
 	item.StoredAt, item.Reason = c.now, reason
 	c.push(c.touch(b.DeadLetters), priority, item)
-	c.tally(b, 1, func(t *Tally) *int64 { return &t.DeadLettered })
-}
-
-// tally adds n to one field of both the mailbox's tally and the total.
-func (c *Change) tally(b *box, n int, field func(*Tally) *int64) {
-	if n == 0 || b.Policy.GetKeyed() {
-		return
-	}
-	if b.Tally == nil {
-		b.Tally = new(Tally)
-	}
-	*field(b.Tally) += int64(n)
-	*field(c.set.summary.Tally) += int64(n)
+	c.countLost(b, priority, 1, func(t *Tally) *int64 { return &t.DeadLettered })
 }

@@ -22,7 +22,8 @@ func (c *Change) push(b *box, priority Priority, item *Item) {
 		c.txn.Hold(part)
 	}
 	c.account(b, lane, 1, item.Size())
-	b.filled = true
+	lane.Arrived++
+	b.filled |= 1 << priority
 }
 
 func (c *Change) takeSpan(b *box, first Position, count uint64) []*Item {
@@ -79,5 +80,8 @@ func (c *Change) account(b *box, lane *Lane, count, bytes int64) {
 	if !b.Policy.GetKeyed() {
 		c.set.summary.Count += count
 		c.set.summary.Bytes += bytes
+	}
+	if b.awaited() {
+		c.score(lane.Priority).Waiting += count
 	}
 }

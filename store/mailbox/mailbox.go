@@ -26,8 +26,8 @@ func Origin(id ID) (ID, bool) { return id &^ deadLetterBit, id&deadLetterBit != 
 // Priority selects a lane. The lowest number is the most urgent.
 type Priority = uint32
 
-// Normal is the third of the default classes critical, high, normal and low.
-const Normal Priority = 2
+// Priorities has the bit 1<<p for each priority p in it, so there are at most 16.
+type Priorities uint16
 
 // Position is where an item stands in its mailbox.
 type Position struct {
@@ -52,6 +52,16 @@ func (x *State) Count() (count int64) {
 	return count
 }
 
+// Filled returns the lanes that hold items.
+func (x *State) Filled() (filled Priorities) {
+	for _, lane := range x.GetLanes() {
+		if lane.Count > 0 {
+			filled |= 1 << lane.Priority
+		}
+	}
+	return filled
+}
+
 // OldestAt returns when the oldest item was stored, or 0 if there is none.
 func (x *State) OldestAt() (at int64) {
 	for _, lane := range x.GetLanes() {
@@ -72,6 +82,8 @@ func (x *State) findLane(priority Priority) (int, bool) {
 //	mb ID                  State
 //	mi ID PRIORITY NUMBER  Item
 //	mk ID KEY              the PRIORITY and NUMBER of a keyed item
+//	mt ID                  Tenant
+//	mu UNTIL ID            Reading
 var summaryKey, statePrefix = []byte("ms"), []byte("mb")
 
 func keyOf(prefix string, id ID, room int) []byte {
@@ -83,6 +95,17 @@ func stateKey(id ID) []byte { return keyOf("mb", id, 0) }
 func itemKey(id ID, at Position) []byte { return at.append(keyOf("mi", id, positionSize)) }
 
 func indexKey(id ID, key []byte) []byte { return append(keyOf("mk", id, len(key)), key...) }
+
+func tenantKey(id ID) []byte { return keyOf("mt", id, 0) }
+
+func readingKey(until int64, id ID) []byte {
+	return binary.BigEndian.AppendUint64(keyOf("mu", uint64(until), 8), id)
+}
+
+// readReadingKey is the inverse of readingKey.
+func readReadingKey(key []byte) (until int64, id ID) {
+	return int64(binary.BigEndian.Uint64(key[len("mu"):])), binary.BigEndian.Uint64(key[len("mu")+8:])
+}
 
 const positionSize = 9
 

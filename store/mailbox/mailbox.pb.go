@@ -33,7 +33,9 @@ type Item struct {
 	// The label of the mailbox that forwarded it.
 	Label []byte `protobuf:"bytes,5,opt,name=label,proto3" json:"label,omitempty"`
 	// Among dead letters: why it is there.
-	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What its deadline counts from.
+	PublishedAt   int64 `protobuf:"varint,7,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -110,6 +112,13 @@ func (x *Item) GetReason() string {
 	return ""
 }
 
+func (x *Item) GetPublishedAt() int64 {
+	if x != nil {
+		return x.PublishedAt
+	}
+	return 0
+}
+
 // Policy is how a mailbox behaves.
 type Policy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -123,7 +132,11 @@ type Policy struct {
 	ForwardTo uint64 `protobuf:"varint,4,opt,name=forward_to,json=forwardTo,proto3" json:"forward_to,omitempty"`
 	Label     []byte `protobuf:"bytes,5,opt,name=label,proto3" json:"label,omitempty"`
 	// Its items are on their way to another shard, so taking one is no delivery.
-	Transit       bool `protobuf:"varint,6,opt,name=transit,proto3" json:"transit,omitempty"`
+	Transit bool `protobuf:"varint,6,opt,name=transit,proto3" json:"transit,omitempty"`
+	// By the name of a class. They come before lifetime_ms, and that before the class's own.
+	ClassLifetimesMs map[string]int64 `protobuf:"bytes,7,rep,name=class_lifetimes_ms,json=classLifetimesMs,proto3" json:"class_lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// It holds dead letters, which have been counted as lost, and do not expire by their class.
+	Dead          bool `protobuf:"varint,8,opt,name=dead,proto3" json:"dead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,12 +213,28 @@ func (x *Policy) GetTransit() bool {
 	return false
 }
 
+func (x *Policy) GetClassLifetimesMs() map[string]int64 {
+	if x != nil {
+		return x.ClassLifetimesMs
+	}
+	return nil
+}
+
+func (x *Policy) GetDead() bool {
+	if x != nil {
+		return x.Dead
+	}
+	return false
+}
+
 // Limits hold for all mailboxes of a shard. 0 means none.
 type Limits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	QuotaBytes    int64                  `protobuf:"varint,1,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
-	LifetimeMs    int64                  `protobuf:"varint,2,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
-	BudgetBytes   int64                  `protobuf:"varint,3,opt,name=budget_bytes,json=budgetBytes,proto3" json:"budget_bytes,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	QuotaBytes  int64                  `protobuf:"varint,1,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
+	LifetimeMs  int64                  `protobuf:"varint,2,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	BudgetBytes int64                  `protobuf:"varint,3,opt,name=budget_bytes,json=budgetBytes,proto3" json:"budget_bytes,omitempty"`
+	// By priority.
+	Classes       []*Class `protobuf:"bytes,4,rep,name=classes,proto3" json:"classes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +290,76 @@ func (x *Limits) GetBudgetBytes() int64 {
 	return 0
 }
 
+func (x *Limits) GetClasses() []*Class {
+	if x != nil {
+		return x.Classes
+	}
+	return nil
+}
+
+// Class holds for the lanes of one priority.
+type Class struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in a Policy.
+	LifetimeMs int64 `protobuf:"varint,2,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	// 0 means that nothing is late.
+	DeadlineMs    int64 `protobuf:"varint,3,opt,name=deadline_ms,json=deadlineMs,proto3" json:"deadline_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Class) Reset() {
+	*x = Class{}
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Class) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Class) ProtoMessage() {}
+
+func (x *Class) ProtoReflect() protoreflect.Message {
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Class.ProtoReflect.Descriptor instead.
+func (*Class) Descriptor() ([]byte, []int) {
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Class) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Class) GetLifetimeMs() int64 {
+	if x != nil {
+		return x.LifetimeMs
+	}
+	return 0
+}
+
+func (x *Class) GetDeadlineMs() int64 {
+	if x != nil {
+		return x.DeadlineMs
+	}
+	return 0
+}
+
 // Lane is the queue of one priority. Numbers are never used twice.
 type Lane struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -271,14 +370,16 @@ type Lane struct {
 	Count        int64  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
 	HeadStoredAt int64  `protobuf:"varint,5,opt,name=head_stored_at,json=headStoredAt,proto3" json:"head_stored_at,omitempty"`
 	// For each earlier incarnation of the shard, what next was when it ended.
-	Ends          []uint64 `protobuf:"varint,6,rep,packed,name=ends,proto3" json:"ends,omitempty"`
+	Ends []uint64 `protobuf:"varint,6,rep,packed,name=ends,proto3" json:"ends,omitempty"`
+	// How many items it has ever had.
+	Arrived       int64 `protobuf:"varint,7,opt,name=arrived,proto3" json:"arrived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[3]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +391,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[3]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +404,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{3}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Lane) GetPriority() uint32 {
@@ -348,6 +449,13 @@ func (x *Lane) GetEnds() []uint64 {
 	return nil
 }
 
+func (x *Lane) GetArrived() int64 {
+	if x != nil {
+		return x.Arrived
+	}
+	return 0
+}
+
 // Tally counts the messages that have left, by the way they went.
 type Tally struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -356,14 +464,16 @@ type Tally struct {
 	Expired      int64                  `protobuf:"varint,3,opt,name=expired,proto3" json:"expired,omitempty"`
 	Evicted      int64                  `protobuf:"varint,4,opt,name=evicted,proto3" json:"evicted,omitempty"`
 	// Still waiting when their mailbox was dropped.
-	Discarded     int64 `protobuf:"varint,5,opt,name=discarded,proto3" json:"discarded,omitempty"`
+	Discarded int64 `protobuf:"varint,5,opt,name=discarded,proto3" json:"discarded,omitempty"`
+	// Those of delivered that had passed their deadline.
+	Late          int64 `protobuf:"varint,6,opt,name=late,proto3" json:"late,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[4]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +485,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[4]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +498,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{4}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Tally) GetDelivered() int64 {
@@ -426,6 +536,267 @@ func (x *Tally) GetDiscarded() int64 {
 	return 0
 }
 
+func (x *Tally) GetLate() int64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
+}
+
+// Score counts the messages of one priority.
+type Score struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Waiting int64                  `protobuf:"varint,1,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	OnTime  int64                  `protobuf:"varint,2,opt,name=on_time,json=onTime,proto3" json:"on_time,omitempty"`
+	Late    int64                  `protobuf:"varint,3,opt,name=late,proto3" json:"late,omitempty"`
+	// Expired, evicted or dead-lettered.
+	Lost          int64 `protobuf:"varint,4,opt,name=lost,proto3" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Score) Reset() {
+	*x = Score{}
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Score) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Score) ProtoMessage() {}
+
+func (x *Score) ProtoReflect() protoreflect.Message {
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Score.ProtoReflect.Descriptor instead.
+func (*Score) Descriptor() ([]byte, []int) {
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Score) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Score) GetOnTime() int64 {
+	if x != nil {
+		return x.OnTime
+	}
+	return 0
+}
+
+func (x *Score) GetLate() int64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
+}
+
+func (x *Score) GetLost() int64 {
+	if x != nil {
+		return x.Lost
+	}
+	return 0
+}
+
+// Tenant is who a mailbox's storage is billed to. The store does not read it.
+type Tenant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Id            string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tenant) Reset() {
+	*x = Tenant{}
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tenant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tenant) ProtoMessage() {}
+
+func (x *Tenant) ProtoReflect() protoreflect.Message {
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
+func (*Tenant) Descriptor() ([]byte, []int) {
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Tenant) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Tenant) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Tenant) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Tenant) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// Meter adds up a mailbox's bytes over time.
+type Meter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	At    int64                  `protobuf:"varint,1,opt,name=at,proto3" json:"at,omitempty"`
+	// From the start of the hour that at is in.
+	ByteMs        int64 `protobuf:"varint,2,opt,name=byte_ms,json=byteMs,proto3" json:"byte_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Meter) Reset() {
+	*x = Meter{}
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Meter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Meter) ProtoMessage() {}
+
+func (x *Meter) ProtoReflect() protoreflect.Message {
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Meter.ProtoReflect.Descriptor instead.
+func (*Meter) Descriptor() ([]byte, []int) {
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Meter) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *Meter) GetByteMs() int64 {
+	if x != nil {
+		return x.ByteMs
+	}
+	return 0
+}
+
+// Reading is a Meter as it was left, and what the mailbox held from then on.
+type Reading struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Meter         *Meter                 `protobuf:"bytes,1,opt,name=meter,proto3" json:"meter,omitempty"`
+	Bytes         int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Tenant        *Tenant                `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reading) Reset() {
+	*x = Reading{}
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reading) ProtoMessage() {}
+
+func (x *Reading) ProtoReflect() protoreflect.Message {
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reading.ProtoReflect.Descriptor instead.
+func (*Reading) Descriptor() ([]byte, []int) {
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Reading) GetMeter() *Meter {
+	if x != nil {
+		return x.Meter
+	}
+	return nil
+}
+
+func (x *Reading) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Reading) GetTenant() *Tenant {
+	if x != nil {
+		return x.Tenant
+	}
+	return nil
+}
+
 // State is all of a mailbox but its items.
 type State struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -437,14 +808,16 @@ type State struct {
 	// The mailbox of this one's dead letters, made when the first one comes.
 	DeadLetters uint64 `protobuf:"varint,5,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	// A dropped mailbox is gone for everyone, and lingers until it is emptied.
-	Dropped       bool `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped bool `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// Absent unless it has a Tenant.
+	Meter         *Meter `protobuf:"bytes,7,opt,name=meter,proto3" json:"meter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +829,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +842,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{5}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *State) GetPolicy() *Policy {
@@ -514,6 +887,13 @@ func (x *State) GetDropped() bool {
 	return false
 }
 
+func (x *State) GetMeter() *Meter {
+	if x != nil {
+		return x.Meter
+	}
+	return nil
+}
+
 // Summary is what all mailboxes of a shard share.
 type Summary struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -523,14 +903,21 @@ type Summary struct {
 	Bytes  int64                  `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Tally  *Tally                 `protobuf:"bytes,5,opt,name=tally,proto3" json:"tally,omitempty"`
 	// For each earlier incarnation of the shard, what last_id was when it ended.
-	LastIds       []uint64 `protobuf:"varint,6,rep,packed,name=last_ids,json=lastIds,proto3" json:"last_ids,omitempty"`
+	LastIds []uint64 `protobuf:"varint,6,rep,packed,name=last_ids,json=lastIds,proto3" json:"last_ids,omitempty"`
+	// By priority.
+	Scores []*Score `protobuf:"bytes,7,rep,name=scores,proto3" json:"scores,omitempty"`
+	// How many readings there are, and a key that none is below.
+	Readings     int64  `protobuf:"varint,8,opt,name=readings,proto3" json:"readings,omitempty"`
+	FirstReading []byte `protobuf:"bytes,9,opt,name=first_reading,json=firstReading,proto3" json:"first_reading,omitempty"`
+	// Some readings of the time before this have been forgotten.
+	MeteredFrom   int64 `protobuf:"varint,10,opt,name=metered_from,json=meteredFrom,proto3" json:"metered_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +929,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +942,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{6}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Summary) GetLastId() uint64 {
@@ -600,18 +987,47 @@ func (x *Summary) GetLastIds() []uint64 {
 	return nil
 }
 
+func (x *Summary) GetScores() []*Score {
+	if x != nil {
+		return x.Scores
+	}
+	return nil
+}
+
+func (x *Summary) GetReadings() int64 {
+	if x != nil {
+		return x.Readings
+	}
+	return 0
+}
+
+func (x *Summary) GetFirstReading() []byte {
+	if x != nil {
+		return x.FirstReading
+	}
+	return nil
+}
+
+func (x *Summary) GetMeteredFrom() int64 {
+	if x != nil {
+		return x.MeteredFrom
+	}
+	return 0
+}
+
 var File_store_mailbox_mailbox_proto protoreflect.FileDescriptor
 
 const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\n" +
-	"\x1bstore/mailbox/mailbox.proto\x12\x0ebelfry.mailbox\x1a\x11store/store.proto\"\xa5\x01\n" +
+	"\x1bstore/mailbox/mailbox.proto\x12\x0ebelfry.mailbox\x1a\x11store/store.proto\"\xc8\x01\n" +
 	"\x04Item\x12(\n" +
 	"\x05parts\x18\x01 \x03(\v2\x12.belfry.store.PartR\x05parts\x12\x1b\n" +
 	"\tstored_at\x18\x02 \x01(\x03R\bstoredAt\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\fR\x03key\x12\x16\n" +
 	"\x06number\x18\x04 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05label\x18\x05 \x01(\fR\x05label\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xaf\x01\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12!\n" +
+	"\fpublished_at\x18\a \x01(\x03R\vpublishedAt\"\xe4\x02\n" +
 	"\x06Policy\x12\x1f\n" +
 	"\vquota_bytes\x18\x01 \x01(\x03R\n" +
 	"quotaBytes\x12\x1f\n" +
@@ -621,40 +1037,77 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\n" +
 	"forward_to\x18\x04 \x01(\x04R\tforwardTo\x12\x14\n" +
 	"\x05label\x18\x05 \x01(\fR\x05label\x12\x18\n" +
-	"\atransit\x18\x06 \x01(\bR\atransit\"m\n" +
+	"\atransit\x18\x06 \x01(\bR\atransit\x12Z\n" +
+	"\x12class_lifetimes_ms\x18\a \x03(\v2,.belfry.mailbox.Policy.ClassLifetimesMsEntryR\x10classLifetimesMs\x12\x12\n" +
+	"\x04dead\x18\b \x01(\bR\x04dead\x1aC\n" +
+	"\x15ClassLifetimesMsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9e\x01\n" +
 	"\x06Limits\x12\x1f\n" +
 	"\vquota_bytes\x18\x01 \x01(\x03R\n" +
 	"quotaBytes\x12\x1f\n" +
 	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
 	"lifetimeMs\x12!\n" +
-	"\fbudget_bytes\x18\x03 \x01(\x03R\vbudgetBytes\"\x9a\x01\n" +
+	"\fbudget_bytes\x18\x03 \x01(\x03R\vbudgetBytes\x12/\n" +
+	"\aclasses\x18\x04 \x03(\v2\x15.belfry.mailbox.ClassR\aclasses\"]\n" +
+	"\x05Class\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
+	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
+	"lifetimeMs\x12\x1f\n" +
+	"\vdeadline_ms\x18\x03 \x01(\x03R\n" +
+	"deadlineMs\"\xb4\x01\n" +
 	"\x04Lane\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\x04R\x04head\x12\x12\n" +
 	"\x04next\x18\x03 \x01(\x04R\x04next\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x03R\x05count\x12$\n" +
 	"\x0ehead_stored_at\x18\x05 \x01(\x03R\fheadStoredAt\x12\x12\n" +
-	"\x04ends\x18\x06 \x03(\x04R\x04ends\"\x9c\x01\n" +
+	"\x04ends\x18\x06 \x03(\x04R\x04ends\x12\x18\n" +
+	"\aarrived\x18\a \x01(\x03R\aarrived\"\xb0\x01\n" +
 	"\x05Tally\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\x03R\tdelivered\x12#\n" +
 	"\rdead_lettered\x18\x02 \x01(\x03R\fdeadLettered\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\x03R\aexpired\x12\x18\n" +
 	"\aevicted\x18\x04 \x01(\x03R\aevicted\x12\x1c\n" +
-	"\tdiscarded\x18\x05 \x01(\x03R\tdiscarded\"\xe3\x01\n" +
+	"\tdiscarded\x18\x05 \x01(\x03R\tdiscarded\x12\x12\n" +
+	"\x04late\x18\x06 \x01(\x03R\x04late\"b\n" +
+	"\x05Score\x12\x18\n" +
+	"\awaiting\x18\x01 \x01(\x03R\awaiting\x12\x17\n" +
+	"\aon_time\x18\x02 \x01(\x03R\x06onTime\x12\x12\n" +
+	"\x04late\x18\x03 \x01(\x03R\x04late\x12\x12\n" +
+	"\x04lost\x18\x04 \x01(\x03R\x04lost\"V\n" +
+	"\x06Tenant\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"0\n" +
+	"\x05Meter\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x17\n" +
+	"\abyte_ms\x18\x02 \x01(\x03R\x06byteMs\"|\n" +
+	"\aReading\x12+\n" +
+	"\x05meter\x18\x01 \x01(\v2\x15.belfry.mailbox.MeterR\x05meter\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12.\n" +
+	"\x06tenant\x18\x03 \x01(\v2\x16.belfry.mailbox.TenantR\x06tenant\"\x90\x02\n" +
 	"\x05State\x12.\n" +
 	"\x06policy\x18\x01 \x01(\v2\x16.belfry.mailbox.PolicyR\x06policy\x12*\n" +
 	"\x05lanes\x18\x02 \x03(\v2\x14.belfry.mailbox.LaneR\x05lanes\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12+\n" +
 	"\x05tally\x18\x04 \x01(\v2\x15.belfry.mailbox.TallyR\x05tally\x12!\n" +
 	"\fdead_letters\x18\x05 \x01(\x04R\vdeadLetters\x12\x18\n" +
-	"\adropped\x18\x06 \x01(\bR\adropped\"\xc6\x01\n" +
+	"\adropped\x18\x06 \x01(\bR\adropped\x12+\n" +
+	"\x05meter\x18\a \x01(\v2\x15.belfry.mailbox.MeterR\x05meter\"\xd9\x02\n" +
 	"\aSummary\x12\x17\n" +
 	"\alast_id\x18\x01 \x01(\x04R\x06lastId\x12.\n" +
 	"\x06limits\x18\x02 \x01(\v2\x16.belfry.mailbox.LimitsR\x06limits\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x03R\x05count\x12\x14\n" +
 	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12+\n" +
 	"\x05tally\x18\x05 \x01(\v2\x15.belfry.mailbox.TallyR\x05tally\x12\x19\n" +
-	"\blast_ids\x18\x06 \x03(\x04R\alastIdsB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
+	"\blast_ids\x18\x06 \x03(\x04R\alastIds\x12-\n" +
+	"\x06scores\x18\a \x03(\v2\x15.belfry.mailbox.ScoreR\x06scores\x12\x1a\n" +
+	"\breadings\x18\b \x01(\x03R\breadings\x12#\n" +
+	"\rfirst_reading\x18\t \x01(\fR\ffirstReading\x12!\n" +
+	"\fmetered_from\x18\n" +
+	" \x01(\x03R\vmeteredFromB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
 
 var (
 	file_store_mailbox_mailbox_proto_rawDescOnce sync.Once
@@ -668,29 +1121,41 @@ func file_store_mailbox_mailbox_proto_rawDescGZIP() []byte {
 	return file_store_mailbox_mailbox_proto_rawDescData
 }
 
-var file_store_mailbox_mailbox_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_store_mailbox_mailbox_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_store_mailbox_mailbox_proto_goTypes = []any{
 	(*Item)(nil),       // 0: belfry.mailbox.Item
 	(*Policy)(nil),     // 1: belfry.mailbox.Policy
 	(*Limits)(nil),     // 2: belfry.mailbox.Limits
-	(*Lane)(nil),       // 3: belfry.mailbox.Lane
-	(*Tally)(nil),      // 4: belfry.mailbox.Tally
-	(*State)(nil),      // 5: belfry.mailbox.State
-	(*Summary)(nil),    // 6: belfry.mailbox.Summary
-	(*store.Part)(nil), // 7: belfry.store.Part
+	(*Class)(nil),      // 3: belfry.mailbox.Class
+	(*Lane)(nil),       // 4: belfry.mailbox.Lane
+	(*Tally)(nil),      // 5: belfry.mailbox.Tally
+	(*Score)(nil),      // 6: belfry.mailbox.Score
+	(*Tenant)(nil),     // 7: belfry.mailbox.Tenant
+	(*Meter)(nil),      // 8: belfry.mailbox.Meter
+	(*Reading)(nil),    // 9: belfry.mailbox.Reading
+	(*State)(nil),      // 10: belfry.mailbox.State
+	(*Summary)(nil),    // 11: belfry.mailbox.Summary
+	nil,                // 12: belfry.mailbox.Policy.ClassLifetimesMsEntry
+	(*store.Part)(nil), // 13: belfry.store.Part
 }
 var file_store_mailbox_mailbox_proto_depIdxs = []int32{
-	7, // 0: belfry.mailbox.Item.parts:type_name -> belfry.store.Part
-	1, // 1: belfry.mailbox.State.policy:type_name -> belfry.mailbox.Policy
-	3, // 2: belfry.mailbox.State.lanes:type_name -> belfry.mailbox.Lane
-	4, // 3: belfry.mailbox.State.tally:type_name -> belfry.mailbox.Tally
-	2, // 4: belfry.mailbox.Summary.limits:type_name -> belfry.mailbox.Limits
-	4, // 5: belfry.mailbox.Summary.tally:type_name -> belfry.mailbox.Tally
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	13, // 0: belfry.mailbox.Item.parts:type_name -> belfry.store.Part
+	12, // 1: belfry.mailbox.Policy.class_lifetimes_ms:type_name -> belfry.mailbox.Policy.ClassLifetimesMsEntry
+	3,  // 2: belfry.mailbox.Limits.classes:type_name -> belfry.mailbox.Class
+	8,  // 3: belfry.mailbox.Reading.meter:type_name -> belfry.mailbox.Meter
+	7,  // 4: belfry.mailbox.Reading.tenant:type_name -> belfry.mailbox.Tenant
+	1,  // 5: belfry.mailbox.State.policy:type_name -> belfry.mailbox.Policy
+	4,  // 6: belfry.mailbox.State.lanes:type_name -> belfry.mailbox.Lane
+	5,  // 7: belfry.mailbox.State.tally:type_name -> belfry.mailbox.Tally
+	8,  // 8: belfry.mailbox.State.meter:type_name -> belfry.mailbox.Meter
+	2,  // 9: belfry.mailbox.Summary.limits:type_name -> belfry.mailbox.Limits
+	5,  // 10: belfry.mailbox.Summary.tally:type_name -> belfry.mailbox.Tally
+	6,  // 11: belfry.mailbox.Summary.scores:type_name -> belfry.mailbox.Score
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_store_mailbox_mailbox_proto_init() }
@@ -704,7 +1169,7 @@ func file_store_mailbox_mailbox_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_store_mailbox_mailbox_proto_rawDesc), len(file_store_mailbox_mailbox_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -68,10 +68,12 @@ type letter struct {
 	at       int64
 }
 
-const quota, lifetime, overhead = 1500, 100, 64
+const quota, overhead = 1500, 64
+
+var lifetimes = []int64{200, 100, 30} // by priority
 
 func tidyModel(box []letter, now int64) []letter {
-	box = slices.DeleteFunc(box, func(l letter) bool { return l.at <= now-lifetime })
+	box = slices.DeleteFunc(box, func(l letter) bool { return l.at <= now-lifetimes[l.priority] })
 	slices.SortStableFunc(box, func(a, b letter) int { return int(a.priority) - int(b.priority) })
 	for len(box) > 1 {
 		size := 0
@@ -92,7 +94,7 @@ func TestMailboxesBehaveLikeListsAndAccountForEverything(t *testing.T) {
 		r, random := newRig(t), rand.New(rand.NewPCG(seed, 0))
 		ids, model, copies := []mailbox.ID{1, 2, 3}, map[mailbox.ID][]letter{}, int64(0)
 		r.do(func(c *mailbox.Change) {
-			c.SetLimits(&mailbox.Limits{QuotaBytes: quota, LifetimeMs: lifetime})
+			c.SetLimits(&mailbox.Limits{QuotaBytes: quota, LifetimeMs: lifetimes[1], Classes: []*mailbox.Class{{LifetimeMs: lifetimes[0]}, {}, {LifetimeMs: lifetimes[2]}}})
 			for _, id := range ids {
 				c.Create(id, nil)
 			}
@@ -106,7 +108,7 @@ func TestMailboxesBehaveLikeListsAndAccountForEverything(t *testing.T) {
 				r.apply(l.body, func(c *mailbox.Change, parts []*store.Part) {
 					for _, to := range ids {
 						if c.Tidy(to); to == id || random.IntN(2) == 0 {
-							c.Append(to, l.priority, parts, nil, 0)
+							c.Append(to, mailbox.Message{Priority: l.priority, Parts: parts})
 							model[to], copies = append(model[to], l), copies+1
 						}
 					}
@@ -147,7 +149,9 @@ func TestAKeyedMailboxKeepsTheLatestOfEachKeyAndForgetsTheOldestKeys(t *testing.
 	r := newRig(t)
 	r.do(func(c *mailbox.Change) { c.Create(1, &mailbox.Policy{Keyed: true, QuotaBytes: 140}) })
 	for _, body := range []string{"a1", "b1", "a2", "c1"} {
-		r.apply(body, func(c *mailbox.Change, parts []*store.Part) { c.Append(1, mailbox.Normal, parts, []byte(body[:1]), 0) })
+		r.apply(body, func(c *mailbox.Change, parts []*store.Part) {
+			c.Append(1, mailbox.Message{Parts: parts, Key: []byte(body[:1])})
+		})
 	}
 	for key, want := range map[string]string{"a": "a2", "b": "", "c": "c1"} {
 		if got, _ := r.Latest(1, []byte(key)); string(got) != want || r.held != 4 {
@@ -161,7 +165,7 @@ func TestAHugeBacklogIsForwardedInStepsAndInOrder(t *testing.T) {
 	add := func(body string, count int) {
 		r.apply(body, func(c *mailbox.Change, parts []*store.Part) {
 			for range count {
-				c.Append(1, mailbox.Normal, parts, nil, 0)
+				c.Append(1, mailbox.Message{Parts: parts})
 			}
 		})
 	}
@@ -184,11 +188,11 @@ func TestAnIncarnationGivesOutNumbersOfItsOwn(t *testing.T) {
 	add := func(body string) {
 		r.apply(body, func(c *mailbox.Change, parts []*store.Part) {
 			c.Create(1, nil)
-			c.Append(1, mailbox.Normal, parts, nil, 0)
+			c.Append(1, mailbox.Message{Parts: parts})
 		})
 	}
 	at := func(number uint64) mailbox.Position {
-		return mailbox.Position{Priority: mailbox.Normal, Number: number}
+		return mailbox.Position{Number: number}
 	}
 	add("inherited")
 	r.do(func(c *mailbox.Change) { c.Incarnate(2) })

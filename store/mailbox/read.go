@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"fmt"
+	"iter"
 	"math"
 
 	"google.golang.org/protobuf/proto"
@@ -35,6 +36,9 @@ func After(at Position) Cursor {
 	return c
 }
 
+// Only returns the Until of a Query for one lane.
+func Only(priority Priority) Cursor { return Cursor{priority: math.MaxUint64} }
+
 // Pass moves the cursor beyond items.
 func (c Cursor) Pass(items []Waiting) {
 	for _, w := range items {
@@ -48,6 +52,8 @@ func (c Cursor) Rewind(at Position) { c[at.Priority] = min(c[at.Priority], at.Nu
 // Query selects items from a mailbox.
 type Query struct {
 	From Cursor
+	// Until, if set, leaves out what it has not passed.
+	Until Cursor
 	// Skip, if set, names items to pass over.
 	Skip func(Position) bool
 	// MaxBytes does not hold back the first item.
@@ -55,37 +61,54 @@ type Query struct {
 	MaxBytes int64
 }
 
+// Full reports whether a list of count items has no room for one that would bring it to size.
+func (q Query) Full(count int, size int64) bool {
+	return count == q.MaxCount || count > 0 && size > q.MaxBytes
+}
+
 // List returns waiting items, the most urgent lane first and in order within
 // each. It removes nothing.
-func (s *Set) List(id ID, q Query) (items []Waiting) {
-	view, size := s.replica.View(), int64(0)
-	for _, span := range s.unread(id, q.From) {
-		for key, value := range view.Range(itemKey(id, span[0]), itemKey(id, span[1])) {
-			at := positionOf(key)
-			if q.Skip != nil && q.Skip(at) {
-				continue
-			}
-			item := decodeItem(value)
-			if size += item.Size(); len(items) == q.MaxCount || len(items) > 0 && size > q.MaxBytes {
+func (s *Set) List(id ID, q Query) []Waiting { return q.List(s.Lanes(id, q)) }
+
+// List is that of a Set, for what Lanes has returned.
+func (q Query) List(lanes []iter.Seq[Waiting]) (items []Waiting) {
+	size := int64(0)
+	for _, lane := range lanes {
+		for item := range lane {
+			if size += item.Size(); q.Full(len(items), size) {
 				return items
 			}
-			items = append(items, Waiting{at, item})
+			items = append(items, item)
 		}
 	}
 	return items
 }
 
-// unread returns the half-open range of each lane that lies ahead of cursor.
+// Lanes returns all that a query selects, lane by lane, whatever its maximums.
 // Starting at the head spares the reader the tombstones of what has left.
-func (s *Set) unread(id ID, cursor Cursor) (spans [][2]Position) {
+func (s *Set) Lanes(id ID, q Query) (lanes []iter.Seq[Waiting]) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, lane := range s.open(id).GetLanes() {
-		if from := max(lane.Head, cursor[lane.Priority]); from < lane.Next {
-			spans = append(spans, [2]Position{{lane.Priority, from}, {lane.Priority, lane.Next}})
+		from, to := max(lane.Head, q.From[lane.Priority]), lane.Next
+		if q.Until != nil {
+			to = min(to, q.Until[lane.Priority])
+		}
+		if from < to {
+			lanes = append(lanes, s.items(itemKey(id, Position{lane.Priority, from}), itemKey(id, Position{lane.Priority, to}), q.Skip))
 		}
 	}
-	return spans
+	return lanes
+}
+
+func (s *Set) items(from, to []byte, skip func(Position) bool) iter.Seq[Waiting] {
+	return func(yield func(Waiting) bool) {
+		for key, value := range s.replica.View().Range(from, to) {
+			if at := positionOf(key); (skip == nil || !skip(at)) && !yield(Waiting{at, decodeItem(value)}) {
+				return
+			}
+		}
+	}
 }
 
 // AppendBody appends the body of an item that was listed. It reports false if the

@@ -59,6 +59,13 @@ func (s *Set) State(id ID) *State {
 	return proto.CloneOf(s.open(id))
 }
 
+// Waiting returns the lanes of a mailbox that hold items.
+func (s *Set) Waiting(id ID) Priorities {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.open(id).Filled()
+}
+
 // Filled returns the mailboxes that hold items.
 func (s *Set) Filled() []ID {
 	return s.filter(-1, func(*State) bool { return true })
@@ -67,7 +74,7 @@ func (s *Set) Filled() []ID {
 // Untidy returns at most limit mailboxes in which Change.Tidy has work to do.
 func (s *Set) Untidy(now int64, limit int) []ID {
 	return s.filter(limit, func(state *State) bool {
-		return s.overBudget || state.Dropped || s.target(state) != nil || s.overQuota(state) || state.OldestAt() <= s.expiredUpTo(state, now)
+		return s.overBudget || state.Dropped || s.target(state) != nil || s.overQuota(state) || s.overdue(state, now)
 	})
 }
 

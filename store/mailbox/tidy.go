@@ -14,15 +14,14 @@ const baseEffort = 4096
 // tidy removes what should not be in a mailbox any more.
 func (c *Change) tidy(b *box) {
 	everything := func(*Item) bool { return true }
-	expiredUpTo := c.set.expiredUpTo(b.State, c.now)
 	for _, lane := range b.Lanes {
 		if b.Dropped {
 			c.tally(b, len(c.shed(b, lane, everything)), func(t *Tally) *int64 { return &t.Discarded })
 			continue
 		}
-		if lane.HeadStoredAt <= expiredUpTo {
+		if expiredUpTo := c.set.expiredUpTo(b.State, lane, c.now); lane.HeadStoredAt <= expiredUpTo {
 			n := len(c.shed(b, lane, func(item *Item) bool { return item.StoredAt <= expiredUpTo }))
-			c.tally(b, n, func(t *Tally) *int64 { return &t.Expired })
+			c.countLost(b, lane.Priority, n, func(t *Tally) *int64 { return &t.Expired })
 			b.expired += int64(n)
 		}
 		if c.set.target(b.State) != nil {
@@ -53,7 +52,7 @@ func (c *Change) evict(b *box, over func() bool) {
 			return
 		}
 		n := len(c.shed(b, lane, func(*Item) bool { return over() }))
-		c.tally(b, n, func(t *Tally) *int64 { return &t.Evicted })
+		c.countLost(b, lane.Priority, n, func(t *Tally) *int64 { return &t.Evicted })
 		b.evicted += int64(n)
 	}
 }
@@ -103,15 +102,21 @@ func (c *Change) largestFirst() (ids []ID) {
 // overQuota spares a mailbox's only item, so that a message larger than the
 // quota can still be delivered.
 func (s *Set) overQuota(state *State) bool {
-	quota := cmp.Or(state.Policy.GetQuotaBytes(), s.summary.Limits.GetQuotaBytes())
+	quota := s.summary.Limits.Quota(state.Policy)
 	return quota > 0 && state.Bytes > quota && state.Count() > 1
 }
 
-// expiredUpTo returns the time of storing up to which items have expired.
-func (s *Set) expiredUpTo(state *State, now int64) int64 {
-	lifetime := cmp.Or(state.Policy.GetLifetimeMs(), s.summary.Limits.GetLifetimeMs())
+// expiredUpTo returns the time of storing up to which the items of a lane have expired.
+func (s *Set) expiredUpTo(state *State, lane *Lane, now int64) int64 {
+	lifetime := s.summary.Limits.Lifetime(state.Policy, lane.Priority)
 	if lifetime <= 0 {
 		return math.MinInt64
 	}
 	return now - lifetime
+}
+
+func (s *Set) overdue(state *State, now int64) bool {
+	return slices.ContainsFunc(state.Lanes, func(lane *Lane) bool {
+		return lane.Count > 0 && lane.HeadStoredAt <= s.expiredUpTo(state, lane, now)
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/gorilla/mux"
 
@@ -25,10 +26,11 @@ type Config struct {
 	Version string
 	Node    *overlay.Node
 	Relay   *relay.Relay
-	// These two are asked at the node that leads the resource's home.
-	Trouble   func(subscription string) push.Trouble
+	// These two are asked at the node that leads the resource's home, and return nil if it has just ceased to.
+	Pushers   func(subscription string) *push.Pushers
 	Upstreams func(*home.Registration) []source.Status
 	Rules     func() *settings.Rules
+	Now       func() time.Time
 }
 
 const root = "/api/v1"
@@ -43,14 +45,18 @@ func Route(router *mux.Router, config Config) {
 	router.Handle(root+"/subscriptions", methods{http.MethodGet: a.fromAllHomes(a.subscriptions)})
 	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.atHome(a.subscription), http.MethodDelete: a.atHome(unsubscribe)})
 	router.Handle(root+"/subscriptions/{id}/dead-letters", methods{http.MethodGet: a.atHome(subscriptionDeadLetters)})
+	router.Handle(root+"/subscriptions/{id}/load", methods{http.MethodGet: a.atHome(a.subscriptionLoad)})
 	router.Handle(root+"/pullpoints", methods{http.MethodGet: a.fromAllHomes(pullPoints)})
 	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.atHome(pullPoint), http.MethodDelete: a.atHome(destroyPullPoint)})
 	router.Handle(root+"/pullpoints/{id}/dead-letters", methods{http.MethodGet: a.atHome(pullPointDeadLetters)})
+	router.Handle(root+"/pullpoints/{id}/load", methods{http.MethodGet: a.atHome(pullPointLoad)})
 	router.Handle(root+"/registrations", methods{http.MethodGet: a.fromAllHomes(a.registrations)})
 	router.Handle(root+"/registrations/{id}", methods{http.MethodGet: a.atHome(a.registration), http.MethodDelete: a.atHome(destroyRegistration)})
 	router.Handle(root+"/topics", methods{http.MethodGet: a.atHome(listTopics)})
 	router.Handle(root+"/topic-namespaces", methods{http.MethodGet: a.namespaces, http.MethodPost: a.loadNamespace, http.MethodDelete: a.removeNamespace})
 	router.Handle(root+"/aggregates", methods{http.MethodGet: a.aggregates, http.MethodPatch: a.changeAggregates})
+	router.Handle(root+"/priorities", methods{http.MethodGet: a.priorities, http.MethodPut: a.storePriorities, http.MethodDelete: a.clearPriorities})
+	router.Handle(root+"/usage", methods{http.MethodGet: a.usage})
 	router.Handle(root+"/topology", methods{http.MethodGet: a.topology})
 	router.Handle(root+"/nodes/{name}", methods{http.MethodDelete: a.removeNode})
 	router.Handle(root+"/nodes/{name}/drain", methods{http.MethodPost: a.ordering(manager.Verb_VERB_DRAIN)})
@@ -66,13 +72,13 @@ func Route(router *mux.Router, config Config) {
 
 func (a api) index(*http.Request) (any, error) {
 	links := map[string]string{}
-	for _, name := range []string{"settings", "subscriptions", "pullpoints", "registrations", "topics", "topic-namespaces", "aggregates", "topology"} {
+	for _, name := range []string{"settings", "subscriptions", "pullpoints", "registrations", "topics", "topic-namespaces", "aggregates", "priorities", "usage", "topology"} {
 		links[name] = root + "/" + name
 	}
 	return map[string]any{"name": "belfry", "version": a.Version, "links": links}, nil
 }
 
-// handler returns what is to be sent as JSON.
+// handler returns what is to be sent as JSON, or else an http.Handler that sends something else.
 type handler func(*http.Request) (any, error)
 
 type methods map[string]handler
@@ -87,6 +93,10 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	result, err := handle(r)
+	if other, ok := result.(http.Handler); ok && err == nil {
+		other.ServeHTTP(w, r)
+		return
+	}
 	reply(w, result, err)
 }
 

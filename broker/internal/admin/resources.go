@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"iter"
 	"net/http"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -25,9 +27,14 @@ type resource struct {
 	BacklogBytes int64     `json:"backlog_bytes"`
 	OldestAt     time.Time `json:"oldest_at,omitzero"`
 	Delivered    int64     `json:"delivered"`
+	Late         int64     `json:"late"`
 	DeadLettered int64     `json:"dead_lettered"`
 	Expired      int64     `json:"expired"`
 	Evicted      int64     `json:"evicted"`
+
+	BacklogByClass map[string]int64 `json:"backlog_by_class,omitempty"`
+	// Lifetimes has its own, where "*" is the other classes.
+	Lifetimes map[string]float64 `json:"message_lifetime_seconds,omitempty"`
 }
 
 type record interface {
@@ -37,16 +44,26 @@ type record interface {
 	GetCreatedAt() int64
 	GetEndsAt() int64
 	GetMailbox() mailbox.ID
+	GetLifetimesMs() map[string]int64
 }
 
 func describe(h *home.Home, r record) resource {
 	state := h.Mailbox(r.GetMailbox())
-	tally := state.GetTally()
+	tally, backlogs, lifetimes := state.GetTally(), map[string]int64{}, map[string]float64{}
+	for _, lane := range state.GetLanes() {
+		if lane.Count > 0 {
+			backlogs[h.Classes().Of(lane.Priority).Name] += lane.Count
+		}
+	}
+	for class, ms := range r.GetLifetimesMs() {
+		lifetimes[cmp.Or(class, "*")] = float64(ms) / 1000
+	}
 	return resource{
 		ID: r.GetId(), Name: r.GetName(), Owner: r.GetOwner(),
 		CreatedAt: shard.Time(r.GetCreatedAt()), EndsAt: shard.Time(r.GetEndsAt()),
 		Backlog: state.Count(), BacklogBytes: state.GetBytes(), OldestAt: shard.Time(state.OldestAt()),
 		Delivered: tally.GetDelivered(), DeadLettered: tally.GetDeadLettered(), Expired: tally.GetExpired(), Evicted: tally.GetEvicted(),
+		Late: tally.GetLate(), BacklogByClass: backlogs, Lifetimes: lifetimes,
 	}
 }
 
@@ -64,7 +81,10 @@ type subscription struct {
 }
 
 func (a api) describeSubscription(h *home.Home, s *home.Subscription) any {
-	trouble := a.Trouble(s.Id)
+	var trouble push.Trouble
+	if pushers := a.Pushers(s.Id); pushers != nil {
+		trouble = pushers.Trouble(s.Id)
+	}
 	var filters []string
 	for _, q := range s.Terms.Queries {
 		filters = append(filters, q.Text)

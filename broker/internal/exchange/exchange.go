@@ -18,6 +18,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/internal/signal"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/routing"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
@@ -29,10 +30,14 @@ type Config struct {
 	Roster func() *manager.Roster
 	// Down reports whether a shard seems to have no leader for now.
 	Down func(shard string) bool
-	// Room sets disk aside until done is called, or says why it cannot.
-	Room func(bytes int64) (done func(), err error)
+	// Room sets disk aside until done is called, or says why it cannot. See sched.Classes.Tolerance.
+	Room func(bytes int64, tolerance float64) (done func(), err error)
 	Log  *slog.Logger
 }
+
+// Accepted is the tolerance for messages that some shard has acknowledged already. To hold
+// those back by their class would only fill another disk.
+const Accepted = 1
 
 // Clients is what a home has, and a gateway has not.
 type Clients interface {
@@ -59,7 +64,9 @@ type Exchange struct {
 	gateway *gateway
 	// version counts the changes of all bulletins.
 	version atomic.Uint64
-	// Raised when a bulletin has got further, ours or a peer's, and when peers come or go.
+	// expected is the sched.Set of the lanes that have a track before they have a message.
+	expected atomic.Uint32
+	// Raised when a bulletin has got further, ours or a peer's, and when peers or their tracks come or go.
 	confirmations, peersChanged signal.Signal
 
 	// meeting is held while rows are made and dropped.
@@ -112,9 +119,7 @@ func (e *Exchange) Changed(events []mailbox.Event) {
 			if event.Mailbox != p.Mailbox {
 				continue
 			}
-			if event.Filled {
-				p.waiting.Raise()
-			}
+			p.filled(sched.Set(event.Filled))
 			e.Losses.Add(p.describe(), losses.Loss{Evicted: event.Evicted, Expired: event.Expired})
 		}
 	}
@@ -130,7 +135,7 @@ func (e *Exchange) Peers() []*Peer {
 	return e.peers
 }
 
-// PeersChanged returns a channel that is closed when one next comes or goes.
+// PeersChanged returns a channel that is closed when one next comes or goes, or has more Tracks.
 func (e *Exchange) PeersChanged() <-chan struct{} { return e.peersChanged.Next() }
 
 func (e *Exchange) star(roster *manager.Roster) bool {

@@ -30,9 +30,10 @@ type Row struct {
 	// Its whole bulletin has come, at least once. Until then it wants everything.
 	Informed bool `protobuf:"varint,3,opt,name=informed,proto3" json:"informed,omitempty"`
 	// That of its latest leader to be heard from.
-	Term    uint64    `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
-	Taken   *Progress `protobuf:"bytes,5,opt,name=taken,proto3" json:"taken,omitempty"`
-	Gateway bool      `protobuf:"varint,6,opt,name=gateway,proto3" json:"gateway,omitempty"`
+	Term uint64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
+	// By lane.
+	Taken   map[uint32]*Progress `protobuf:"bytes,8,rep,name=taken,proto3" json:"taken,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Gateway bool                 `protobuf:"varint,6,opt,name=gateway,proto3" json:"gateway,omitempty"`
 	// The incarnation of this shard that was informed. A later one may have missed some of the bulletin.
 	InformedIn    uint32 `protobuf:"varint,7,opt,name=informed_in,json=informedIn,proto3" json:"informed_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -97,7 +98,7 @@ func (x *Row) GetTerm() uint64 {
 	return 0
 }
 
-func (x *Row) GetTaken() *Progress {
+func (x *Row) GetTaken() map[uint32]*Progress {
 	if x != nil {
 		return x.Taken
 	}
@@ -118,11 +119,11 @@ func (x *Row) GetInformedIn() uint32 {
 	return 0
 }
 
-// Progress is how far a shard has taken the messages of another.
+// Progress is how far a shard has taken the messages of one lane of another.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For each priority, the number of the last.
-	Cursors map[uint32]uint64 `protobuf:"bytes,1,rep,name=cursors,proto3" json:"cursors,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The number of the last.
+	Cursor uint64 `protobuf:"varint,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// How many there have been.
 	Count         int64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -159,11 +160,11 @@ func (*Progress) Descriptor() ([]byte, []int) {
 	return file_broker_internal_exchange_exchange_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Progress) GetCursors() map[uint32]uint64 {
+func (x *Progress) GetCursor() uint64 {
 	if x != nil {
-		return x.Cursors
+		return x.Cursor
 	}
-	return nil
+	return 0
 }
 
 func (x *Progress) GetCount() int64 {
@@ -173,7 +174,7 @@ func (x *Progress) GetCount() int64 {
 	return 0
 }
 
-// Account is the record of what has been freed because another shard has taken it.
+// Account is the record of what has been freed in one lane because another shard has taken it.
 type Account struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The count of its last Progress.
@@ -595,22 +596,23 @@ var File_broker_internal_exchange_exchange_proto protoreflect.FileDescriptor
 
 const file_broker_internal_exchange_exchange_proto_rawDesc = "" +
 	"\n" +
-	"'broker/internal/exchange/exchange.proto\x12\x0fbelfry.exchange\"\xcf\x01\n" +
+	"'broker/internal/exchange/exchange.proto\x12\x0fbelfry.exchange\"\xaa\x02\n" +
 	"\x03Row\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amailbox\x18\x02 \x01(\x04R\amailbox\x12\x1a\n" +
 	"\binformed\x18\x03 \x01(\bR\binformed\x12\x12\n" +
-	"\x04term\x18\x04 \x01(\x04R\x04term\x12/\n" +
-	"\x05taken\x18\x05 \x01(\v2\x19.belfry.exchange.ProgressR\x05taken\x12\x18\n" +
+	"\x04term\x18\x04 \x01(\x04R\x04term\x125\n" +
+	"\x05taken\x18\b \x03(\v2\x1f.belfry.exchange.Row.TakenEntryR\x05taken\x12\x18\n" +
 	"\agateway\x18\x06 \x01(\bR\agateway\x12\x1f\n" +
 	"\vinformed_in\x18\a \x01(\rR\n" +
-	"informedIn\"\x9e\x01\n" +
-	"\bProgress\x12@\n" +
-	"\acursors\x18\x01 \x03(\v2&.belfry.exchange.Progress.CursorsEntryR\acursors\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x03R\x05count\x1a:\n" +
-	"\fCursorsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"1\n" +
+	"informedIn\x1aS\n" +
+	"\n" +
+	"TakenEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.belfry.exchange.ProgressR\x05value:\x028\x01\"8\n" +
+	"\bProgress\x12\x16\n" +
+	"\x06cursor\x18\x01 \x01(\x04R\x06cursor\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\"1\n" +
 	"\aAccount\x12\x14\n" +
 	"\x05taken\x18\x01 \x01(\x03R\x05taken\x12\x10\n" +
 	"\x03gap\x18\x02 \x01(\x03R\x03gap\"0\n" +
@@ -664,14 +666,14 @@ var file_broker_internal_exchange_exchange_proto_goTypes = []any{
 	(*Lag)(nil),      // 6: belfry.exchange.Lag
 	(*Batch)(nil),    // 7: belfry.exchange.Batch
 	(*Address)(nil),  // 8: belfry.exchange.Address
-	nil,              // 9: belfry.exchange.Progress.CursorsEntry
+	nil,              // 9: belfry.exchange.Row.TakenEntry
 	nil,              // 10: belfry.exchange.Reach.BehindEntry
 }
 var file_broker_internal_exchange_exchange_proto_depIdxs = []int32{
-	1,  // 0: belfry.exchange.Row.taken:type_name -> belfry.exchange.Progress
-	9,  // 1: belfry.exchange.Progress.cursors:type_name -> belfry.exchange.Progress.CursorsEntry
-	3,  // 2: belfry.exchange.Update.post:type_name -> belfry.exchange.Notice
-	10, // 3: belfry.exchange.Reach.behind:type_name -> belfry.exchange.Reach.BehindEntry
+	9,  // 0: belfry.exchange.Row.taken:type_name -> belfry.exchange.Row.TakenEntry
+	3,  // 1: belfry.exchange.Update.post:type_name -> belfry.exchange.Notice
+	10, // 2: belfry.exchange.Reach.behind:type_name -> belfry.exchange.Reach.BehindEntry
+	1,  // 3: belfry.exchange.Row.TakenEntry.value:type_name -> belfry.exchange.Progress
 	6,  // 4: belfry.exchange.Reach.BehindEntry.value:type_name -> belfry.exchange.Lag
 	5,  // [5:5] is the sub-list for method output_type
 	5,  // [5:5] is the sub-list for method input_type

@@ -13,9 +13,9 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
-	"github.com/belfry-mq/belfry/broker/internal/signal"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/routing/interest"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -33,7 +33,10 @@ type Peer struct {
 
 	exchange *Exchange
 	end      context.CancelFunc
-	waiting  signal.Signal
+	tracks   [sched.Lanes]Track
+	// used is the sched.Set of the lanes that have had messages in this term.
+	used  atomic.Uint32
+	turns turns
 	// Its whole bulletin has come: ever, and in this term.
 	informed, fresh atomic.Bool
 
@@ -110,6 +113,7 @@ func (e *Exchange) addPeer(row *Row, notices iter.Seq[*Notice]) *Peer {
 		Name: row.Name, Gateway: row.Gateway, Abroad: row.Gateway && e.gateway != nil,
 		exchange: e, Mailbox: row.Mailbox, bulletin: e.Bulletin, row: row, notices: map[string]heeded{},
 	}
+	p.layTracks()
 	p.Context, p.end = context.WithCancel(e.term)
 	if e.gateway != nil {
 		p.bulletin = e.gateway.bulletinFor(p)
@@ -139,7 +143,9 @@ func (p *Peer) drop() error {
 	losses.Discarded(e.Log, p.describe(), p.Waiting().Count())
 	c := &shard.Command{Drop: []mailbox.ID{p.Mailbox}}
 	c.Delete(rowPrefix + p.Name)
-	c.Delete(accountPrefix + p.Name)
+	for i := range p.tracks {
+		c.Delete(p.tracks[i].accountKey())
+	}
 	if p.stopAssuming(); e.gateway != nil {
 		e.gateway.forget(p)
 	}

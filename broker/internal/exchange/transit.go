@@ -3,76 +3,24 @@ package exchange
 import (
 	"errors"
 	"fmt"
-	"maps"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 )
 
-// A batch fits one log entry of the shard that takes it, unless it is one large message.
-const (
-	batchMessages = 1000
-	batchBytes    = 448 << 10
-	// copiesAtOnce is how many copies a shard makes of a batch before it commits them.
-	copiesAtOnce = 100_000
-)
+// copiesAtOnce is how many copies a shard makes of a batch before it commits them.
+const copiesAtOnce = 100_000
 
-// Next returns the batch that follows what the peer has taken, or else a channel that is closed when there may be one.
-func (p *Peer) Next(taken *Progress) (*Batch, <-chan struct{}) {
-	waiting, cursors, from, mailboxes := p.waiting.Next(), taken.GetCursors(), mailbox.Cursor{}, p.exchange.shard.Mailboxes
-	for priority, last := range cursors {
-		from[priority] = last + 1
-	}
-	items := mailboxes.List(p.Mailbox, mailbox.Query{From: from, MaxCount: batchMessages, MaxBytes: batchBytes})
-	if len(items) == 0 {
-		return nil, waiting
-	}
-	b, bodies := &Batch{Priority: items[0].Priority, After: cursors[items[0].Priority]}, make([]byte, 0, mailbox.SizeOf(items))
-	for _, item := range items {
-		if item.Priority != b.Priority {
-			break
-		}
-		if more, ok := mailboxes.AppendBody(bodies, p.Mailbox, item); ok {
-			b.Numbers, b.Bodies, bodies = append(b.Numbers, item.Position.Number), append(b.Bodies, more[len(bodies):]), more
-		}
-		b.Through = item.Position.Number
-	}
-	return b, nil
-}
-
-// Account returns what has been freed because the peer has taken it.
-func (p *Peer) Account() *Account {
-	account := new(Account)
-	p.exchange.shard.Record(accountPrefix+p.Name, account)
-	return account
-}
-
-// Free begins to remove the messages that the peer has taken. The Free before must have ended.
-// If the peer has taken fewer than it once had, its backup has taken over without them.
-func (p *Peer) Free(taken *Progress) *shard.Pending {
-	c, account := new(shard.Command), p.Account()
-	if gap := account.Taken - taken.GetCount(); gap > 0 {
-		p.exchange.Log.Warn("a shard has gone on from a backup, which lacks messages that it had taken", "link_to", p.Name, "messages", gap)
-		account.Gap += gap
-	}
-	if account.Taken = taken.GetCount(); proto.Size(account) > 0 {
-		c.Put(accountPrefix+p.Name, account)
-	}
-	for priority, last := range taken.GetCursors() {
-		c.Settle = append(c.Settle, &shard.Settle{Mailbox: p.Mailbox, Priority: priority, First: 1, Count: last})
-	}
-	return p.exchange.shard.SubmitIdly(c)
-}
-
-// Taken returns how far this shard has taken the peer's messages. Nobody may change that.
-func (p *Peer) Taken() *Progress {
+// Taken returns how far this shard has taken one lane of the peer's messages. Nobody may change that.
+func (p *Peer) Taken(lane sched.Lane) *Progress {
 	p.hearing.Lock()
 	defer p.hearing.Unlock()
-	return p.row.Taken
+	return p.row.Taken[lane]
 }
 
 // ErrNoRoom marks a batch that may be taken later.
@@ -84,14 +32,14 @@ var ErrNoRoom = errors.New("there is no room for a batch")
 func (p *Peer) Take(b *Batch) (taken int, err error) {
 	p.hearing.Lock()
 	defer p.hearing.Unlock()
-	cursor, size := p.row.Taken.GetCursors()[b.Priority], 0
-	if b.After > cursor || len(b.Numbers) != len(b.Bodies) {
+	cursor, size := p.row.Taken[b.Priority].GetCursor(), 0
+	if b.After > cursor || len(b.Numbers) != len(b.Bodies) || b.Priority >= sched.Lanes {
 		return 0, fmt.Errorf("a batch begins after message %d, and the last to come was %d", b.After, cursor)
 	}
 	for _, body := range b.Bodies {
 		size += len(body)
 	}
-	done, err := p.exchange.Room(int64(size))
+	done, err := p.exchange.Room(int64(size), Accepted)
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrNoRoom, err)
 	}
@@ -141,8 +89,9 @@ func (p *Peer) advance(c *shard.Command, priority mailbox.Priority, through uint
 		return err
 	}
 	return p.commit(c, func(row *Row) {
-		taken := &Progress{Cursors: map[mailbox.Priority]uint64{}, Count: row.Taken.GetCount() + int64(count)}
-		maps.Copy(taken.Cursors, row.Taken.GetCursors())
-		taken.Cursors[priority], row.Taken = through, taken
+		if row.Taken == nil {
+			row.Taken = map[sched.Lane]*Progress{}
+		}
+		row.Taken[priority] = &Progress{Cursor: through, Count: row.Taken[priority].GetCount() + int64(count)}
 	})
 }

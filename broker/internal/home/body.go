@@ -1,6 +1,8 @@
 package home
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/store"
@@ -10,13 +12,20 @@ import (
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
 
-// newBody gives a message its id, and returns it as it is stored.
+// newBody gives a message its id and its time, and returns it as it is stored.
 func (h *Home) newBody(n *soap.Notification) *Body {
-	return &Body{
-		Id: h.config.Random(16), Topic: string(n.Topic), Style: storeStyle(n.Style.Passed()),
+	body := &Body{
+		Id: h.config.Random(16), PublishedAt: h.shard.Stamp(), Topic: string(n.Topic), Style: storeStyle(n.Style.Passed()),
 		Payload: storeElement(n.Payload), Producer: StoreEndpoint(n.Producer),
 	}
+	// Another Belfry may have let it overtake. A later time would hide the messages that follow.
+	if n.Via != "" && n.Published.Unix() > 0 && n.Published.Before(time.Unix(0, body.PublishedAt)) {
+		body.PublishedAt = n.Published.UnixNano()
+	}
+	return body
 }
+
+func (x *Body) publishedMs() int64 { return x.PublishedAt / int64(time.Millisecond) }
 
 // Letter is a waiting message, read from its mailbox.
 type Letter struct {
@@ -27,7 +36,7 @@ type Letter struct {
 // read returns the messages of items, less those that have left since they
 // were listed. Each gets label, unless it came with one.
 func (h *Home) read(id mailbox.ID, items []mailbox.Waiting, label *Label) []Letter {
-	letters := make([]Letter, 0, len(items))
+	letters, classes := make([]Letter, 0, len(items)), h.Classes()
 	var data []byte // decoding copies out of it
 	for _, item := range items {
 		var ok bool
@@ -39,7 +48,9 @@ func (h *Home) read(id mailbox.ID, items []mailbox.Waiting, label *Label) []Lett
 			label = new(Label)
 			store.Must(proto.Unmarshal(item.Label, label))
 		}
-		letters = append(letters, Letter{item, decodeBody(data, label)})
+		n := decodeBody(data, label)
+		n.Class = classes.Of(item.Priority).Name
+		letters = append(letters, Letter{item, n})
 	}
 	return letters
 }
@@ -49,7 +60,7 @@ func decodeBody(data []byte, label *Label) (n soap.Notification) {
 	store.Must(proto.Unmarshal(data, body))
 	n.ID, n.Topic, n.Style = soap.UUID([16]byte(body.Id)), wsn.Topic(body.Topic), body.Style.style()
 	n.Payload, n.Producer, n.Subscription = body.Payload.element(), body.Producer.Endpoint(), body.Subscription.Endpoint()
-	n.Via = body.Via
+	n.Via, n.Published = body.Via, time.Unix(0, body.PublishedAt).UTC()
 	if label != nil {
 		n.Subscription = &wsn.Endpoint{Address: label.Address}
 	}

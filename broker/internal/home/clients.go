@@ -29,7 +29,7 @@ func (c clients) Match(stored []byte) *shard.Message {
 	store.Must(proto.Unmarshal(stored, body))
 	steps, _ := wsn.Topic(body.Topic).Steps() // as they were where it was published
 	message := c.match(&filter.Message{Topic: steps, Payload: body.Payload.element()}, c.config.Rules())
-	if body.Once != nil {
+	if message.PublishedAt = body.publishedMs(); body.Once != nil {
 		message.Once = &shard.Once{Key: body.Once, Number: 1}
 	}
 	return message

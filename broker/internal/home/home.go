@@ -88,7 +88,7 @@ type reader interface {
 // Pushers drains the mailboxes of push subscriptions. Its methods must be quick.
 type Pushers interface {
 	// Wake says that a subscription may have messages to deliver.
-	Wake(subscription string)
+	Wake(subscription string, in mailbox.ID)
 	// Forget says that a subscription was paused or has ended.
 	Forget(subscription string)
 }
@@ -153,7 +153,7 @@ func (h *Home) Start(pushers Pushers, sources Sources) (stop func()) {
 	}
 	stopWatching := h.shard.Watch(watcher{h})
 	for _, id := range h.shard.Mailboxes.Filled() {
-		watcher{h}.Changed([]mailbox.Event{{Mailbox: id, Filled: true}})
+		watcher{h}.Changed([]mailbox.Event{{Mailbox: id, Filled: h.shard.Mailboxes.Waiting(id)}})
 	}
 	return func() {
 		stopWatching()
@@ -180,7 +180,7 @@ func (w watcher) Changed(events []mailbox.Event) {
 		if r == nil {
 			continue
 		}
-		if event.Filled && !dead {
+		if event.Filled != 0 && !dead {
 			r.filled(w.Home)
 		}
 		who := r.describe()

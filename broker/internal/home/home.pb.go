@@ -91,7 +91,9 @@ type Subscription struct {
 	Manner    *Manner                `protobuf:"bytes,10,opt,name=manner,proto3" json:"manner,omitempty"`
 	Consumer  *Endpoint              `protobuf:"bytes,11,opt,name=consumer,proto3" json:"consumer,omitempty"`
 	// If the consumer is one of the home's own PullPoints: its mailbox.
-	ForwardTo     uint64 `protobuf:"varint,12,opt,name=forward_to,json=forwardTo,proto3" json:"forward_to,omitempty"`
+	ForwardTo uint64 `protobuf:"varint,12,opt,name=forward_to,json=forwardTo,proto3" json:"forward_to,omitempty"`
+	// How long its messages may wait, by their class. The empty name stands for the others.
+	LifetimesMs   map[string]int64 `protobuf:"bytes,13,rep,name=lifetimes_ms,json=lifetimesMs,proto3" json:"lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,6 +210,13 @@ func (x *Subscription) GetForwardTo() uint64 {
 		return x.ForwardTo
 	}
 	return 0
+}
+
+func (x *Subscription) GetLifetimesMs() map[string]int64 {
+	if x != nil {
+		return x.LifetimesMs
+	}
+	return nil
 }
 
 // Terms is what a second Subscribe of the same name must ask for too.
@@ -697,13 +706,15 @@ func (x *Style) GetSpace() string {
 
 // PullPoint is the record of a PullPoint.
 type PullPoint struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Owner         string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	Mailbox       uint64                 `protobuf:"varint,4,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
-	CreatedAt     int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	EndsAt        int64                  `protobuf:"varint,6,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner     string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Name      string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Mailbox   uint64                 `protobuf:"varint,4,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	CreatedAt int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	EndsAt    int64                  `protobuf:"varint,6,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
+	// As in a Subscription.
+	LifetimesMs   map[string]int64 `protobuf:"bytes,7,rep,name=lifetimes_ms,json=lifetimesMs,proto3" json:"lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -778,6 +789,13 @@ func (x *PullPoint) GetEndsAt() int64 {
 		return x.EndsAt
 	}
 	return 0
+}
+
+func (x *PullPoint) GetLifetimesMs() map[string]int64 {
+	if x != nil {
+		return x.LifetimesMs
+	}
+	return nil
 }
 
 // Resource is the record of something that has a mailbox.
@@ -939,7 +957,7 @@ type Body struct {
 	Subscription *Endpoint `protobuf:"bytes,6,opt,name=subscription,proto3" json:"subscription,omitempty"`
 	// The other brokers that it has passed, with spaces between.
 	Via string `protobuf:"bytes,7,opt,name=via,proto3" json:"via,omitempty"`
-	// In nanoseconds, to tell which home has the latest.
+	// In nanoseconds. It rises with each message that one home takes.
 	PublishedAt int64 `protobuf:"varint,8,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
 	// Every home that it reaches drops it if a message with the same has been there.
 	Once          []byte `protobuf:"bytes,9,opt,name=once,proto3" json:"once,omitempty"`
@@ -1333,7 +1351,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x1fbroker/internal/home/home.proto\x12\vbelfry.home\"I\n" +
 	"\x04Deed\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12)\n" +
-	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\x85\x03\n" +
+	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\x94\x04\n" +
 	"\fSubscription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -1349,7 +1367,11 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	" \x01(\v2\x13.belfry.home.MannerR\x06manner\x121\n" +
 	"\bconsumer\x18\v \x01(\v2\x15.belfry.home.EndpointR\bconsumer\x12\x1d\n" +
 	"\n" +
-	"forward_to\x18\f \x01(\x04R\tforwardTo\"\xe1\x01\n" +
+	"forward_to\x18\f \x01(\x04R\tforwardTo\x12M\n" +
+	"\flifetimes_ms\x18\r \x03(\v2*.belfry.home.Subscription.LifetimesMsEntryR\vlifetimesMs\x1a>\n" +
+	"\x10LifetimesMsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe1\x01\n" +
 	"\x05Terms\x12\x1f\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\tH\x00R\tpullPoint\x12\x1a\n" +
@@ -1393,7 +1415,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x05Style\x12\x18\n" +
 	"\adialect\x18\x01 \x01(\rR\adialect\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x14\n" +
-	"\x05space\x18\x03 \x01(\tR\x05space\"\x97\x01\n" +
+	"\x05space\x18\x03 \x01(\tR\x05space\"\xa3\x02\n" +
 	"\tPullPoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -1401,7 +1423,11 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\amailbox\x18\x04 \x01(\x04R\amailbox\x12\x1d\n" +
 	"\n" +
 	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\x17\n" +
-	"\aends_at\x18\x06 \x01(\x03R\x06endsAt\"\x8c\x01\n" +
+	"\aends_at\x18\x06 \x01(\x03R\x06endsAt\x12J\n" +
+	"\flifetimes_ms\x18\a \x03(\v2'.belfry.home.PullPoint.LifetimesMsEntryR\vlifetimesMs\x1a>\n" +
+	"\x10LifetimesMsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8c\x01\n" +
 	"\bResource\x127\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\v2\x16.belfry.home.PullPointH\x00R\tpullPoint\x12?\n" +
@@ -1456,7 +1482,7 @@ func file_broker_internal_home_home_proto_rawDescGZIP() []byte {
 	return file_broker_internal_home_home_proto_rawDescData
 }
 
-var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Deed)(nil),         // 0: belfry.home.Deed
 	(*Subscription)(nil), // 1: belfry.home.Subscription
@@ -1474,33 +1500,37 @@ var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Element)(nil),      // 13: belfry.home.Element
 	(*Question)(nil),     // 14: belfry.home.Question
 	(*Answer)(nil),       // 15: belfry.home.Answer
-	nil,                  // 16: belfry.home.Query.NamespacesEntry
+	nil,                  // 16: belfry.home.Subscription.LifetimesMsEntry
+	nil,                  // 17: belfry.home.Query.NamespacesEntry
+	nil,                  // 18: belfry.home.PullPoint.LifetimesMsEntry
 }
 var file_broker_internal_home_home_proto_depIdxs = []int32{
 	2,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
 	6,  // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
 	4,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
 	12, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
-	3,  // 4: belfry.home.Terms.queries:type_name -> belfry.home.Query
-	16, // 5: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
-	12, // 6: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
-	7,  // 7: belfry.home.Registration.styles:type_name -> belfry.home.Style
-	4,  // 8: belfry.home.Registration.manner:type_name -> belfry.home.Manner
-	7,  // 9: belfry.home.Label.style:type_name -> belfry.home.Style
-	8,  // 10: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
-	1,  // 11: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
-	7,  // 12: belfry.home.Body.style:type_name -> belfry.home.Style
-	13, // 13: belfry.home.Body.payload:type_name -> belfry.home.Element
-	12, // 14: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
-	12, // 15: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
-	13, // 16: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
-	13, // 17: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
-	11, // 18: belfry.home.Answer.message:type_name -> belfry.home.Body
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	16, // 4: belfry.home.Subscription.lifetimes_ms:type_name -> belfry.home.Subscription.LifetimesMsEntry
+	3,  // 5: belfry.home.Terms.queries:type_name -> belfry.home.Query
+	17, // 6: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
+	12, // 7: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
+	7,  // 8: belfry.home.Registration.styles:type_name -> belfry.home.Style
+	4,  // 9: belfry.home.Registration.manner:type_name -> belfry.home.Manner
+	7,  // 10: belfry.home.Label.style:type_name -> belfry.home.Style
+	18, // 11: belfry.home.PullPoint.lifetimes_ms:type_name -> belfry.home.PullPoint.LifetimesMsEntry
+	8,  // 12: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
+	1,  // 13: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
+	7,  // 14: belfry.home.Body.style:type_name -> belfry.home.Style
+	13, // 15: belfry.home.Body.payload:type_name -> belfry.home.Element
+	12, // 16: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
+	12, // 17: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
+	13, // 18: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
+	13, // 19: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
+	11, // 20: belfry.home.Answer.message:type_name -> belfry.home.Body
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_home_home_proto_init() }
@@ -1528,7 +1558,7 @@ func file_broker_internal_home_home_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_home_home_proto_rawDesc), len(file_broker_internal_home_home_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -12,14 +12,15 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard/shardtest"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
 type noPushers struct{}
 
-func (noPushers) Wake(string)   {}
-func (noPushers) Forget(string) {}
+func (noPushers) Wake(string, mailbox.ID) {}
+func (noPushers) Forget(string)           {}
 
 var twoHomes = &manager.Roster{Overlay: "o", LastGroup: 2, Groups: []*manager.Group{
 	{Name: "o-1", Kind: manager.Kind_KIND_HOME}, {Name: "o-2", Kind: manager.Kind_KIND_HOME},
@@ -31,7 +32,7 @@ func open(t *testing.T, name string) *Home {
 	h, err := Open(t.Context(), shardtest.Start(t, nil).Leader, Config{
 		Config: exchange.Config{
 			Name: name, Roster: func() *manager.Roster { return twoHomes }, Down: func(string) bool { return false },
-			Log: slog.New(slog.DiscardHandler), Room: func(int64) (func(), error) { return func() {}, nil },
+			Log: slog.New(slog.DiscardHandler), Room: func(int64, float64) (func(), error) { return func() {}, nil },
 		},
 		Rules:  func() *settings.Rules { return rules },
 		Random: func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },

@@ -3,6 +3,7 @@ package home
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -48,4 +49,14 @@ func (h *Home) Mailbox(id mailbox.ID) *mailbox.State { return h.shard.Mailboxes.
 func (h *Home) DeadLetters(id mailbox.ID, from mailbox.Cursor, count int) []Letter {
 	dead := h.Mailbox(id).GetDeadLetters()
 	return h.read(dead, h.shard.Mailboxes.List(dead, mailbox.Query{From: from, MaxCount: count, MaxBytes: maxPullBytes}), nil)
+}
+
+// Limits returns those of the mailboxes.
+func (h *Home) Limits() *mailbox.Limits { return h.shard.Mailboxes.Summary().Limits }
+
+// Usage returns the storage that all owners' resources have taken in a period of whole hours,
+// and from when on nothing has been forgotten.
+func (h *Home) Usage(from, to time.Time) (usage map[mailbox.ID]mailbox.Usage, wholeFrom time.Time) {
+	usage = h.shard.Mailboxes.Usage(from.UnixMilli(), to.UnixMilli(), h.Now().UnixMilli())
+	return usage, shard.Time(h.shard.Mailboxes.Summary().MeteredFrom)
 }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -22,6 +23,8 @@ type leases struct {
 	// keeps one slow receiver from making the others wade through tombstones.
 	frontier mailbox.Cursor
 	changed  map[string]bool // receivers whose records are out of date
+	// shares is for all receivers together, and begins anew with each term.
+	shares sched.Scheduler
 }
 
 type lease struct {

@@ -8,6 +8,9 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/pde/sched"
+	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/soaptest"
@@ -55,12 +58,13 @@ func TestALinkTakesEachMessageOnceAndAllowsNoGap(t *testing.T) {
 	p := newPair(t)
 	p.subscribe("a")
 	var batches []*exchange.Batch
+	track := func() *exchange.Track { return p.ahead.Tracks()[0] }
 	for _, text := range soaptest.Numbers(1, 4) {
 		p.publish("a", text)
-		batch, _ := p.ahead.Next(nil)
+		batch, _ := track().Next(0)
 		batches = append(batches, batch)
 	}
-	last, _ := p.ahead.Next(&exchange.Progress{Cursors: map[uint32]uint64{batches[0].Priority: 2}})
+	last, _ := track().Next(2)
 	if _, err := p.back.Take(last); err == nil {
 		t.Error("a batch was taken that leaves a gap")
 	}
@@ -71,9 +75,38 @@ func TestALinkTakesEachMessageOnceAndAllowsNoGap(t *testing.T) {
 	soaptest.Equal(t, "new in each batch", taken, 1, 0, 2, 0)
 	pulled := must(p.to.Pull(access.WithOwner(t.Context(), "me"), p.pullPoint, &soap.GetMessages{Maximum: soap.All}, func(int64) error { return nil }))
 	soaptest.Equal(t, "pulled", soaptest.Texts(pulled), "1", "2", "3")
-	if must(p.ahead.Free(p.back.Taken()).Wait()); p.ahead.Waiting().Count() != 0 {
+	if must(track().Free(p.back.Taken(sched.Default)).Wait()); p.ahead.Waiting().Count() != 0 {
 		t.Error("what was taken is still there")
 	}
+}
+
+func TestLanesThatAreBehindShareALinkByWeightAndOneThatKeepsUpNeverWaits(t *testing.T) {
+	p, classes := newPair(t), sched.DefaultClasses()
+	p.from.shard.SetWeights(classes.Weights())
+	c := new(shard.Command)
+	for class, count := range []int{1, 12, 0, 12} { // each is a batch
+		for range count {
+			c.Publish = append(c.Publish, &shard.Message{Priority: classes.Lane(class), Body: make([]byte, 300<<10), Mailboxes: []mailbox.ID{p.ahead.Mailbox}})
+		}
+	}
+	must(p.from.shard.Submit(c).Wait())
+	tracks, sent := p.ahead.Tracks(), make([]uint64, 3)
+	send := func(i int) {
+		if batch, _ := tracks[i].Next(sent[i]); batch != nil {
+			sent[i] = batch.Through
+		}
+	}
+	for sent[1] < 9 {
+		send(2)
+		send(1)
+	}
+	send(0)
+	soaptest.Equal(t, "batches of critical, high and low", sent, 1, 9, 2)
+	tracks[1].Rest() // as when its stream breaks
+	for range 10 {
+		send(2)
+	}
+	soaptest.Equal(t, "once low is alone", sent, 1, 9, 12)
 }
 
 func TestABulletinInPiecesNeverLeavesAPeerWantingTooLittle(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
@@ -31,6 +32,18 @@ func (o *Outbox) List(q mailbox.Query) ([]mailbox.Waiting, int64) {
 	items := o.home.shard.Mailboxes.List(o.Mailbox, q)
 	return items, mailbox.SizeOf(items)
 }
+
+// Choose is List by the shares of the lanes.
+func (o *Outbox) Choose(q mailbox.Query, s *sched.Scheduler) ([]mailbox.Waiting, int64) {
+	items := o.home.shard.Choose(o.Mailbox, q, s)
+	return items, mailbox.SizeOf(items)
+}
+
+// Waiting returns the lanes of a mailbox that hold messages. It takes none of the home's locks.
+func (h *Home) Waiting(id mailbox.ID) sched.Set { return sched.Set(h.shard.Mailboxes.Waiting(id)) }
+
+// Weights returns those of the lanes.
+func (h *Home) Weights() *sched.Weights { return h.shard.Weights() }
 
 // Read returns those of items that are still there, ready to send.
 func (o *Outbox) Read(items []mailbox.Waiting) []Letter {

@@ -8,6 +8,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -39,7 +40,7 @@ func (h *Home) Publish(ctx context.Context, registration string, session soap.Se
 		if err != nil {
 			return 0, err
 		}
-		if h.address(ctx, p, n, m, rules); p.copies > maxCopies && len(messages) > 1 {
+		if h.address(ctx, p, n, m, h.label(registration, n, m, rules), rules); p.copies > maxCopies && len(messages) > 1 {
 			return 0, wsn.Faultf("the messages would make more than the limit of %d copies: send fewer at a time", maxCopies)
 		}
 	}
@@ -66,9 +67,9 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 }
 
 // address adds a message to p, with the mailboxes of the subscriptions and the peers that want it.
-func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification, m *filter.Message, rules *settings.Rules) {
+func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification, m *filter.Message, lane sched.Lane, rules *settings.Rules) {
 	message, body := h.match(m, rules), h.newBody(n)
-	message.Mailboxes = h.Exchange.AppendLinks(message.Mailboxes, nil, m.Topic)
+	message.Priority, message.Mailboxes = lane, h.Exchange.AppendLinks(message.Mailboxes, nil, m.Topic)
 	if p.copies += len(message.Mailboxes) + len(message.Unfit); n.Topic != "" {
 		message.Mailboxes = append(message.Mailboxes, h.deed.CurrentMessages)
 	}
@@ -76,7 +77,7 @@ func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification
 	if id, ok := soap.ParseUUID(n.ID); ok && n.Via != "" {
 		body.Id, body.Once = id[:], scoped(ctx, "id", string(id[:]))
 	}
-	body.Via, body.PublishedAt = n.Via, h.shard.Now().UnixNano()
+	body.Via = n.Via
 	p.add(ctx, n, body, message)
 }
 
@@ -112,12 +113,13 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 	if err != nil {
 		return 0, err
 	}
-	c := newPublication(messages)
+	c, rules := newPublication(messages), h.config.Rules()
 	for i := range messages {
 		n := &messages[i]
 		body := h.newBody(n)
 		body.Subscription = StoreEndpoint(n.Subscription)
-		message := &shard.Message{Mailboxes: []mailbox.ID{p.mailbox}}
+		steps, _ := n.Topic.Steps() // or it is on no topic that a rule can name
+		message := &shard.Message{Mailboxes: []mailbox.ID{p.mailbox}, Priority: h.label("", n, &filter.Message{Topic: steps, Payload: n.Payload}, rules)}
 		if c.add(ctx, n, body, message); message.Once != nil { // the same key may go to several PullPoints
 			message.Once.Key = append(message.Once.Key, "\x00"+id...)
 		}
@@ -142,7 +144,7 @@ func newPublication(messages []soap.Notification) *publication {
 }
 
 func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body, message *shard.Message) {
-	message.Priority, message.Key = mailbox.Normal, []byte(n.Topic)
+	message.PublishedAt, message.Key = body.publishedMs(), []byte(n.Topic)
 	if n.Key != "" {
 		body.Once = scoped(ctx, "key", n.Key)
 	}
@@ -159,7 +161,7 @@ func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body,
 
 func (h *Home) store(ctx context.Context, session soap.Session, c *publication) (repeats int, err error) {
 	defer c.bodies.Free()
-	done, err := h.config.Room(int64(len(c.bodies.B)))
+	done, err := h.makeRoom(ctx, c.Lane(), int64(len(c.bodies.B)))
 	if err != nil {
 		return 0, err
 	}

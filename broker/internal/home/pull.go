@@ -174,10 +174,10 @@ func (p *pull) list() []mailbox.Waiting {
 	if count == 0 || p.Lease > 0 && len(leases.held) >= maxReceivers {
 		return nil
 	}
-	return p.home.shard.Mailboxes.List(p.from.mailbox, mailbox.Query{
+	return p.home.shard.Choose(p.from.mailbox, mailbox.Query{
 		From: leases.frontier, MaxCount: count, MaxBytes: maxPullBytes,
 		Skip: func(at mailbox.Position) bool { return leases.holder[at] != "" || p.settling[at] },
-	})
+	}, &leases.shares)
 }
 
 func receipt(id mailbox.ID, at mailbox.Position) string {

@@ -2,6 +2,7 @@ package home
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,14 +45,16 @@ func (h *Home) CreatePullPoint(ctx context.Context, request *soap.CreatePullPoin
 	if err != nil {
 		return "", err
 	}
+	lifetimes, err := h.storeLifetimes(request.Lifetimes, wsn.UnableToCreatePullPoint)
+	if err != nil {
+		return "", err
+	}
 	id := h.newID(ctx, "pullpoint", request.Name)
 	defer h.takeTurn(id)()
 	if old := h.readPullPoint(id); old != nil && !h.ended(old.EndsAt) {
-		// Never sooner: whoever asks may turn out to have mistaken the name.
-		if request.Existing || old.EndsAt == 0 || endsAt != 0 && endsAt < old.EndsAt {
+		if request.Existing || !old.update(endsAt, lifetimes) {
 			return id, nil
 		}
-		old.EndsAt = endsAt
 		return id, h.savePullPoint(old)
 	} else if request.Existing {
 		return "", unknown("PullPoint named", request.Name)
@@ -65,8 +68,20 @@ func (h *Home) CreatePullPoint(ctx context.Context, request *soap.CreatePullPoin
 	}
 	return id, h.savePullPoint(&PullPoint{
 		Id: id, Owner: string(access.OwnerOf(ctx)), Name: request.Name,
-		Mailbox: h.shard.NewMailbox(), CreatedAt: now.UnixMilli(), EndsAt: endsAt,
+		Mailbox: h.shard.NewMailbox(), CreatedAt: now.UnixMilli(), EndsAt: endsAt, LifetimesMs: lifetimes,
 	})
+}
+
+// update takes what a second CreatePullPoint asks for, and reports whether that is a change.
+func (x *PullPoint) update(endsAt int64, lifetimes map[string]int64) (changed bool) {
+	// Never sooner: whoever asks may turn out to have mistaken the name.
+	if x.EndsAt != 0 && (endsAt == 0 || endsAt > x.EndsAt) {
+		x.EndsAt, changed = endsAt, true
+	}
+	if lifetimes != nil && !maps.Equal(lifetimes, x.LifetimesMs) {
+		x.LifetimesMs, changed = lifetimes, true
+	}
+	return changed
 }
 
 // PullPoint returns one of the caller's PullPoints.
@@ -133,7 +148,11 @@ func (h *Home) addPullPoint(record *PullPoint) {
 // savePullPoint commits a new or changed record. The caller has its turn.
 func (h *Home) savePullPoint(record *PullPoint) error {
 	c := writeRecord(pullPointPrefix+record.Id, record, record.EndsAt)
-	c.Create = []*shard.Setup{{Mailbox: record.Mailbox}}
+	c.Create = []*shard.Setup{{
+		Mailbox: record.Mailbox, Policy: policyOf(record.LifetimesMs),
+		Tenant: &mailbox.Tenant{Owner: record.Owner, Kind: "pullpoint", Id: record.Id, Name: record.Name},
+	}}
+	c.Configure = c.Create
 	if err := h.shard.Do(c); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type route struct {
 
 func (r *route) filled(h *Home) {
 	if r.pushing.Load() {
-		h.pushers.Wake(r.id)
+		h.pushers.Wake(r.id, r.mailbox)
 	}
 }
 

@@ -45,6 +45,9 @@ func (h *Home) Subscribe(ctx context.Context, caller Caller, request *soap.Subsc
 				"ask for the same, end it first, or choose another name", s.Name, old.Terms.Topics)
 	default:
 		s.Mailbox, s.CreatedAt, s.Paused = old.Mailbox, old.CreatedAt, old.Paused
+		if s.LifetimesMs == nil {
+			s.LifetimesMs = old.LifetimesMs
+		}
 		return s, h.saveSubscription(s)
 	}
 	if limit := h.config.Rules().MaxSubscriptions; !claim(&h.subscriptionCount, limit) {
@@ -76,6 +79,9 @@ func (h *Home) draft(ctx context.Context, caller Caller, request *soap.Subscribe
 	}
 	if request.Style != (topics.Style{}) || len(request.Topics) > 0 {
 		s.Label.Style = storeStyle(request.Style)
+	}
+	if s.LifetimesMs, err = h.storeLifetimes(request.Lifetimes, wsn.SubscribeCreationFailed); err != nil {
+		return nil, err
 	}
 	if proto.Size(s) > maxRecordBytes {
 		return nil, wsn.SubscribeCreationFailed.Faultf(
@@ -113,10 +119,16 @@ func (h *Home) aim(ctx context.Context, s *Subscription) error {
 		return wsn.SubscribeCreationFailed.Faultf("the consumer is the PullPoint %.100q, which has ended or never was", id)
 	}
 	if s.Terms.Raw {
-		fault := wsn.UnsupportedPolicyRequest.Faultf("a PullPoint cannot take raw messages")
-		fault.Names = []wsn.Name{soap.UseRaw}
-		return fault
+		return unsupported(soap.UseRaw, "a PullPoint cannot take raw messages")
+	} else if s.LifetimesMs != nil {
+		return unsupported(soap.MessageLifetime, "the messages wait in the PullPoint: put the MessageLifetime in CreatePullPoint")
 	}
 	s.Terms.Target, s.ForwardTo = &Terms_PullPoint{id}, p.mailbox
 	return nil
+}
+
+func unsupported(policy wsn.Name, reason string) error {
+	fault := wsn.UnsupportedPolicyRequest.Faultf("%s", reason)
+	fault.Names = []wsn.Name{policy}
+	return fault
 }

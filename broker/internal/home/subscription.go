@@ -81,7 +81,10 @@ func (h *Home) lastChance(s *Subscription) int64 {
 
 // saveSubscription commits a new or changed record. The caller has its turn.
 func (h *Home) saveSubscription(s *Subscription) error {
-	setup := []*shard.Setup{{Mailbox: s.Mailbox, Policy: new(mailbox.Policy)}}
+	setup := []*shard.Setup{{
+		Mailbox: s.Mailbox, Policy: policyOf(s.LifetimesMs),
+		Tenant: &mailbox.Tenant{Owner: s.Owner, Kind: "subscription", Id: s.Id, Name: s.Name},
+	}}
 	if s.ForwardTo != 0 && !s.Paused {
 		setup[0].Policy = &mailbox.Policy{ForwardTo: s.ForwardTo, Label: store.Encode(s.Label)}
 	}

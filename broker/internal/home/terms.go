@@ -2,6 +2,7 @@ package home
 
 import (
 	"math"
+	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store"
@@ -50,6 +51,10 @@ func (x *Subscription) Request() *soap.Subscribe {
 		Consumer: *x.Consumer.Endpoint(), Topics: convert(x.Terms.Topics, storedExpression), Queries: x.Terms.queries(),
 		Style: x.Label.Style.style(), UseRaw: x.Terms.Raw, MaxBatch: int(x.Terms.MaxBatch),
 		Termination: soap.Termination{At: shard.Time(x.EndsAt)},
+	}
+	request.Lifetimes = soap.Lifetimes{}
+	for class, ms := range x.LifetimesMs {
+		request.Lifetimes[class] = time.Duration(ms) * time.Millisecond
 	}
 	if x.Terms.Subtopics {
 		request.Subtopics = new(true)

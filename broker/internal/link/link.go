@@ -1,11 +1,10 @@
 // Package link joins the leaders of shards. Each sends each neighbour one stream with
-// its bulletin, and one with the messages that the other wants. Whatever comes is
-// committed before it is acknowledged, so a stream may break at any point.
+// its bulletin, and one for each lane of the messages that the other wants. Whatever
+// comes is committed before it is acknowledged, so a stream may break at any point.
 package link
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,6 +13,7 @@ import (
 	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/pde/sched"
 )
 
 // The services of a shard's leader.
@@ -60,22 +60,7 @@ func Start(e *exchange.Exchange, config Config) (stop func()) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var senders sync.WaitGroup
-	senders.Go(func() {
-		for served := []*exchange.Peer(nil); ctx.Err() == nil; {
-			changed, peers := e.PeersChanged(), e.Peers()
-			for _, p := range peers {
-				if !slices.Contains(served, p) {
-					senders.Go(func() { l.keepSending(p, peer.Control, bulletinService, l.sendBulletin, p.Unreachable) })
-					senders.Go(func() { l.keepSending(p, peer.Data, messageService, l.sendMessages, func() {}) })
-				}
-			}
-			served = peers
-			select {
-			case <-changed:
-			case <-ctx.Done():
-			}
-		}
-	})
+	senders.Go(func() { l.keepServing(ctx, &senders) })
 	e.CatchUp()
 	services = append(services, l.Node.Offer(l.Name, messageService, l.greeting(l.receiveMessages)))
 	return func() {
@@ -84,5 +69,30 @@ func Start(e *exchange.Exchange, config Config) (stop func()) {
 			stop()
 		}
 		senders.Wait()
+	}
+}
+
+// keepServing starts a sender for each peer's bulletin and for each track. Each ends with its peer.
+func (l *links) keepServing(ctx context.Context, senders *sync.WaitGroup) {
+	for served := map[*exchange.Peer]sched.Set{}; ctx.Err() == nil; {
+		changed, before := l.PeersChanged(), served
+		served = map[*exchange.Peer]sched.Set{}
+		for _, p := range l.Peers() {
+			lanes, known := before[p]
+			if !known {
+				senders.Go(func() { l.keepSending(l.bulletinTo(p)) })
+			}
+			for _, t := range p.Tracks() {
+				if !lanes.Has(t.Lane) {
+					lanes = lanes.With(t.Lane)
+					senders.Go(func() { l.keepSending(l.messagesOf(t)) })
+				}
+			}
+			served[p] = lanes
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
 	}
 }

@@ -27,7 +27,9 @@ type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	From  string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
 	// That of a state of the manager's that has the sender.
-	Revision      uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// On a stream of messages: whose they are.
+	Lane          uint32 `protobuf:"varint,3,opt,name=lane,proto3" json:"lane,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -72,6 +74,13 @@ func (x *Hello) GetFrom() string {
 func (x *Hello) GetRevision() uint64 {
 	if x != nil {
 		return x.Revision
+	}
+	return 0
+}
+
+func (x *Hello) GetLane() uint32 {
+	if x != nil {
+		return x.Lane
 	}
 	return 0
 }
@@ -423,10 +432,11 @@ var File_broker_internal_link_link_proto protoreflect.FileDescriptor
 
 const file_broker_internal_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x1fbroker/internal/link/link.proto\x12\vbelfry.link\x1a'broker/internal/exchange/exchange.proto\"7\n" +
+	"\x1fbroker/internal/link/link.proto\x12\vbelfry.link\x1a'broker/internal/exchange/exchange.proto\"K\n" +
 	"\x05Hello\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x04R\brevision\"h\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04lane\x18\x03 \x01(\rR\x04lane\"h\n" +
 	"\aReceipt\x12/\n" +
 	"\x05taken\x18\x01 \x01(\v2\x19.belfry.exchange.ProgressR\x05taken\x12,\n" +
 	"\x05reach\x18\x02 \x01(\v2\x16.belfry.exchange.ReachR\x05reach\"X\n" +

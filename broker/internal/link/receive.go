@@ -15,7 +15,7 @@ import (
 
 // greeting returns a handler that answers the Hello, and has receive do the rest.
 // An error only ends the stream: the sender begins another.
-func (l *links) greeting(receive func(*exchange.Peer, *peer.Stream) error) peer.Handler {
+func (l *links) greeting(receive func(*exchange.Peer, *Hello, *peer.Stream) error) peer.Handler {
 	return func(_ context.Context, s *peer.Stream) {
 		hello := new(Hello)
 		if peer.Receive(s, hello) != nil {
@@ -24,13 +24,13 @@ func (l *links) greeting(receive func(*exchange.Peer, *peer.Stream) error) peer.
 		l.Node.Heard(s.Node, hello.Revision)
 		p, err := l.Peer(hello.From)
 		if err == nil {
-			err = receive(p, s)
+			err = receive(p, hello, s)
 		}
 		l.Log.Debug("a link has ended", "from", hello.From, "cause", err)
 	}
 }
 
-func receiveBulletin(p *exchange.Peer, s *peer.Stream) error {
+func receiveBulletin(p *exchange.Peer, _ *Hello, s *peer.Stream) error {
 	var sending sync.Mutex
 	send := func(receipt *Receipt) error {
 		sending.Lock()
@@ -54,10 +54,10 @@ func receiveBulletin(p *exchange.Peer, s *peer.Stream) error {
 	}
 }
 
-func (l *links) receiveMessages(p *exchange.Peer, s *peer.Stream) error {
+func (l *links) receiveMessages(p *exchange.Peer, hello *Hello, s *peer.Stream) error {
 	for {
 		parcel := new(Parcel)
-		if err := peer.Send(s, &Receipt{Taken: p.Taken()}); err != nil {
+		if err := peer.Send(s, &Receipt{Taken: p.Taken(hello.Lane)}); err != nil {
 			return err
 		} else if err := peer.Receive(s, parcel); err != nil {
 			return err

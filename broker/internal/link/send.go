@@ -7,9 +7,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
-	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -42,25 +42,37 @@ func (c *conversation) await(news <-chan struct{}) bool {
 	}
 }
 
-// keepSending has send talk to whichever node leads a peer.
-func (l *links) keepSending(p *exchange.Peer, lane peer.Lane, service string, send func(*exchange.Peer, *conversation), failed func()) {
+// sender describes one of the streams to a peer.
+type sender struct {
+	to      *exchange.Peer
+	lane    sched.Lane // of messages
+	via     peer.Lane
+	service string
+	send    func(*conversation)
+	// failed is called whenever the stream has ended, or could not begin.
+	failed func()
+}
+
+// keepSending talks to whichever node leads a peer.
+func (l *links) keepSending(s sender) {
 	for failures := 0; ; {
-		if s, err := l.Node.Open(p.Context, p.Name, lane, service); err == nil {
+		if stream, err := l.Node.Open(s.to.Context, s.to.Name, s.via, s.service); err == nil {
 			began := time.Now()
-			if l.converse(p, s, send); time.Since(began) > time.Second {
+			if l.converse(s, stream); time.Since(began) > time.Second {
 				failures = 0
 			}
 		}
-		failed()
-		if failures++; retry.Wait(p.Context, redial.Delay(failures, 1)) != nil {
+		s.failed()
+		if failures++; retry.Wait(s.to.Context, redial.Delay(failures, 1)) != nil {
 			return
 		}
 	}
 }
 
-func (l *links) converse(p *exchange.Peer, s *peer.Stream, send func(*exchange.Peer, *conversation)) {
+func (l *links) converse(sender sender, s *peer.Stream) {
+	p := sender.to
 	defer context.AfterFunc(p.Context, func() { _ = s.Close() })()
-	c := &conversation{stream: s, receipts: make(chan *Receipt)}
+	c := &conversation{stream: s, receipts: make(chan *Receipt, maxUnderWay)}
 	go func() {
 		defer close(c.receipts)
 		for receipt := new(Receipt); peer.Receive(s, receipt) == nil; receipt = new(Receipt) {
@@ -71,13 +83,17 @@ func (l *links) converse(p *exchange.Peer, s *peer.Stream, send func(*exchange.P
 			}
 		}
 	}()
-	if state, _ := l.Node.State(); c.say(&Hello{From: l.Name, Revision: state.Revision}) {
-		send(p, c)
+	if state, _ := l.Node.State(); c.say(&Hello{From: l.Name, Revision: state.Revision, Lane: sender.lane}) {
+		sender.send(c)
 	}
 	_ = s.Close()
 	for range c.receipts { // until the reader has ended
 		continue
 	}
+}
+
+func (l *links) bulletinTo(p *exchange.Peer) sender {
+	return sender{to: p, via: peer.Control, service: bulletinService, send: func(c *conversation) { l.sendBulletin(p, c) }, failed: p.Unreachable}
 }
 
 func (l *links) sendBulletin(p *exchange.Peer, c *conversation) {
@@ -91,36 +107,5 @@ func (l *links) sendBulletin(p *exchange.Peer, c *conversation) {
 			l.Metrics.notices.Add(float64(len(update.Post) + len(update.Remove)))
 			feed.Taken()
 		}
-	}
-}
-
-func (l *links) sendMessages(p *exchange.Peer, c *conversation) {
-	// While the peer takes one batch, the one before is being freed here.
-	var freeing *shard.Pending
-	freed := func() bool {
-		if freeing == nil {
-			return true
-		}
-		_, err := freeing.Wait()
-		return err == nil
-	}
-	defer freed()
-	if p.Waiting().Count() > 0 || p.Account().Taken != c.last.Taken.GetCount() {
-		freeing = p.Free(c.last.Taken)
-	}
-	for {
-		batch, waiting := p.Next(c.last.Taken)
-		if batch == nil && c.await(waiting) {
-			continue
-		} else if batch == nil {
-			return
-		}
-		parcel := pack(batch, p.Abroad)
-		if !c.say(parcel) || !freed() {
-			return
-		}
-		freeing = p.Free(c.last.Taken)
-		l.Metrics.sent.Add(float64(len(batch.Bodies)))
-		l.Metrics.sentBytes.Add(float64(proto.Size(parcel)))
 	}
 }

@@ -62,13 +62,13 @@ func (l *Log) flush(log *slog.Logger) bool {
 	l.mu.Unlock()
 	for who, lost := range counts {
 		if lost.Evicted > 0 {
-			log.Warn("evicted the oldest messages: over mailbox-quota or disk-budget", who.Kind, who.Name, "messages", lost.Evicted, "dead_letters", who.DeadLetters)
+			log.Warn("evicted the oldest messages of the lowest class: over mailbox-quota or disk-budget", who.Kind, who.Name, "messages", lost.Evicted, "dead_letters", who.DeadLetters)
 		}
 		if lost.Unfit > 0 {
 			log.Warn("moved messages to the dead letters: the filter ran out of steps", who.Kind, who.Name, "messages", lost.Unfit)
 		}
 		if lost.Expired > 0 {
-			log.Warn("messages expired: older than message-lifetime", who.Kind, who.Name, "messages", lost.Expired, "dead_letters", who.DeadLetters)
+			log.Warn("messages expired: older than message-lifetime, or their own", who.Kind, who.Name, "messages", lost.Expired, "dead_letters", who.DeadLetters)
 		}
 	}
 	return len(counts) > 0

@@ -50,15 +50,18 @@ type pace struct {
 
 func newPace() pace { return pace{limit: maxBatch} }
 
-func (p *pace) count(terms *home.Terms) int {
+// MaxBatch returns the most messages in one request of a subscription.
+func MaxBatch(terms *home.Terms) int {
 	switch {
 	case terms.Raw:
 		return 1
 	case terms.MaxBatch > 0:
-		return min(p.limit, int(terms.MaxBatch))
+		return min(maxBatch, int(terms.MaxBatch))
 	}
-	return p.limit
+	return maxBatch
 }
+
+func (p *pace) count(terms *home.Terms) int { return min(p.limit, MaxBatch(terms)) }
 
 // attempts is what the back-off grows with.
 func (p *pace) attempts() int { return p.failures + p.rejections }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
@@ -21,27 +22,29 @@ type pool struct {
 	turns, bytes *share
 	starting     chan struct{}
 
+	weights func() *sched.Weights
+
 	mu    sync.Mutex
-	queue []func(*claim) // the first stays in it until it has started
+	queue sched.Queue[func(*claim)] // the next stays in it until it has started
 }
 
-func newPool(turns, bytes int64, starting int, patience time.Duration) *pool {
-	return &pool{turns: newShare(turns, patience), bytes: newShare(bytes, patience), starting: make(chan struct{}, starting)}
+func newPool(turns, bytes int64, starting int, patience time.Duration, weights func() *sched.Weights) *pool {
+	return &pool{turns: newShare(turns, patience), bytes: newShare(bytes, patience), starting: make(chan struct{}, starting), weights: weights}
 }
 
 // add queues a turn, and reports whether serve must be started for it.
-func (p *pool) add(turn func(*claim)) (first bool) {
+func (p *pool) add(lane sched.Lane, turn func(*claim)) (first bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.queue = append(p.queue, turn)
-	return len(p.queue) == 1
+	p.queue.Push(lane, sched.Quantum, turn)
+	return p.queue.Len() == 1
 }
 
 // crowded reports whether anybody is waiting for a turn.
 func (p *pool) crowded() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.queue) > 0
+	return p.queue.Len() > 0
 }
 
 // serve starts turns until the queue is empty, or waiting ends. They go on until working does.
@@ -54,9 +57,8 @@ func (p *pool) serve(waiting, working context.Context, running *sync.WaitGroup) 
 		}
 		p.starting <- struct{}{}
 		p.mu.Lock()
-		turn := p.queue[0]
-		p.queue[0], p.queue = nil, p.queue[1:]
-		more = len(p.queue) > 0
+		turn := p.queue.Pop(p.weights())
+		more = p.queue.Len() > 0
 		p.mu.Unlock()
 		running.Go(func() {
 			started := sync.OnceFunc(func() { <-p.starting })

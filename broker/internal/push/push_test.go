@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -10,10 +11,12 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/soaptest"
 )
 
 func TestOnlyAClearRejectionBlamesTheContent(t *testing.T) {
@@ -78,7 +81,7 @@ func TestAPoolThatIsShortOfMemorySendsLessAndThenCutsOffWhatHangs(t *testing.T) 
 	for i := range items {
 		items[i].Item = &mailbox.Item{Parts: []*store.Part{{Size: 4000}}}
 	}
-	p := newPool(10, 500<<10, 1, 10*time.Millisecond)
+	p := newPool(10, 500<<10, 1, 10*time.Millisecond, nil)
 	acquire := func(items []mailbox.Waiting, want int) *claim {
 		t.Helper()
 		c := p.newClaim(t.Context())
@@ -100,11 +103,11 @@ func TestAPoolThatIsShortOfMemorySendsLessAndThenCutsOffWhatHangs(t *testing.T) 
 }
 
 func TestTurnsAreBoundedAndThoseThatHangMakeWay(t *testing.T) {
-	p := newPool(3, 0, 1, 20*time.Millisecond)
+	p := newPool(3, 0, 1, 20*time.Millisecond, func() *sched.Weights { return new(sched.Weights) })
 	var running sync.WaitGroup
 	var active, most atomic.Int32
 	for i := range 10 {
-		p.add(func(c *claim) {
+		p.add(sched.Default, func(c *claim) {
 			if n := active.Add(1); n > most.Load() {
 				most.Store(n)
 			}
@@ -120,4 +123,19 @@ func TestTurnsAreBoundedAndThoseThatHangMakeWay(t *testing.T) {
 	if running.Wait(); most.Load() > 3 || p.crowded() {
 		t.Errorf("%d ran at once", most.Load())
 	}
+}
+
+func TestTurnsGoByWeightAndInOrderWithinAClass(t *testing.T) {
+	classes := sched.DefaultClasses()
+	p := newPool(1, 0, 1, time.Hour, classes.Weights)
+	var order []string
+	for _, class := range []int{3, 2, 0} {
+		for i := range 3 {
+			p.add(classes.Lane(class), func(*claim) { order = append(order, fmt.Sprint(classes.List[class].Name, i)) })
+		}
+	}
+	var running sync.WaitGroup
+	p.serve(t.Context(), t.Context(), &running)
+	running.Wait()
+	soaptest.Equal(t, "turns", order, "critical0", "critical1", "critical2", "normal0", "normal1", "low0", "normal2", "low1", "low2")
 }

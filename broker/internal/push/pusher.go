@@ -6,6 +6,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
@@ -16,6 +17,12 @@ type pusher struct {
 	id    string
 	woken chan struct{}
 	pace  pace
+	stint sched.Stint
+
+	shares sched.Scheduler
+	// chosen is the end of the last batch that shares has picked. Nothing joins or overtakes
+	// that, so a retry is the same request, and a rejected message is singled out.
+	chosen mailbox.Cursor
 
 	// While the consumer works on one batch, the batch before is being removed
 	// from the mailbox, and the cursor stands beyond it.
@@ -23,6 +30,8 @@ type pusher struct {
 	removing *shard.Pending
 
 	// Under Pushers.mu.
+	mailbox mailbox.ID
+	ticket  *ticket
 	resting *time.Timer
 	trouble Trouble
 }
@@ -41,8 +50,8 @@ func (p *pusher) run(c *claim) {
 	case !p.removed(), p.stopping.Err() != nil: // the term is over
 	case rest > 0:
 		p.rest(p, rest)
-	case more || !p.retire(p):
-		p.queue(p)
+	default:
+		p.endTurn(p, more)
 	}
 }
 
@@ -56,8 +65,8 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 	outbox := p.home.Outbox(p.id)
 	p.cursor = mailbox.Cursor{}
 	for sent := false; outbox != nil && outbox.Open() && p.stopping.Err() == nil; {
-		count := p.pace.count(outbox.Terms)
-		items, size := outbox.List(mailbox.Query{From: p.cursor, MaxCount: count, MaxBytes: maxBatchBytes})
+		count, shares := p.stint.Limit(p.home.Classes().Slack(), p.pace.count(outbox.Terms)), p.shares
+		items, size := p.choose(outbox, count, &shares)
 		switch {
 		case len(items) == 0 && p.wokenWhileRemoving():
 			continue
@@ -66,12 +75,28 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 		case sent && (c.pool != p.pool() || c.pool.crowded() || c.ctx.Err() != nil):
 			return 0, true
 		}
+		if p.chosen == nil {
+			p.shares, p.chosen = shares, mailbox.Cursor{}
+			p.chosen.Pass(items)
+		}
 		if rest, sent = p.deliver(c, outbox, items, size); rest > 0 || !sent {
 			return rest, false
 		}
 		_ = retry.Wait(p.stopping, linger(len(items), count, size))
 	}
 	return 0, false
+}
+
+// choose returns the rest of the last batch, or else a new one.
+func (p *pusher) choose(outbox *home.Outbox, count int, shares *sched.Scheduler) ([]mailbox.Waiting, int64) {
+	q := mailbox.Query{From: p.cursor, MaxCount: count, MaxBytes: maxBatchBytes}
+	if q.Until = p.chosen; p.chosen != nil {
+		if items, size := outbox.List(q); len(items) > 0 {
+			return items, size
+		}
+	}
+	q.Until, p.chosen = nil, nil
+	return outbox.Choose(q, shares)
 }
 
 // deliver makes one request. It reports false if no more should follow.
@@ -85,8 +110,12 @@ func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting,
 	if len(letters) == 0 || !outbox.Open() {
 		return 0, true
 	}
+	began := time.Now()
 	answer := p.send(c.ctx, outbox.Subscription, letters)
-	if answer.verdict != taken && p.aborting.Err() != nil {
+	if took := time.Since(began); answer.verdict == taken {
+		p.stint.Took(p.home.Classes().Slack(), len(letters), took)
+		p.observers.tell(p.id, len(letters), took)
+	} else if p.aborting.Err() != nil {
 		return 0, false
 	}
 	p.report(outbox, answer)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/pde/sched"
+	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -49,13 +51,15 @@ type Pushers struct {
 	mu     sync.Mutex
 	active map[string]*pusher
 	logs   logLimit
+
+	observers observers
 }
 
 // New returns the pushers of a home.
 func New(h *home.Home, config Config) *Pushers {
 	ps := &Pushers{
 		config: config, home: h, active: map[string]*pusher{},
-		healthy: newPool(4096, 256<<20, 32, time.Second), failing: newPool(1024, 64<<20, 8, 2*config.Client.Timeout),
+		healthy: newPool(4096, 256<<20, 32, time.Second, h.Weights), failing: newPool(1024, 64<<20, 8, 2*config.Client.Timeout, h.Weights),
 	}
 	ps.stopping, ps.stop = context.WithCancel(context.Background())
 	ps.aborting, ps.abort = context.WithCancel(context.Background())
@@ -63,7 +67,7 @@ func New(h *home.Home, config Config) *Pushers {
 }
 
 // Wake implements home.Pushers.
-func (ps *Pushers) Wake(subscription string) {
+func (ps *Pushers) Wake(subscription string, in mailbox.ID) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if p := ps.active[subscription]; p != nil {
@@ -71,18 +75,49 @@ func (ps *Pushers) Wake(subscription string) {
 		case p.woken <- struct{}{}:
 		default:
 		}
+		if p.mailbox = in; p.ticket != nil && ps.urgency(p) < p.ticket.lane {
+			ps.queue(p)
+		}
 	} else if ps.stopping.Err() == nil {
-		p = &pusher{Pushers: ps, id: subscription, woken: make(chan struct{}, 1), pace: newPace()}
+		p = &pusher{Pushers: ps, id: subscription, mailbox: in, woken: make(chan struct{}, 1), pace: newPace()}
 		ps.active[subscription] = p
 		ps.queue(p)
 	}
 }
 
-// queue has a pusher run in its turn. The caller holds ps.mu, or is running.
+// ticket is a pusher's place in a pool. It gets another when a more urgent message comes, and only its latest counts.
+type ticket struct{ lane sched.Lane }
+
+// urgency returns the lane of a pusher's most urgent message.
+func (ps *Pushers) urgency(p *pusher) sched.Lane {
+	return ps.home.Waiting(p.mailbox).With(sched.Lanes - 1).First()
+}
+
+// queue has a pusher run in its turn. The caller holds ps.mu.
 func (ps *Pushers) queue(p *pusher) {
-	if pool := p.pool(); pool.add(p.run) {
+	if ps.stopping.Err() != nil {
+		return
+	}
+	t, pool := &ticket{ps.urgency(p)}, p.pool()
+	p.ticket = t
+	first := pool.add(t.lane, func(c *claim) {
+		if ps.redeem(p, t) {
+			p.run(c)
+		}
+	})
+	if first {
 		ps.running.Go(func() { pool.serve(ps.stopping, ps.aborting, &ps.running) })
 	}
+}
+
+func (ps *Pushers) redeem(p *pusher, t *ticket) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p.ticket != t {
+		return false
+	}
+	p.ticket = nil
+	return true
 }
 
 // Forget implements home.Pushers. A pusher that is sending finds out by itself.
@@ -126,16 +161,14 @@ func (ps *Pushers) Stop(grace time.Duration) {
 	ps.running.Wait()
 }
 
-// retire ends a pusher, unless it was woken since it last looked.
-func (ps *Pushers) retire(p *pusher) bool {
+// endTurn ends a pusher, unless it has more to do or was woken since it last looked.
+func (ps *Pushers) endTurn(p *pusher, more bool) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	select {
-	case <-p.woken:
-		return false
-	default:
+	if more || len(p.woken) > 0 {
+		ps.queue(p)
+	} else {
 		delete(ps.active, p.id)
-		return true
 	}
 }
 
@@ -149,9 +182,8 @@ func (ps *Pushers) rest(p *pusher, delay time.Duration) {
 	p.resting = time.AfterFunc(delay, func() {
 		ps.mu.Lock()
 		defer ps.mu.Unlock()
-		if p.resting = nil; ps.stopping.Err() == nil {
-			ps.queue(p)
-		}
+		p.resting = nil
+		ps.queue(p)
 	})
 }
 

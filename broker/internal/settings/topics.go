@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/pde"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/routing/catalog"
 )
 
@@ -23,12 +25,18 @@ type Rules struct {
 	Namespaces []*catalog.Namespace
 	Aggregates map[string]string
 	Catalog    *catalog.Catalog
+	// Priorities has no rules in what RulesOf returns, since they take long to load: see EngineOf.
+	Priorities     *pde.Engine
+	PrioritiesFrom *manager.Priorities
 }
+
+// Classes returns those of the priorities.
+func (r *Rules) Classes() *sched.Classes { return &r.Priorities.Rules().Classes }
 
 // RulesOf returns the rules of a state. After an error they leave out what is wrong.
 func RulesOf(state *manager.State) (*Rules, error) {
 	values, err := Parse(state.Settings)
-	r := &Rules{Values: values, Aggregates: map[string]string{}}
+	r := &Rules{Values: values, Aggregates: map[string]string{}, Priorities: pde.None()}
 	for _, key := range slices.Sorted(maps.Keys(state.Definitions)) {
 		if name, ok := strings.CutPrefix(key, AggregatePrefix); ok {
 			r.Aggregates[name] = state.Definitions[key]

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -34,6 +35,7 @@ func (m machine) Load() {
 	if term := m.view().Get(termKey); term != nil {
 		m.term = binary.BigEndian.Uint64(term)
 	}
+	m.loadStamp()
 	m.expectTimer(0)
 }
 
@@ -49,6 +51,7 @@ func (m machine) Apply(txn *store.Txn, data []byte) any {
 			results[i] = m.apply(txn, mailboxes, command)
 		}
 	})
+	m.keepStamp(txn, batch.Stamp)
 	txn.After(func() {
 		if watcher := m.watcher.Load(); watcher != nil {
 			(*watcher)(events)
@@ -78,6 +81,7 @@ func (m machine) apply(txn *store.Txn, mailboxes *mailbox.Change, c *Command) (r
 	}
 	for _, setup := range c.Create {
 		mailboxes.Create(setup.Mailbox, setup.Policy)
+		mailboxes.Bill(setup.Mailbox, setup.Tenant)
 	}
 	for _, setup := range c.Configure {
 		mailboxes.Configure(setup.Mailbox, setup.Policy)
@@ -90,13 +94,7 @@ func (m machine) apply(txn *store.Txn, mailboxes *mailbox.Change, c *Command) (r
 			result.Repeats++
 			continue
 		}
-		locate(txn, message.Parts)
-		for _, id := range message.Mailboxes {
-			mailboxes.Append(id, message.Priority, message.Parts, message.Key, 0)
-		}
-		for _, id := range message.Unfit {
-			mailboxes.AppendDead(id, message.Priority, message.Parts, message.Reason)
-		}
+		message.apply(txn, mailboxes)
 	}
 	for _, record := range c.Records {
 		record.apply(txn)
@@ -121,7 +119,7 @@ func repeat(mailboxes *mailbox.Change, once *Once) bool {
 	if once.Number <= mailboxes.Number(onceMailbox, once.Key) {
 		return true
 	}
-	mailboxes.Append(onceMailbox, mailbox.Normal, nil, once.Key, once.Number)
+	mailboxes.Append(onceMailbox, mailbox.Message{Priority: sched.Default, Key: once.Key, Number: once.Number})
 	return false
 }
 
@@ -132,6 +130,17 @@ func locate(txn *store.Txn, parts []*store.Part) {
 		if part.Index == 0 {
 			part.Index = txn.Index
 		}
+	}
+}
+
+func (x *Message) apply(txn *store.Txn, mailboxes *mailbox.Change) {
+	locate(txn, x.Parts)
+	m := mailbox.Message{Priority: x.Priority, Parts: x.Parts, PublishedAt: x.PublishedAt, Key: x.Key}
+	for _, id := range x.Mailboxes {
+		mailboxes.Append(id, m)
+	}
+	for _, id := range x.Unfit {
+		mailboxes.AppendDead(id, m, x.Reason)
 	}
 }
 

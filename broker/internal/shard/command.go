@@ -5,9 +5,20 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
+
+// Lane returns that of the command's most urgent message. One without any goes first, since it may make room.
+func (x *Command) Lane() (lane sched.Lane) {
+	for i, m := range x.Publish {
+		if i == 0 || m.Priority < lane {
+			lane = m.Priority
+		}
+	}
+	return lane
+}
 
 // Put has the command write m, which must not be empty, as the record of key.
 func (x *Command) Put(key string, m proto.Message) {

@@ -26,6 +26,7 @@ func (m machine) Lead(ctx context.Context, leader *cluster.Leader) {
 	l := &Leader{Reader: m.Reader(), shard: m.Shard, proposer: newProposer(leader, m.config.Now)}
 	defer l.proposer.close()
 	l.lastMailbox.Store(max(onceMailbox, m.Summary().LastId, mailbox.Base(cluster.Incarnation(leader.Term()))))
+	l.proposer.stamp.Store(m.stamp.Load())
 	m.config.Lead(ctx, l)
 }
 
@@ -53,7 +54,7 @@ func (l *Leader) Submit(c *Command) *Pending {
 	if err != nil {
 		return (&Pending{done: make(chan struct{})}).finish(Result{}, err)
 	}
-	return l.proposer.submit(c, payloads)
+	return l.proposer.submit(c.Lane(), c, payloads)
 }
 
 // SubmitIdly is Submit for a command without bodies that is worth no sync of its own. It

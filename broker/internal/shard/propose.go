@@ -2,11 +2,12 @@ package shard
 
 import (
 	"runtime"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store"
 )
 
@@ -28,6 +29,8 @@ type Pending struct {
 	err    error
 	// hurry is set in one that waits for another command to travel with.
 	hurry func()
+	// queued is under the proposer's lock.
+	queued bool
 }
 
 // Wait returns once the command is on a quorum's disks and applied here. The
@@ -50,35 +53,37 @@ func (p *Pending) finish(result Result, err error) *Pending {
 	return p
 }
 
-// weight estimates the bytes that the command adds to an entry and its Txn.
-func (p *Pending) weight() int {
+// size estimates the bytes that the command adds to an entry and its Txn.
+func (p *Pending) size() int64 {
 	const perItem = 64
-	weight := perItem
+	size := perItem
 	for _, payload := range p.payloads {
-		weight += len(payload.data)
+		size += len(payload.data)
 	}
 	for _, message := range p.command.Publish {
-		weight += perItem * len(message.Mailboxes)
+		size += perItem * len(message.Mailboxes)
 	}
 	for _, record := range p.command.Records {
-		weight += len(record.Value)
+		size += len(record.Value)
 	}
-	return weight
+	return int64(size)
 }
 
 // proposer packs whatever waits into one log entry, so that the slower the
 // disk is, the more each sync carries. It has one entry under way: a second
 // would halve their size. Its queue is bounded by its callers, since each has at
-// most one command in it.
+// most one command in it. When that is more than an entry takes, the lanes share it.
 type proposer struct {
 	leader *cluster.Leader
 	now    func() time.Time
 
-	worker sync.WaitGroup
+	weights atomic.Pointer[sched.Weights]
+	stamp   atomic.Int64
+	worker  sync.WaitGroup
 
 	mu      sync.Mutex
 	arrived sync.Cond
-	queue   []*Pending
+	queue   sched.Queue[*Pending]
 	// due says that something in the queue is not to wait.
 	due    bool
 	closed bool
@@ -87,6 +92,7 @@ type proposer struct {
 func newProposer(leader *cluster.Leader, now func() time.Time) *proposer {
 	p := &proposer{leader: leader, now: now}
 	p.arrived.L = &p.mu
+	p.weights.Store(new(sched.Weights))
 	p.worker.Go(func() {
 		for taken := p.take(); len(taken) > 0; taken = p.take() {
 			p.propose(taken)
@@ -104,8 +110,8 @@ func (p *proposer) close() {
 	p.worker.Wait()
 }
 
-func (p *proposer) submit(command *Command, payloads []payload) *Pending {
-	return p.enqueue(&Pending{command: command, payloads: payloads, done: make(chan struct{})})
+func (p *proposer) submit(lane sched.Lane, command *Command, payloads []payload) *Pending {
+	return p.enqueue(lane, &Pending{command: command, payloads: payloads, done: make(chan struct{})})
 }
 
 // idleAfter is the longest that a command waits for another to travel with.
@@ -116,22 +122,24 @@ func (p *proposer) submitIdly(command *Command) *Pending {
 	pending.hurry = func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if slices.Contains(p.queue, pending) {
+		if pending.queued {
 			p.due = true
 			p.arrived.Signal()
 		}
 	}
 	defer time.AfterFunc(idleAfter, pending.hurry)
-	return p.enqueue(pending)
+	return p.enqueue(command.Lane(), pending)
 }
 
-func (p *proposer) enqueue(pending *Pending) *Pending {
+func (p *proposer) enqueue(lane sched.Lane, pending *Pending) *Pending {
+	size := pending.size()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return pending.finish(Result{}, cluster.ErrNotLeader)
 	}
-	if p.queue = append(p.queue, pending); pending.hurry == nil {
+	p.queue.Push(lane, size, pending)
+	if pending.queued = true; pending.hurry == nil {
 		p.due = true
 		p.arrived.Signal()
 	}
@@ -154,25 +162,22 @@ func (p *proposer) propose(taken []*Pending) {
 }
 
 // take waits for commands, and returns as many as fit one entry: none at the end.
-func (p *proposer) take() []*Pending {
+func (p *proposer) take() (taken []*Pending) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for !p.due && !p.closed {
 		p.arrived.Wait()
 	}
 	p.gather()
-	n, weight, parts := 0, 0, 0
-	for _, pending := range p.queue {
-		weight, parts = weight+pending.weight(), parts+len(pending.payloads)
-		if n > 0 && (weight > entryBytes || parts > entryParts) {
-			break
+	size, parts, weights := int64(0), 0, p.weights.Load()
+	for p.queue.Len() > 0 {
+		next, more := p.queue.Peek(weights)
+		if size, parts = size+more, parts+len(next.payloads); len(taken) > 0 && (size > entryBytes || parts > entryParts) {
+			return taken
 		}
-		n++
+		next.queued, taken = false, append(taken, p.queue.Pop(weights))
 	}
-	taken := p.queue[:n:n]
-	if p.queue = p.queue[n:]; len(p.queue) == 0 {
-		p.queue, p.due = nil, false // or the array would keep the bodies alive
-	}
+	p.due = false
 	return taken
 }
 
@@ -180,8 +185,8 @@ func (p *proposer) take() []*Pending {
 // runs a woken goroutine next, so each would otherwise get a sync of its own.
 // On an idle node this costs nothing. The caller holds p.mu.
 func (p *proposer) gather() {
-	for round, seen := 0, 0; round < gatherRounds && len(p.queue) > seen; round++ {
-		seen = len(p.queue)
+	for round, seen := 0, 0; round < gatherRounds && p.queue.Len() > seen; round++ {
+		seen = p.queue.Len()
 		p.mu.Unlock()
 		runtime.Gosched()
 		p.mu.Lock()
@@ -189,7 +194,7 @@ func (p *proposer) gather() {
 }
 
 func (p *proposer) pack(taken []*Pending) (command []byte, parts [][]byte) {
-	batch := &Batch{Now: p.now().UnixMilli(), Commands: make([]*Command, len(taken))}
+	batch := &Batch{Now: p.now().UnixMilli(), Stamp: p.stamp.Load(), Commands: make([]*Command, len(taken))}
 	for i, pending := range taken {
 		batch.Commands[i] = pending.command
 		for _, payload := range pending.payloads {

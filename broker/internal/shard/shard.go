@@ -33,6 +33,8 @@ type Shard struct {
 
 	// term is that of the last command; only Apply uses it.
 	term uint64
+	// stamp is that of the last entry.
+	stamp atomic.Int64
 
 	timers struct {
 		sync.Mutex
@@ -62,6 +64,7 @@ func (s *Shard) Summary() *mailbox.Summary { return s.mailboxes.Summary() }
 //	t KEY            when a timer is due
 //	d TIME KEY       the same, in order of time
 //	s INDEX ORDINAL  a staged part
+//	S                the last stamp
 //	T                the term of the last command
 const (
 	recordPrefix = "r"

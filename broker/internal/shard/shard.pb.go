@@ -26,9 +26,11 @@ const (
 // Batch is one log entry: the commands that were waiting, and the leader's time
 // in milliseconds since 1970.
 type Batch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Now           int64                  `protobuf:"varint,1,opt,name=now,proto3" json:"now,omitempty"`
-	Commands      []*Command             `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Now      int64                  `protobuf:"varint,1,opt,name=now,proto3" json:"now,omitempty"`
+	Commands []*Command             `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
+	// The last stamp that the leader has given out.
+	Stamp         int64 `protobuf:"varint,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,6 +77,13 @@ func (x *Batch) GetCommands() []*Command {
 		return x.Commands
 	}
 	return nil
+}
+
+func (x *Batch) GetStamp() int64 {
+	if x != nil {
+		return x.Stamp
+	}
+	return 0
 }
 
 // Command is the shard's one command. It is atomic, and its fields take effect
@@ -271,9 +280,11 @@ func (x *Once) GetNumber() uint64 {
 
 // Setup gives a mailbox a policy.
 type Setup struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Mailbox       uint64                 `protobuf:"varint,1,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
-	Policy        *mailbox.Policy        `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Mailbox uint64                 `protobuf:"varint,1,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	Policy  *mailbox.Policy        `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	// In a create: who its storage is billed to, if anybody.
+	Tenant        *mailbox.Tenant `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -318,6 +329,13 @@ func (x *Setup) GetMailbox() uint64 {
 func (x *Setup) GetPolicy() *mailbox.Policy {
 	if x != nil {
 		return x.Policy
+	}
+	return nil
+}
+
+func (x *Setup) GetTenant() *mailbox.Tenant {
+	if x != nil {
+		return x.Tenant
 	}
 	return nil
 }
@@ -421,8 +439,10 @@ type Message struct {
 	// If this is a repeat, this message alone is dropped.
 	Once *Once `protobuf:"bytes,6,opt,name=once,proto3" json:"once,omitempty"`
 	// Mailboxes among whose dead letters it goes, with the reason.
-	Unfit         []uint64 `protobuf:"varint,7,rep,packed,name=unfit,proto3" json:"unfit,omitempty"`
-	Reason        string   `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	Unfit  []uint64 `protobuf:"varint,7,rep,packed,name=unfit,proto3" json:"unfit,omitempty"`
+	Reason string   `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What its deadline counts from.
+	PublishedAt   int64 `protobuf:"varint,9,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -511,6 +531,13 @@ func (x *Message) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Message) GetPublishedAt() int64 {
+	if x != nil {
+		return x.PublishedAt
+	}
+	return 0
 }
 
 // Record sets a keyed record, or deletes it if the value is empty.
@@ -623,10 +650,11 @@ var File_broker_internal_shard_shard_proto protoreflect.FileDescriptor
 
 const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\n" +
-	"!broker/internal/shard/shard.proto\x12\fbelfry.shard\x1a\x11store/store.proto\x1a\x1bstore/mailbox/mailbox.proto\"L\n" +
+	"!broker/internal/shard/shard.proto\x12\fbelfry.shard\x1a\x11store/store.proto\x1a\x1bstore/mailbox/mailbox.proto\"b\n" +
 	"\x05Batch\x12\x10\n" +
 	"\x03now\x18\x01 \x01(\x03R\x03now\x121\n" +
-	"\bcommands\x18\x02 \x03(\v2\x15.belfry.shard.CommandR\bcommands\"\xfd\x03\n" +
+	"\bcommands\x18\x02 \x03(\v2\x15.belfry.shard.CommandR\bcommands\x12\x14\n" +
+	"\x05stamp\x18\x03 \x01(\x03R\x05stamp\"\xfd\x03\n" +
 	"\aCommand\x12&\n" +
 	"\x04once\x18\x01 \x01(\v2\x12.belfry.shard.OnceR\x04once\x12.\n" +
 	"\x06limits\x18\x02 \x01(\v2\x16.belfry.mailbox.LimitsR\x06limits\x12+\n" +
@@ -643,17 +671,18 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\aunstage\x18\f \x03(\v2\x12.belfry.store.PartR\aunstage\"0\n" +
 	"\x04Once\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x04R\x06number\"Q\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\"\x81\x01\n" +
 	"\x05Setup\x12\x18\n" +
 	"\amailbox\x18\x01 \x01(\x04R\amailbox\x12.\n" +
-	"\x06policy\x18\x02 \x01(\v2\x16.belfry.mailbox.PolicyR\x06policy\"\x9e\x01\n" +
+	"\x06policy\x18\x02 \x01(\v2\x16.belfry.mailbox.PolicyR\x06policy\x12.\n" +
+	"\x06tenant\x18\x03 \x01(\v2\x16.belfry.mailbox.TenantR\x06tenant\"\x9e\x01\n" +
 	"\x06Settle\x12\x18\n" +
 	"\amailbox\x18\x01 \x01(\x04R\amailbox\x12\x1a\n" +
 	"\bpriority\x18\x02 \x01(\rR\bpriority\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x1a\n" +
 	"\brejected\x18\x05 \x01(\bR\brejected\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\"\xe9\x01\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\"\x8c\x02\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12(\n" +
 	"\x05parts\x18\x02 \x03(\v2\x12.belfry.store.PartR\x05parts\x12\x1a\n" +
@@ -662,7 +691,8 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\x03key\x18\x05 \x01(\fR\x03key\x12&\n" +
 	"\x04once\x18\x06 \x01(\v2\x12.belfry.shard.OnceR\x04once\x12\x14\n" +
 	"\x05unfit\x18\a \x03(\x04R\x05unfit\x12\x16\n" +
-	"\x06reason\x18\b \x01(\tR\x06reason\"0\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\x12!\n" +
+	"\fpublished_at\x18\t \x01(\x03R\vpublishedAt\"0\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\")\n" +
@@ -695,6 +725,7 @@ var file_broker_internal_shard_shard_proto_goTypes = []any{
 	(*mailbox.Limits)(nil), // 8: belfry.mailbox.Limits
 	(*store.Part)(nil),     // 9: belfry.store.Part
 	(*mailbox.Policy)(nil), // 10: belfry.mailbox.Policy
+	(*mailbox.Tenant)(nil), // 11: belfry.mailbox.Tenant
 }
 var file_broker_internal_shard_shard_proto_depIdxs = []int32{
 	1,  // 0: belfry.shard.Batch.commands:type_name -> belfry.shard.Command
@@ -709,13 +740,14 @@ var file_broker_internal_shard_shard_proto_depIdxs = []int32{
 	9,  // 9: belfry.shard.Command.stage:type_name -> belfry.store.Part
 	9,  // 10: belfry.shard.Command.unstage:type_name -> belfry.store.Part
 	10, // 11: belfry.shard.Setup.policy:type_name -> belfry.mailbox.Policy
-	9,  // 12: belfry.shard.Message.parts:type_name -> belfry.store.Part
-	2,  // 13: belfry.shard.Message.once:type_name -> belfry.shard.Once
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	11, // 12: belfry.shard.Setup.tenant:type_name -> belfry.mailbox.Tenant
+	9,  // 13: belfry.shard.Message.parts:type_name -> belfry.store.Part
+	2,  // 14: belfry.shard.Message.once:type_name -> belfry.shard.Once
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_shard_shard_proto_init() }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/internal/shard/shardtest"
 	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -165,4 +167,41 @@ func TestAnIdleCommandGoesWithTheNextOrElseAlone(t *testing.T) {
 		t.Error("it was left behind")
 	}
 	waittest.Receive(t, "one that has no company", s.SubmitIdly(new(shard.Command)).Done())
+}
+
+func TestWhenMoreWaitsThanAnEntryTakesTheUrgentGoFirst(t *testing.T) {
+	var holding sync.RWMutex
+	held := make(chan struct{}, 1)
+	s := shardtest.Start(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileSyncData && strings.HasSuffix(op.Path, ".log") {
+			if !holding.TryRLock() {
+				held <- struct{}{}
+				holding.RLock()
+			}
+			holding.RUnlock()
+		}
+		return nil
+	})))
+	classes, id := sched.DefaultClasses(), create(t, s)
+	s.SetWeights(classes.Weights())
+	submit := func(class int) *shard.Pending {
+		c := publish(make([]byte, 200<<10), id)
+		c.Publish[0].Priority = classes.Lane(class)
+		return s.Submit(c)
+	}
+	holding.Lock()
+	last := submit(3)
+	waittest.Receive(t, "the first entry to be under way", held)
+	for range 10 {
+		last = submit(3)
+	}
+	submit(0)
+	holding.Unlock()
+	if _, err := last.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	items := s.Mailboxes.List(id, mailbox.Query{MaxCount: 2, MaxBytes: 1 << 30})
+	if critical, first := items[0].Parts[0].Index, items[1].Parts[0].Index; critical != first+1 {
+		t.Errorf("it came in entry %d, and entry %d was under way", critical, first)
+	}
 }

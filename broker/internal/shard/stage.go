@@ -52,7 +52,7 @@ func (l *Leader) stage(c *Command, payloads []payload) ([]payload, error) {
 		for _, p := range payloads[:n] {
 			staging.Stage = append(staging.Stage, p.Part)
 		}
-		if _, err := l.proposer.submit(staging, payloads[:n]).Wait(); err != nil {
+		if _, err := l.proposer.submit(c.Lane(), staging, payloads[:n]).Wait(); err != nil {
 			// Whatever became of that entry, c itself was never proposed.
 			return nil, fmt.Errorf("store a large request: %w", cluster.ErrNotLeader)
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/mux"
@@ -22,9 +23,11 @@ import (
 type Config struct {
 	Relay *relay.Relay
 	// Available says why clients should rather go to another node.
-	Available                    func() error
-	Limits                       soap.Limits
-	MaxRequest, MaxBytesInFlight int64
+	Available                                    func() error
+	Limits                                       soap.Limits
+	MaxRequest, MaxBytesInFlight, MaxConnections int64
+	// Excess says why a request's connection is one too many, if it is.
+	Excess func(context.Context) error
 	// BodyTimeout bounds the reading of a request, and the writing of a reply.
 	BodyTimeout time.Duration
 	Now         func() time.Time
@@ -44,7 +47,9 @@ type API struct {
 	// Replies have a budget of their own, so that a flood of publishers cannot
 	// keep consumers from draining.
 	filling, draining budget
-	metrics           *metrics
+	// publishing counts the Notify requests that have been read and not answered.
+	publishing atomic.Int64
+	metrics    *metrics
 }
 
 // Route adds the SOAP endpoints to router.
@@ -117,6 +122,11 @@ func (a *API) endpoint(p port) http.HandlerFunc {
 // carryOut returns the body of the reply, or the whole response of another node.
 func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err error) {
 	if err := c.read(); err != nil {
+		return nil, nil, err
+	}
+	if _, publishes := c.Body.(*soap.Notify); publishes {
+		defer c.weigh()()
+	} else if err := c.config.Excess(c.ctx); err != nil {
 		return nil, nil, err
 	}
 	name, err := c.chooseHome()

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
@@ -53,6 +54,9 @@ const baseHeader = "Belfry-Base"
 // forwarded returns the call as it is sent on to another node.
 func (c *call) forwarded(path string) *http.Request {
 	header := http.Header{baseHeader: {c.base(c.request)}}
+	if pressure := home.PressureOf(c.ctx); pressure > 0 {
+		header.Set(pressureHeader, strconv.FormatFloat(pressure, 'g', -1, 64))
+	}
 	for _, name := range []string{"Content-Type", "Soapaction"} {
 		header[name] = c.request.Header[name]
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 type metrics struct {
-	requests           *prometheus.CounterVec
+	requests, refused  *prometheus.CounterVec
 	seconds            *prometheus.HistogramVec
 	published, repeats prometheus.Counter
 	underWay           prometheus.Gauge
@@ -26,6 +26,9 @@ func newMetrics(registry prometheus.Registerer, bytesInFlight func() int64) *met
 		requests: add.NewCounterVec(prometheus.CounterOpts{
 			Name: "soap_requests_total", Help: "SOAP requests, by operation and HTTP status.",
 		}, []string{"operation", "status"}),
+		refused: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "class_refused_requests_total", Help: "Notify requests refused for load or disk, by the class of their most urgent message.",
+		}, []string{"class"}),
 		seconds: add.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "soap_request_seconds", Help: "Time to answer a SOAP request.", Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16),
 		}, []string{"operation"}),

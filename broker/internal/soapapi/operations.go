@@ -1,6 +1,8 @@
 package soapapi
 
 import (
+	"errors"
+
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -118,6 +120,8 @@ func (c *call) published(repeats int, err error) (soap.Body, error) {
 	if err == nil {
 		c.metrics.published.Add(float64(len(c.Body.(*soap.Notify).Messages) - repeats))
 		c.metrics.repeats.Add(float64(repeats))
+	} else if refused, ok := errors.AsType[home.RefusedError](err); ok {
+		c.metrics.refused.WithLabelValues(refused.Class).Inc()
 	}
 	return nil, err
 }

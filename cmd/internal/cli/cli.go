@@ -39,6 +39,7 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
 		Version: broker.Version(), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(env), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(), benchCommand(), demoCommand())
+	root.AddCommand(usageCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})

@@ -87,6 +87,7 @@ through /api/v1. The limits among them take "unlimited".`,
 		config.Aggregates[match[1]] = match[2]
 		return nil
 	})
+	flags.StringVar(&config.PriorityFile, "priorities", "", "`file` of priority rules to load (stored)")
 	flags.StringVar(&config.AdvertiseURL, "advertise-url", "", "`URL` that begins every address handed out, behind a proxy or NAT")
 	flags.StringArrayVar(&config.BrokerPaths, "broker-path", nil, "a further `path` for the NotificationBroker endpoint")
 	flags.StringArrayVar(&config.PullPointPaths, "pullpoint-path", nil, "a further `path` for the CreatePullPoint endpoint")

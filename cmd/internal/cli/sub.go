@@ -102,11 +102,13 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 		return err
 	}
 	line := struct {
-		ID      string    `json:"id"`
-		Topic   wsn.Topic `json:"topic"`
-		Payload string    `json:"payload"`
-		Text    string    `json:"text,omitempty"`
-	}{m.ID, m.Topic, shown(m.Payload), text}
+		ID        string    `json:"id"`
+		Topic     wsn.Topic `json:"topic"`
+		Class     string    `json:"class,omitempty"`
+		Published time.Time `json:"published,omitzero"`
+		Payload   string    `json:"payload"`
+		Text      string    `json:"text,omitempty"`
+	}{m.ID, m.Topic, m.Class, m.Published, shown(m.Payload), text}
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(line)

@@ -12,29 +12,34 @@ import (
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
 )
 
-// brokenBuilds prove that the suite can fail. Each has some text of one file
+type edit struct{ file, sound, broken string }
+
+// brokenBuilds prove that the suite can fail. Each has some text
 // replaced, for that build only.
 var brokenBuilds = []struct {
-	name, file string
-	patches    map[string]string
-	faults     []Fault
-	caught     func(Report) bool
+	name    string
+	patches []edit
+	faults  []Fault
+	caught  func(Report) bool
 }{{
-	name: "acknowledging before syncing", file: "store/log.go",
-	patches: map[string]string{"batch.Commit(pebble.Sync)": "batch.Commit(pebble.NoSync)"},
+	name:    "acknowledging before syncing",
+	patches: []edit{{"store/log.go", "batch.Commit(pebble.Sync)", "batch.Commit(pebble.NoSync)"}},
 	faults:  []Fault{{Kind: "consumer-dead"}, {Kind: "power-all", At: 500 * time.Millisecond}},
 	caught:  func(r Report) bool { return r.Lost > 0 },
 }, {
-	name: "no deduplication on links", file: "broker/internal/exchange/transit.go",
-	patches: map[string]string{"from[priority] = last + 1": "from[priority] = last * 0", "number <= cursor": "number == 0"},
-	faults:  []Fault{{Kind: "disk-slow", For: time.Second}, {Kind: "disk-slow", For: time.Second}, {Kind: "kill-all", At: 500 * time.Millisecond}},
-	caught:  func(r Report) bool { return r.Repeated > 0 },
+	name: "no deduplication on links",
+	patches: []edit{
+		{"broker/internal/exchange/track.go", "t.Lane: after + 1", "t.Lane: after * 0"},
+		{"broker/internal/exchange/transit.go", "number <= cursor", "number == 0"},
+	},
+	faults: []Fault{{Kind: "disk-slow", For: time.Second}, {Kind: "disk-slow", For: time.Second}, {Kind: "kill-all", At: 500 * time.Millisecond}},
+	caught: func(r Report) bool { return r.Repeated > 0 },
 }}
 
 func TestBrokenBuildsAreCaught(t *testing.T) {
 	for _, b := range brokenBuilds {
 		t.Run(b.name, func(t *testing.T) {
-			suite := Suite{Binary: build(t, "-overlay", patch(t, b.file, b.patches)), Clusters: rig.Clusters(1, 3), Messages: 1000, Logf: t.Logf}
+			suite := Suite{Binary: build(t, "-overlay", patch(t, b.patches)), Clusters: rig.Clusters(1, 3), Messages: 1000, Logf: t.Logf}
 			t.Setenv("TMPDIR", t.TempDir()) // where a failed run keeps its data
 			// The interleaving is not fixed, so one run may be lucky.
 			var schedules []Schedule
@@ -54,7 +59,7 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 }
 
 // patch returns the path of a file for "go build -overlay".
-func patch(t *testing.T, file string, patches map[string]string) string {
+func patch(t *testing.T, edits []edit) string {
 	t.Helper()
 	must := func(err error) {
 		t.Helper()
@@ -64,17 +69,19 @@ func patch(t *testing.T, file string, patches map[string]string) string {
 	}
 	root, err := rig.Source(t.Context())
 	must(err)
-	source, err := os.ReadFile(filepath.Join(root, file))
-	must(err)
-	text := string(source)
-	for sound, broken := range patches {
-		if count := strings.Count(text, sound); count != 1 {
-			t.Fatalf("%s has %q %d times, and not once: bring brokenBuilds up to date", file, sound, count)
+	replace := map[string]string{}
+	for _, e := range edits {
+		source, err := os.ReadFile(filepath.Join(root, e.file))
+		must(err)
+		if count := strings.Count(string(source), e.sound); count != 1 {
+			t.Fatalf("%s has %q %d times, and not once: bring brokenBuilds up to date", e.file, e.sound, count)
 		}
-		text = strings.Replace(text, sound, broken, 1)
+		patched := filepath.Join(t.TempDir(), "patched.go")
+		must(os.WriteFile(patched, []byte(strings.Replace(string(source), e.sound, e.broken, 1)), 0o600))
+		replace[filepath.Join(root, e.file)] = patched
 	}
-	patched, overlay := filepath.Join(t.TempDir(), "patched.go"), filepath.Join(t.TempDir(), "overlay.json")
-	replacements, err := json.Marshal(map[string]any{"Replace": map[string]string{filepath.Join(root, file): patched}})
-	must(errors.Join(err, os.WriteFile(patched, []byte(text), 0o600), os.WriteFile(overlay, replacements, 0o600)))
+	overlay := filepath.Join(t.TempDir(), "overlay.json")
+	replacements, err := json.Marshal(map[string]any{"Replace": replace})
+	must(errors.Join(err, os.WriteFile(overlay, replacements, 0o600)))
 	return overlay
 }

@@ -1,0 +1,38 @@
+package exchange
+
+import (
+	"sync"
+
+	"github.com/belfry-mq/belfry/broker/internal/signal"
+	"github.com/belfry-mq/belfry/pde/sched"
+)
+
+// turns shares a link between the lanes that are behind, which have more than one
+// batch to send. A lane that keeps up takes no turn, and so never waits for one.
+type turns struct {
+	mu        sync.Mutex
+	scheduler sched.Scheduler
+	behind    sched.Set
+	moved     signal.Signal
+}
+
+// take returns nil if a lane may send so many bytes now, or else a channel that is closed when it should ask again.
+func (t *turns) take(lane sched.Lane, bytes int64, weights *sched.Weights) <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.behind = t.behind.With(lane); t.scheduler.Next(weights, t.behind) != lane {
+		return t.moved.Next()
+	}
+	t.scheduler.Charge(lane, bytes)
+	t.moved.Raise()
+	return nil
+}
+
+func (t *turns) leave(lane sched.Lane) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.behind.Has(lane) {
+		t.behind = t.behind.Without(lane)
+		t.moved.Raise()
+	}
+}

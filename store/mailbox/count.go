@@ -1,0 +1,45 @@
+package mailbox
+
+// tally adds n to one field of both the mailbox's tally and the total.
+func (c *Change) tally(b *box, n int, field func(*Tally) *int64) {
+	if n == 0 || b.Policy.GetKeyed() {
+		return
+	}
+	if b.Tally == nil {
+		b.Tally = new(Tally)
+	}
+	*field(b.Tally) += int64(n)
+	*field(c.set.summary.Tally) += int64(n)
+}
+
+func (c *Change) score(priority Priority) *Score {
+	summary := c.set.summary
+	for len(summary.Scores) <= int(priority) {
+		summary.Scores = append(summary.Scores, new(Score))
+	}
+	return summary.Scores[priority]
+}
+
+// awaited reports whether some consumer is still to get the mailbox's items.
+func (x *State) awaited() bool { return !x.Policy.GetKeyed() && !x.Policy.GetDead() }
+
+func (c *Change) countDelivered(b *box, priority Priority, items []*Item) {
+	deadline, late := c.set.summary.Limits.class(priority).GetDeadlineMs(), 0
+	for _, item := range items {
+		if deadline > 0 && c.now-item.PublishedAt > deadline {
+			late++
+		}
+	}
+	c.tally(b, len(items), func(t *Tally) *int64 { return &t.Delivered })
+	c.tally(b, late, func(t *Tally) *int64 { return &t.Late })
+	if len(items) > 0 && b.awaited() {
+		score := c.score(priority)
+		score.OnTime, score.Late = score.OnTime+int64(len(items)-late), score.Late+int64(late)
+	}
+}
+
+func (c *Change) countLost(b *box, priority Priority, n int, field func(*Tally) *int64) {
+	if c.tally(b, n, field); n > 0 && b.awaited() {
+		c.score(priority).Lost += int64(n)
+	}
+}
