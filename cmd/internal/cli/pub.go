@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -150,19 +151,28 @@ func (p *pub) message(text string) wsn.Message {
 }
 
 func (p *pub) readFile(name string, stdin io.Reader) (wsn.Message, error) {
+	data, err := readInput(name, stdin)
+	if err == nil {
+		data, err = io.ReadAll(asUTF8(bytes.NewReader(data)))
+	}
+	return p.message(string(data)), err
+}
+
+// readInput returns a whole file, or standard input if the name is "-".
+func readInput(name string, stdin io.Reader) ([]byte, error) {
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
-			return wsn.Message{}, err
+			return nil, err
 		}
 		defer file.Close()
 		stdin = file
 	}
-	data, err := io.ReadAll(io.LimitReader(asUTF8(stdin), maxInput+1))
+	data, err := io.ReadAll(io.LimitReader(stdin, maxInput+1))
 	if len(data) > maxInput {
-		err = fmt.Errorf("%s is larger than %d MiB", name, maxInput>>20)
+		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxInput>>20)
 	}
-	return p.message(string(data)), err
+	return data, err
 }
 
 // asUTF8 follows a byte order mark, as Windows writes one, and otherwise changes nothing.
