@@ -4,8 +4,6 @@ import (
 	"hash/maphash"
 	"math/bits"
 
-	"github.com/bits-and-blooms/bloom/v3"
-
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/xpath"
@@ -15,7 +13,7 @@ import (
 type Engine struct {
 	rules *Rules
 	// By group. A group whose hits are believed has no confirmer.
-	filters    []*bloom.BloomFilter
+	filters    []filter
 	confirmers []*confirmer
 	cache      *cache // nil if it is off
 }
@@ -119,11 +117,10 @@ func (r *Rules) sign(s *signature, topic []wsn.Name, address string, values Valu
 }
 
 func (e *Engine) probe(s *signature) sched.Lane {
-	var room [maxKeyBytes]byte
 	for i := range s.groups.all {
 		g := e.rules.groups[i]
-		key := g.appendKey(room[:0], s)
-		if key != nil && e.filters[i].Test(key) && (e.confirmers[i] == nil || e.confirmers[i].confirms(s)) {
+		k, ok := g.key(s)
+		if ok && e.filters[i].mayHave(k) && (e.confirmers[i] == nil || e.confirmers[i].confirms(s)) {
 			return e.rules.Classes.Lane(g.class)
 		}
 	}

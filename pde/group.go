@@ -1,10 +1,6 @@
 package pde
 
-import (
-	"encoding/binary"
-
-	"github.com/belfry-mq/belfry/wsn/topics"
-)
+import "github.com/belfry-mq/belfry/wsn/topics"
 
 // shape is what the rules of a group have in common.
 type shape struct {
@@ -49,31 +45,26 @@ func (g *group) matches(c *clause, s *signature) bool {
 	return true
 }
 
-const maxKeyBytes = 4 * (2 + maxFields)
-
-func appendCode(key []byte, c code) []byte { return binary.LittleEndian.AppendUint32(key, uint32(c)) }
-
-// appendKey writes what the group's filter holds of a signature. It is nil if no rule can match.
-func (g *group) appendKey(key []byte, s *signature) []byte {
+// key returns what to look for in the group's filter, unless no rule can match.
+func (g *group) key(s *signature) (k key, ok bool) {
 	for _, d := range g.dimensions {
 		if s.codes[d] == unknown {
-			return nil
+			return 0, false
 		}
-		key = appendCode(key, s.codes[d])
+		k = k.with(s.codes[d])
 	}
-	return key
+	return k, true
 }
 
-// instantiate gives add every key of a clause that begins with these bytes.
-func (c *clause) instantiate(key []byte, add func(key []byte)) {
-	i := len(key) / 4
+// instantiate adds all the clause's keys that have come to k before the ith dimension.
+func (c *clause) instantiate(f filter, k key, i int) {
 	if i > len(c.others) {
-		add(key)
+		f.add(k)
 		return
 	}
 	for _, s := range c.accepted(i) {
 		for at := s.from; at < s.to; at++ {
-			c.instantiate(appendCode(key, at), add)
+			c.instantiate(f, k.with(at), i+1)
 		}
 	}
 }

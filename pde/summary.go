@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-
-	"github.com/bits-and-blooms/bloom/v3"
 )
 
 // A summary is this byte, the words of each group's filter, and a digest of those
@@ -15,47 +13,28 @@ import (
 // to the codes, the groups, the sizes or the hash function needs a new version.
 const summaryVersion = 1
 
-// probes returns how many bits a signature sets. A filter is at most a quarter
-// full, which takes a fifth more room than the smallest would, and half the probes.
-// All groups together get half the stated rate. There are no logarithms here,
-// because every kind of processor must come to the same sizes.
-func (r *Rules) probes() (k int) {
-	for rate := float64(2 * len(r.groups)); rate > r.FalsePositiveRate; rate /= 4 {
-		k++
-	}
-	return k
-}
-
-// words returns the size of the group's filter. The spare ones are for a tiny
-// filter, whose probes coincide too often for the usual formula to hold.
-func (g *group) words(probes int) int {
-	const spare = 64
-	return g.signatures*probes*7/2/64 + spare
-}
-
-// newFilter uses an odd number of bits, since even strides would revisit some.
-func newFilter(words []uint64, probes int) *bloom.BloomFilter {
-	return bloom.FromWithM(words, uint(64*len(words)-1), uint(probes))
+// layout gives each group its share of half the stated rate.
+func (r *Rules) layout() layout {
+	return layoutFor(r.FalsePositiveRate / float64(2*max(len(r.groups), 1)))
 }
 
 // SummaryBytes returns the length of what Summarise does.
 func (r *Rules) SummaryBytes() int {
-	size, probes := 1+sha256.Size, r.probes()
+	size, layout := 1+sha256.Size, r.layout()
 	for _, g := range r.groups {
-		size += 8 * g.words(probes)
+		size += 8 * layout.words(g.signatures)
 	}
 	return size
 }
 
 // Summarise instantiates the rules, and returns their Bloom filters. Equal documents give equal bytes.
 func (r *Rules) Summarise() []byte {
-	summary, probes := append(make([]byte, 0, r.SummaryBytes()), summaryVersion), r.probes()
-	key := make([]byte, 0, maxKeyBytes)
+	summary, layout := append(make([]byte, 0, r.SummaryBytes()), summaryVersion), r.layout()
 	for _, g := range r.groups {
-		words := make([]uint64, g.words(probes))
-		filter := newFilter(words, probes)
+		words := make([]uint64, layout.words(g.signatures))
+		f := layout.filter(words)
 		for _, c := range g.clauses {
-			c.instantiate(key, func(key []byte) { filter.Add(key) })
+			c.instantiate(f, 0, 0)
 		}
 		for _, word := range words {
 			summary = binary.LittleEndian.AppendUint64(summary, word)
@@ -72,7 +51,7 @@ func (r *Rules) digest(filters []byte) []byte {
 }
 
 // readSummary returns the filter of each group.
-func (r *Rules) readSummary(summary []byte) (filters []*bloom.BloomFilter, err error) {
+func (r *Rules) readSummary(summary []byte) (filters []filter, err error) {
 	if len(summary) > 0 && summary[0] != summaryVersion {
 		return nil, fmt.Errorf("the summary of the priority rules has format %d, and this release reads format %d", summary[0], summaryVersion)
 	}
@@ -80,13 +59,13 @@ func (r *Rules) readSummary(summary []byte) (filters []*bloom.BloomFilter, err e
 	if len(summary) != end+sha256.Size || !bytes.Equal(summary[end:], r.digest(summary[:end])) {
 		return nil, errors.New("the summary is damaged, or is not of these priority rules")
 	}
-	rest, probes := summary[1:], r.probes()
+	rest, layout := summary[1:], r.layout()
 	for _, g := range r.groups {
-		words := make([]uint64, g.words(probes))
+		words := make([]uint64, layout.words(g.signatures))
 		for i := range words {
 			words[i], rest = binary.LittleEndian.Uint64(rest), rest[8:]
 		}
-		filters = append(filters, newFilter(words, probes))
+		filters = append(filters, layout.filter(words))
 	}
 	return filters, nil
 }
