@@ -36,13 +36,14 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	root := &cobra.Command{Use: "belfry-lab", Short: "Experiments against the real binary", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand())
+	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(), pdeCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)
 	}
 }
 
+// command builds program for the experiment, unless it is empty.
 func command(name, about, program string, run experiment) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: about, Args: cobra.NoArgs}
 	quick := cmd.Flags().Bool("quick", false, "run at a smaller size")
@@ -53,8 +54,10 @@ func command(name, about, program string, run experiment) *cobra.Command {
 		}
 		defer os.RemoveAll(dir)
 		l := lab{filepath.Join(dir, "belfry"), *quick}
-		if err := rig.Build(cmd.Context(), program, l.binary); err != nil {
-			return err
+		if program != "" {
+			if err := rig.Build(cmd.Context(), program, l.binary); err != nil {
+				return err
+			}
 		}
 		result, err := run(cmd.Context(), l)
 		if result != nil {
