@@ -264,3 +264,12 @@ func TestASignatureTooLongForTheCache(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCacheTellsApartWhatTheSameGroupsAreAbout(t *testing.T) {
+	e := engine(t, "rules: [{class: high, topic: a, publisher: p, fields: {v: x}}, {class: high, topic: b, publisher: q, fields: {v: y}}]")
+	for _, c := range [][4]string{{"a", "p", "x", "high"}, {"b", "p", "x", "normal"}, {"a", "q", "x", "normal"}, {"a", "p", "y", "normal"}, {"a", "p", "x", "high"}} {
+		if got := classOf(e, message(t, wsn.Topic(c[0]), c[1], "<r><v>"+c[2]+"</v></r>")); got != c[3] {
+			t.Errorf("%v: got %s", c, got)
+		}
+	}
+}

@@ -115,6 +115,8 @@ func (r *reader) text(at *yaml.Node, what string) string {
 		r.failf(at, `%s must be a single value; put text that begins with "{" or "[" in quotes`, what)
 	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str":
 		r.failf(at, `%s has the YAML tag %.40q; put text that begins with "!" in quotes`, what, n.Tag)
+	case n.Style == 0 && strings.IndexAny(n.Value, "“”„‘’") == 0:
+		r.failf(at, "%s is in curly quotes: use straight ones", what)
 	case isNull(n):
 		r.failf(at, "%s has no value; put it in quotes if it is text", what)
 	}

@@ -107,6 +107,8 @@ func TestARefusalHasItsCauseAndLine(t *testing.T) {
 		{"rules:\n- {class: urgent, topic: a}", `line 2: there is no class "urgent"; the classes are critical, high, normal, low`},
 		{field + "null", `line 4: the field "v" has no value`},
 		{field + "!cleared", "line 4: .*YAML tag"},
+		{field + "“open”", "line 4: .*curly quotes"},
+		{"rules:\n- name:\u00A0x\n  class: high", "line 2: .*no-break space"},
 		{field + "> 80", "line 4: .*write a range"},
 		{field + "[[a]]", "line 4: .*must be a single value"},
 		{field + "{}", "line 4: a range needs"},

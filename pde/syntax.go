@@ -93,8 +93,6 @@ func checkExpansion(n *yaml.Node, depth int, left *int) error {
 	return nil
 }
 
-const quoteTopic = `put a topic that begins with "{" in quotes, as in "{urn:plant}alarms"`
-
 var (
 	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	// hints are for a line that the YAML parser has refused.
@@ -103,7 +101,7 @@ var (
 		say  string
 	}{
 		{regexp.MustCompile(`^[ -]*\t`), "indent with spaces, since YAML allows no tabs there"},
-		{regexp.MustCompile(`(^|[\s\[,])\{[^{}\s]+\}[^\s,\]}]`), quoteTopic},
+		{regexp.MustCompile(`(^|[\s\[,])\{[^{}\s]+\}[^\s,\]}]`), `put a topic that begins with "{" in quotes, as in "{urn:plant}alarms"`},
 		{regexp.MustCompile(`(^|[\s{,])@|[\s\[,]\*(\W|$)`), `put text that begins with "@" or "*" in quotes`},
 		{regexp.MustCompile(`:\s+>=?\s*[-\d]`), "write a range as in {above: 80} or {min: 80}"},
 	}
@@ -127,6 +125,11 @@ func syntaxError(read string, err error) error {
 	for _, hint := range hints {
 		if hint.line.MatchString(lines[at]) {
 			return errorAt(at+1, "%.200s: %s", cause, hint.say)
+		}
+	}
+	for line := max(at-1, 0); line <= at; line++ { // the parser takes it for text, and fails a line later
+		if strings.ContainsRune(lines[line], '\u00A0') {
+			return errorAt(line+1, "%.200s: replace the no-break space (U+00A0) with a plain one", cause)
 		}
 	}
 	return errorAt(at+1, "%.200s", cause)
