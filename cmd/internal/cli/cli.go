@@ -38,9 +38,8 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
   belfry pub greetings "Hello, world"`,
 		Version: broker.Version(), SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(env), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(), benchCommand(), demoCommand())
-	root.AddCommand(usageCommand())
-	root.AddCommand(serveCommand(env), pubCommand(), subCommand(), traceCommand(), priorityCommand(), clusterCommand(), managerCommand(), benchCommand(), demoCommand())
+	root.AddCommand(serveCommand(env), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(),
+		priorityCommand(), usageCommand(), planCommand(), benchCommand(), demoCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
