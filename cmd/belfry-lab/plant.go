@@ -39,8 +39,6 @@ type reading struct {
 	values              [len(plantFields)]uint16
 }
 
-const critical, high, normal, low = 0, 1, 2, 3
-
 const zone, code, temperature = 0, 1, 2
 
 var (

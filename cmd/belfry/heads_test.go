@@ -122,6 +122,7 @@ func TestStreamsTakeTheCheapestPathAndGoRoundAFailedLink(t *testing.T) {
 	a.set(`{"link-costs": null}`)
 	a.awaitPath("a", "c", "slow", func(p topology.Path) bool { return p.State == "up" && p.RoundTripMs >= 400 })
 	takes(detour)
+	a.awaitVia("a", "c", "b") // each head goes by its own copy of the map
 	contains(t, "the metrics", fmt.Sprint(a.metric(`cluster_relays{cluster="c"}`), a.metric(`cluster_link_round_trip_seconds{cluster="c"}`) >= 0.4), "1 true")
 	tr.wasExact()
 }

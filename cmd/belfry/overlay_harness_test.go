@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/topology"
+	"github.com/belfry-mq/belfry/cmd/internal/rig/wire"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -30,7 +30,7 @@ type wan struct {
 }
 
 type wanLink struct {
-	// A link that is cut takes what is sent, and passes nothing on until it is mended.
+	// A link that is cut passes nothing on until it is mended.
 	cut          bool
 	delay        time.Duration
 	dials, bytes int
@@ -102,48 +102,13 @@ func (w *wan) connect(from string, rw http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.link(from, to, func(l *wanLink) { l.dials++ })
-	far, err := new(net.Dialer).DialContext(r.Context(), "tcp", r.Host)
-	if err != nil {
-		rw.WriteHeader(http.StatusBadGateway)
-		return
-	}
-	near, _, _ := http.NewResponseController(rw).Hijack()
-	ctx, end := context.WithCancel(w.t.Context())
-	defer end()
-	context.AfterFunc(ctx, func() { near.Close(); far.Close() })
-	fmt.Fprint(near, "HTTP/1.1 200 Connection established\r\n\r\n")
-	go func() { defer end(); w.carry(ctx, from, to, far, near) }()
-	w.carry(ctx, from, to, near, far)
-}
-
-func (w *wan) carry(ctx context.Context, from, to string, in, out net.Conn) {
-	type packet struct {
-		data []byte
-		due  time.Time
-	}
-	packets := make(chan packet, 1024)
-	go func() {
-		defer close(packets)
-		for buffer := make([]byte, 32<<10); ; {
-			n, err := in.Read(buffer)
-			if err != nil {
-				return
-			}
-			select {
-			case packets <- packet{slices.Clone(buffer[:n]), time.Now().Add(w.link(from, to).delay)}:
-			case <-ctx.Done():
-			}
+	way := func(ctx context.Context, bytes int) time.Time {
+		for w.link(from, to).cut && retry.Wait(ctx, 10*time.Millisecond) == nil {
+			continue
 		}
-	}()
-	for p := range packets {
-		for wait := time.Until(p.due); retry.Wait(ctx, wait) == nil && w.link(from, to).cut; {
-			wait = 10 * time.Millisecond
-		}
-		w.link(from, to, func(l *wanLink) { l.bytes += len(p.data) })
-		if _, err := out.Write(p.data); err != nil {
-			return
-		}
+		return time.Now().Add(w.link(from, to, func(l *wanLink) { l.bytes += bytes }).delay)
 	}
+	wire.Link{Out: way, Back: way, PacketBytes: 32 << 10}.Connect(w.t.Context(), rw, r)
 }
 
 func clusterIn(o topology.Overlay, name string) *topology.Cluster {

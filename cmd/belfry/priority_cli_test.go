@@ -3,8 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,15 +25,6 @@ rules:
     publisher: http://chatty/
 `
 
-func savedRules(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "rules.yaml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 func notifyOf(messages ...wsn.Message) string {
 	notify := new(soap.Notify)
 	for _, m := range messages {
@@ -46,18 +35,18 @@ func notifyOf(messages ...wsn.Message) string {
 
 func TestPriorityCheckNeedsNoBroker(t *testing.T) {
 	t.Parallel()
-	contains(t, "the report", launch(t, "", "priority", "check", savedRules(t, boilerRules)).succeeds(),
+	contains(t, "the report", launch(t, "", "priority", "check", rulesFile(t, boilerRules)).succeeds(),
 		"Rules: 2, groups: 2, fields: 2, signatures: 3", "critical  8       1s        as set    rules", `warning: line 3: the rule "hot" splits a topic`)
 	contains(t, "the report", launch(t, "classes: [{name: a, weight: 1, lifetime: 30d}, {name: normal, weight: 1, lifetime: unlimited}]", "priority", "check", "-").succeeds(),
 		"30d        nothing", "unlimited  default")
-	launch(t, "", "priority", "check", savedRules(t, strings.Replace(boilerRules, "low", "lowest", 1))).fails(`rules.yaml: line 9: there is no class "lowest"`)
+	launch(t, "", "priority", "check", rulesFile(t, strings.Replace(boilerRules, "low", "lowest", 1))).fails(`priorities.yaml: line 9: there is no class "lowest"`)
 	launch(t, "", "priority", "check", "absent.yaml").fails("absent.yaml")
 	launch(t, "", "priority", "check").fails("name a file of rules")
 }
 
 func TestPriorityExplainWithAFileOfRules(t *testing.T) {
 	t.Parallel()
-	rules := savedRules(t, boilerRules)
+	rules := rulesFile(t, boilerRules)
 	explain := func(message string, flags ...string) *process {
 		return launch(t, message, append([]string{"priority", "explain", "-", "--rules", rules}, flags...)...)
 	}
@@ -105,7 +94,7 @@ func TestPriorityExplainOwnsUpToAFalsePositive(t *testing.T) {
 	for _, list := range values {
 		rules += fmt.Sprintf("- {class: high, fields: {'@a': [%s], '@b': [%[1]s]}}\n", list)
 	}
-	args := []string{"priority", "explain", "-", "--rules", savedRules(t, rules)}
+	args := []string{"priority", "explain", "-", "--rules", rulesFile(t, rules)}
 	text := launch(t, notifyOf(messages...), args...).succeeds()
 	var result struct{ Messages []pde.Explanation }
 	if err := json.Unmarshal([]byte(launch(t, notifyOf(messages...), append(args, "--json")...).succeeds()), &result); err != nil {

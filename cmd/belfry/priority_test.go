@@ -115,8 +115,8 @@ func TestAPublisherCannotChooseItsClass(t *testing.T) {
 	}
 	const camera = "<wsa:Address>http://camera/</wsa:Address>"
 	n.Accepted(n.Broker(), strings.Replace(Notify("t:a", "names it"), "<wsnt:Message>", Element("wsnt:ProducerReference", camera)+"<wsnt:Message>", 1))
-	registered := Ask[*soap.RegisterPublisherResponse](n.Client, n.Broker(), Element("wsn-br:RegisterPublisher", Element("wsn-br:PublisherReference", camera)))
-	n.Accepted(registered.Consumer.Address, Notify("t:a", "is registered"))
+	registered := n.Select(n.Broker(), register("http://camera/"), "//wsn-br:ConsumerReference")[0]
+	n.Accepted(registered, Notify("t:a", "is registered"))
 	Equal(t, "the camera's", classesOf(n.Pull(pullPoint)), "high", "high")
 	launch(t, "", "serve", "--priorities", rulesFile(t, "rules:\n  - {class: top, topic: a}\n")).fails("line 2")
 }

@@ -94,7 +94,9 @@ func TestStorageIsBilledAcrossRestartsAndFailoverAndStaysTextInASpreadsheet(t *t
 	first.kill()
 	waittest.For(t, "a new leader", func() bool { return other.status("/api/v1"+apiPath(pullPoint)) == http.StatusOK })
 	held := time.Now()
-	other.order(http.MethodDelete, apiPath(pullPoint), http.StatusOK, "")
+	if status, reply := other.request(http.MethodDelete, "/api/v1"+apiPath(pullPoint), ""); status >= http.StatusMultipleChoices {
+		t.Fatal(status, reply)
+	}
 	after := time.Now()
 	for _, m := range c.nodes[1:] {
 		m.kill()
