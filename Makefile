@@ -20,6 +20,7 @@ interop:
 # Each experiment, at its smaller size.
 lab:
 	cd cmd/belfry-lab && go run . failover --quick && go run . catchup --quick && go run . heads --quick && go run . faults --quick
+	cd cmd/belfry-lab && go run . pde --quick && go run . edor --quick && go run . plan --quick
 
 # The fault suite at its full size. A short run is among the tests.
 soak:

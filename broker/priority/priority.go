@@ -54,9 +54,11 @@ type Load struct {
 	// MaxBatch is the most messages in one push, and Pushes has some of those that the consumer took.
 	MaxBatch int    `json:"max_batch,omitempty"`
 	Pushes   []Push `json:"pushes,omitempty"`
+	// TransitSeconds is the median time from publication to a pusher that was idle, if it ever was.
+	TransitSeconds float64 `json:"transit_seconds,omitempty"`
 }
 
-// Push is one request to a consumer.
+// Push is one request to a consumer, with the time until the next could begin.
 type Push struct {
 	Messages int     `json:"messages"`
 	Seconds  float64 `json:"seconds"`

@@ -35,10 +35,10 @@ type edorResult struct {
 	LowShare    float64 `json:"low_share"`
 	LowFraction float64 `json:"low_fraction"`
 	LowEntitled float64 `json:"low_entitled"`
-	// Of the first link the broker knows nothing; of the second, link-bandwidth says how thin it is.
+	// The broker is told how thin the link is, by link-bandwidth, except for WanEDORUntold.
 	WanEDOR       float64 `json:"wan_edor"`
-	WanEDORCapped float64 `json:"wan_edor_capped"`
 	WanFifoEDOR   float64 `json:"wan_fifo_edor"`
+	WanEDORUntold float64 `json:"wan_edor_untold"`
 	// The share that was delivered during the run shows how real the overload was.
 	Delivered    float64 `json:"delivered"`
 	WanDelivered float64 `json:"wan_delivered"`
@@ -56,11 +56,12 @@ func runEDOR(ctx context.Context, l lab) (any, error) {
 		length = 15 * time.Second
 	}
 	slow, fifo := &overload{rules: byUrgency}, &overload{rules: oneClass}
-	wan, wanFifo := &overload{rules: byUrgency, thin: true}, &overload{rules: oneClass, thin: true}
-	capped := &overload{rules: byUrgency, thin: true, flags: []string{"--link-bandwidth", "c1/c2=115kB"}}
+	told := []string{"--link-bandwidth", "c1/c2=115kB"} // a little under what it carries
+	wan, wanFifo := &overload{rules: byUrgency, thin: true, flags: told}, &overload{rules: oneClass, thin: true, flags: told}
+	untold := &overload{rules: byUrgency, thin: true}
 	runs, ctx := errgroup.WithContext(ctx)
 	ports := rig.PortsFrom(0)
-	for _, o := range []*overload{slow, fifo, wan, wanFifo, capped} {
+	for _, o := range []*overload{slow, fifo, wan, wanFifo, untold} {
 		o.length = length
 		runs.Go(func() error { return o.run(ctx, l, ports) })
 	}
@@ -69,7 +70,7 @@ func runEDOR(ctx context.Context, l lab) (any, error) {
 	}
 	published, delivered := slow.counts()
 	r := edorResult{
-		CriticalEDOR: slow.edor(), FifoEDOR: fifo.edor(), WanEDOR: wan.edor(), WanEDORCapped: capped.edor(), WanFifoEDOR: wanFifo.edor(),
+		CriticalEDOR: slow.edor(), FifoEDOR: fifo.edor(), WanEDOR: wan.edor(), WanFifoEDOR: wanFifo.edor(), WanEDORUntold: untold.edor(),
 		LowFraction: delivered[low] / sum(delivered), LowEntitled: entitled(published, sum(delivered))[low] / sum(delivered),
 		Delivered: slow.deliveredShare(), WanDelivered: wan.deliveredShare(), Critical: int(published[critical]), Seconds: length.Seconds(),
 	}
@@ -114,6 +115,9 @@ func (o *overload) run(ctx context.Context, l lab, ports *rig.Ports) error {
 		return err
 	}
 	defer stop()
+	if err := retry.Wait(ctx, 2*time.Second); err != nil { // as rules come well before the alarms, and new classes dial their own connections
+		return err
+	}
 	if err := o.publish(ctx, r.Nodes[0]); err != nil {
 		return err
 	}

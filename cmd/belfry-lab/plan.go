@@ -132,13 +132,13 @@ func (lv *level) measure(list []event, from, until, end time.Duration) {
 	}
 }
 
-// predict gives the planner the rates and the push times that the broker has seen, of all the level's consumers.
+// predict gives the planner the rates and the times that the broker has seen, of all the level's consumers.
 func (lv *level) predict(ctx context.Context, binary, dir string, loads [][]priority.Load) error {
 	var arrived [classCount]float64
-	var watched float64
+	var watched, transit float64
 	var times []byte
 	for _, load := range slices.Concat(loads...) {
-		watched += load.Seconds
+		watched, transit = watched+load.Seconds, transit+load.Seconds*load.TransitSeconds
 		for class, count := range load.Arrived {
 			arrived[class] += float64(count)
 		}
@@ -154,7 +154,8 @@ func (lv *level) predict(ctx context.Context, binary, dir string, loads [][]prio
 	if err := os.WriteFile(file, times, 0o600); err != nil {
 		return err
 	}
-	planner := exec.CommandContext(ctx, binary, "plan", "broker", "--arrival", strings.Join(rates, ","), "--times", file, "--messages", "1000000", "--json")
+	planner := exec.CommandContext(ctx, binary, "plan", "broker", "--arrival", strings.Join(rates, ","), "--times", file,
+		"--transit", fmt.Sprint(transit/watched), "--messages", "1000000", "--json")
 	planner.Stderr = os.Stderr
 	answer, err := planner.Output()
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,7 +19,9 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/priority"
 	"github.com/belfry-mq/belfry/pde/sched"
+	"github.com/belfry-mq/belfry/wsn/retry"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
+	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
 // planning runs "belfry plan", and keeps a simulation short.
@@ -31,13 +35,13 @@ func planning(t *testing.T, line string, more ...string) *process {
 
 // prediction has the keys that scripts rely on.
 type prediction struct {
-	ResponsePaper  []float64 `json:"response_paper"`
-	ResponseMean   []float64 `json:"response_mean"`
-	DelayMean      []float64 `json:"delay_mean"`
-	DelayP99       []float64 `json:"delay_p99"`
-	Classes        []string
-	Loss, EDOR     []float64
-	Load, Headroom float64
+	ResponsePaper       []float64 `json:"response_paper"`
+	ResponseMean        []float64 `json:"response_mean"`
+	DelayMean           []float64 `json:"delay_mean"`
+	DelayP99            []float64 `json:"delay_p99"`
+	Classes             []string
+	Arrival, Loss, EDOR []float64
+	Load, Headroom      float64
 }
 
 func predict(t *testing.T, line string, more ...string) (p prediction) {
@@ -130,6 +134,39 @@ func TestPlanMeasuresABroker(t *testing.T) {
 	planning(t, line+" --subscription h.gone").fails("nothing at /api/v1/subscriptions/h.gone")
 	planning(t, line+" --arrival 1,2").fails("the broker has 4 classes")
 	planning(t, line+" --for 2m").fails("at most 60s")
+}
+
+func TestPlanMeasuresTheRealBroker(t *testing.T) {
+	t.Parallel()
+	n := serve(t, "--priorities", rulesFile(t, byInitial))
+	consumer := NewConsumer(t, func(http.ResponseWriter, Delivery) bool { return retry.Wait(t.Context(), 20*time.Millisecond) == nil }) // a slow one
+	subscription := n.Subscribe(consumer.URL, "t:a", Policy("<belfry:MaxBatch>1</belfry:MaxBatch>"))
+	traffic, stop := context.WithCancel(t.Context())
+	var publishing sync.WaitGroup
+	publishing.Go(func() {
+		for sent := 2; traffic.Err() == nil; sent += 2 {
+			n.Publish("t:a", "c", "l")
+			waittest.For(t, "the deliveries", func() bool { return n.metric("messages_delivered_total") == float64(sent) })
+		}
+	})
+	defer func() { stop(); publishing.Wait() }()
+	load := api[priority.Load](n, apiPath(subscription)+"/load?for=3s")
+	if len(load.Pushes) == 0 || load.Pushes[0].Seconds < 0.02 || load.TransitSeconds <= 0 || load.MaxBatch != 1 {
+		t.Errorf("the broker has seen %+v", load)
+	}
+	p := predict(t, "broker --for 3s --url "+n.URL)
+	Equal(t, "classes", p.Classes, "critical", "high", "normal", "low")
+	if p.Arrival[0] == 0 || p.Arrival[0] != p.Arrival[3] || p.Arrival[1]+p.Arrival[2] != 0 || p.Load < 0.02*2*p.Arrival[0] {
+		t.Errorf("the plan is %+v", p)
+	}
+}
+
+func TestPlanAddsTheTransitToEveryDelay(t *testing.T) {
+	t.Parallel()
+	p := predict(t, "broker --arrival 1,1 --service 100 --times constant --arrivals constant --transit 200ms --deadline 205ms,1s")
+	roughly(t, "delays", p.DelayMean, 0.001, 0.21, 0.21)
+	Equal(t, "on time", p.EDOR, 0, 1)
+	planning(t, "broker --arrival 1 --service 9 --transit soon").fails("--transit")
 }
 
 func TestPlanSaysWhatIsWrong(t *testing.T) {

@@ -184,7 +184,7 @@ func (m *mailbox) answer() {
 	part := m.messages * parts / m.length
 	for _, sent := range m.batch {
 		if l := &m.lanes[sent.lane]; !m.endless.Has(sent.lane) {
-			l.deliver(m.now-sent.published, l.deadline, part)
+			l.deliver(m.Transit+m.now-sent.published, l.deadline, part)
 		}
 	}
 	m.requests++

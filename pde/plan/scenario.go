@@ -19,8 +19,10 @@ type Scenario struct {
 	// Batch is the most messages in a request, and Overhead the seconds that one takes beside its messages.
 	Batch    int
 	Overhead float64
-	Times    Times
-	Goal     Goal
+	// Transit is the seconds from publication to the mailbox.
+	Transit float64
+	Times   Times
+	Goal    Goal
 
 	Seed uint64
 	// Messages is how many are simulated, after a warm-up.
@@ -86,6 +88,7 @@ func (s Scenario) check() error {
 		within("the batch", s.Batch, 1, maxBatch),
 		within("the buffer", s.Room, 0, math.MaxInt),
 		within("the overhead in seconds", s.Overhead, 0, 1/minRate),
+		within("the transit in seconds", s.Transit, 0, 1/minRate),
 		within("the goal for EDOR", s.Goal.EDOR, 0, 1),
 		within("the goal for loss", s.Goal.Loss, 0, 1),
 		within("the number of messages", s.Messages, minMessages, maxMessages),

@@ -34,7 +34,8 @@ func (a api) subscriptionLoad(h *home.Home, r *http.Request) (any, error) {
 	}
 	stop := pushers.Observe(s.Id)
 	load, err := watch(h, r, s.Mailbox)
-	load.MaxBatch, load.Pushes = push.MaxBatch(s.Terms), stop()
+	load.MaxBatch = push.MaxBatch(s.Terms)
+	stop(&load)
 	return load, err
 }
 

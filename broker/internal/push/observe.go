@@ -1,9 +1,11 @@
 package push
 
 import (
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/priority"
 )
 
@@ -18,12 +20,13 @@ type observers struct {
 
 type observer struct {
 	subscription string
-	// Only the subscription's one pusher writes it.
-	pushes []priority.Push
+	// Only the subscription's one pusher writes these.
+	pushes   []priority.Push
+	transits []time.Duration
 }
 
-// Observe notes the requests that a subscription's consumer takes, until stop returns them.
-func (ps *Pushers) Observe(subscription string) (stop func() []priority.Push) {
+// Observe notes the requests that a subscription's consumer takes, until stop adds them to a load.
+func (ps *Pushers) Observe(subscription string) (stop func(*priority.Load)) {
 	o, all := &observer{subscription: subscription}, &ps.observers
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -31,20 +34,28 @@ func (ps *Pushers) Observe(subscription string) (stop func() []priority.Push) {
 		all.all = map[*observer]bool{}
 	}
 	all.all[o] = true
-	return func() []priority.Push {
+	return func(load *priority.Load) {
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		delete(all.all, o)
-		return o.pushes
+		if load.Pushes = o.pushes; len(o.transits) > 0 {
+			slices.Sort(o.transits)
+			load.TransitSeconds = max(o.transits[len(o.transits)/2], 0).Seconds() // another node's clock may be ahead
+		}
 	}
 }
 
-func (all *observers) tell(subscription string, messages int, took time.Duration) {
+// tell notes a request. If the pusher was not busy, the first message has only just come in.
+func (all *observers) tell(subscription string, letters []home.Letter, began time.Time, wasBusy bool) {
 	all.mu.RLock()
 	defer all.mu.RUnlock()
 	for o := range all.all {
-		if o.subscription == subscription && len(o.pushes) < maxObserved {
-			o.pushes = append(o.pushes, priority.Push{Messages: messages, Seconds: took.Seconds()})
+		if o.subscription != subscription || len(o.pushes) == maxObserved {
+			continue
+		}
+		o.pushes = append(o.pushes, priority.Push{Messages: len(letters), Seconds: time.Since(began).Seconds()})
+		if !wasBusy {
+			o.transits = append(o.transits, began.Sub(letters[0].Published))
 		}
 	}
 }

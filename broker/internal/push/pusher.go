@@ -18,6 +18,8 @@ type pusher struct {
 	woken chan struct{}
 	pace  pace
 	stint sched.Stint
+	// busy says that it has not seen the mailbox empty since its last request.
+	busy bool
 
 	shares sched.Scheduler
 	// chosen is the end of the last batch that shares has picked. Nothing joins or overtakes
@@ -65,9 +67,10 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 	outbox := p.home.Outbox(p.id)
 	p.cursor = mailbox.Cursor{}
 	for sent := false; outbox != nil && outbox.Open() && p.stopping.Err() == nil; {
+		began := time.Now()
 		count, shares := p.stint.Limit(p.home.Classes().Slack(), p.pace.count(outbox.Terms)), p.shares
 		items, size := p.choose(outbox, count, &shares)
-		switch {
+		switch p.busy = p.busy && len(items) > 0; {
 		case len(items) == 0 && p.wokenWhileRemoving():
 			continue
 		case len(items) == 0:
@@ -79,7 +82,7 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 			p.shares, p.chosen = shares, mailbox.Cursor{}
 			p.chosen.Pass(items)
 		}
-		if rest, sent = p.deliver(c, outbox, items, size); rest > 0 || !sent {
+		if rest, sent = p.deliver(c, outbox, items, size, began); rest > 0 || !sent {
 			return rest, false
 		}
 		_ = retry.Wait(p.stopping, linger(len(items), count, size))
@@ -99,8 +102,8 @@ func (p *pusher) choose(outbox *home.Outbox, count int, shares *sched.Scheduler)
 	return outbox.Choose(q, shares)
 }
 
-// deliver makes one request. It reports false if no more should follow.
-func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting, size int64) (rest time.Duration, ok bool) {
+// deliver makes one request, of items that it began to choose at a time. It reports false if no more should follow.
+func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting, size int64, began time.Time) (rest time.Duration, ok bool) {
 	defer c.unload()
 	items, err := c.load(p.stopping, items, size)
 	if err != nil {
@@ -110,11 +113,11 @@ func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting,
 	if len(letters) == 0 || !outbox.Open() {
 		return 0, true
 	}
-	began := time.Now()
+	sending, wasBusy := time.Now(), p.busy
 	answer := p.send(c.ctx, outbox.Subscription, letters)
-	if took := time.Since(began); answer.verdict == taken {
-		p.stint.Took(p.home.Classes().Slack(), len(letters), took)
-		p.observers.tell(p.id, len(letters), took)
+	if p.busy = true; answer.verdict == taken {
+		p.stint.Took(p.home.Classes().Slack(), len(letters), time.Since(sending))
+		defer p.observers.tell(p.id, letters, began, wasBusy) // once it is free for the next
 	} else if p.aborting.Err() != nil {
 		return 0, false
 	}

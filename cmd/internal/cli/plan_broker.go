@@ -24,7 +24,7 @@ type planner struct {
 	weights            perClass[int]
 	deadline, lifetime perClass[time.Duration]
 	times, arrivals    string
-	overhead           string
+	overhead, transit  string
 	batch, buffer      int
 
 	subscription string
@@ -60,6 +60,7 @@ override what is measured.`,
 	flags.StringVar(&p.arrivals, "arrivals", "poisson", "`way` in which messages arrive: poisson or constant")
 	flags.IntVar(&p.batch, "batch", 1, "the most `messages` in a request")
 	flags.StringVar(&p.overhead, "overhead", "", "`time` that a request takes beside that of its messages")
+	flags.StringVar(&p.transit, "transit", "", "`time` from publication to the mailbox: commits, and links")
 	flags.Float64Var(&p.scenario.Goal.EDOR, "edor", 0.99, "for the headroom: the `share` that a class with a deadline must have on time")
 	flags.Float64Var(&p.scenario.Goal.Loss, "loss", 0.001, "for the headroom: the `share` that a class may lose")
 	flags.IntVar(&p.scenario.Messages, "messages", 4_000_000, "`number` of messages to simulate")
@@ -124,12 +125,8 @@ func (p *planner) describeMailbox(progress io.Writer) error {
 	if !s.Regular && p.arrivals != "poisson" {
 		return fmt.Errorf("--arrivals is poisson or constant, and not %.40q; the rates are given with --arrival", p.arrivals)
 	}
-	if p.flags.Changed("overhead") {
-		overhead, err := plan.ParseTime(p.overhead)
-		if err != nil {
-			return fmt.Errorf("--overhead: %w", err)
-		}
-		s.Overhead = overhead.Seconds()
+	if err := errors.Join(p.readSeconds("overhead", p.overhead, &s.Overhead), p.readSeconds("transit", p.transit, &s.Transit)); err != nil {
+		return err
 	}
 	switch p.times {
 	case "exponential":
@@ -143,6 +140,17 @@ func (p *planner) describeMailbox(progress io.Writer) error {
 		if s.Times = times; p.service.values == nil {
 			p.service.values = []float64{rate}
 		}
+	}
+	return nil
+}
+
+func (p *planner) readSeconds(flag, text string, seconds *float64) error {
+	if !p.flags.Changed(flag) {
+		return nil
+	}
+	d, err := plan.ParseTime(text)
+	if *seconds = d.Seconds(); err != nil {
+		return fmt.Errorf("--%s: %w", flag, err)
 	}
 	return nil
 }

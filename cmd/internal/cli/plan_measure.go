@@ -75,6 +75,9 @@ func (p *planner) adoptConsumer(load priority.Load) error {
 	if !p.flags.Changed("batch") {
 		s.Batch = max(load.MaxBatch, 1)
 	}
+	if !p.flags.Changed("transit") {
+		s.Transit = load.TransitSeconds
+	}
 	var messages, seconds []float64
 	for _, push := range load.Pushes {
 		messages, seconds = append(messages, float64(push.Messages)), append(seconds, push.Seconds)
