@@ -106,6 +106,7 @@ func (m *mailbox) arrive(i sched.Lane) {
 	l := &m.lanes[i]
 	if m.now = l.nextArrival; len(m.batch) == 0 {
 		m.resetClock()
+		m.scheduler = sched.Scheduler{} // the pusher has ended, and a new one begins
 	}
 	gap := 1.0
 	if !m.Regular {
@@ -160,9 +161,13 @@ func (m *mailbox) take(i sched.Lane) float64 {
 func (m *mailbox) send() {
 	m.expire()
 	m.took = m.Overhead
+	contended := (m.stored | m.endless).Len() > 1
 	for limit := m.stint.Limit(m.slack, m.Batch); len(m.batch) < limit && m.stored|m.endless != 0; {
-		next := message{lane: m.scheduler.Next(m.weights, m.stored|m.endless)}
-		m.scheduler.Charge(next.lane, sched.Cost(0))
+		next := message{lane: (m.stored | m.endless).First()}
+		if contended { // as in the broker, a lane that is alone is not charged
+			next.lane = m.scheduler.Next(m.weights, m.stored|m.endless)
+			m.scheduler.Charge(next.lane, sched.Cost(0))
+		}
 		if m.endless.Has(next.lane) {
 			m.messages++
 		} else {

@@ -53,10 +53,11 @@ func TestAClassWithinItsShareGoesFirstAndAnIdleOneSavesNothingUp(t *testing.T) {
 		q.Push(critical, sched.Quantum, -1)
 	}
 	var order []int
-	for range 18 {
+	for range 26 {
 		order = append(order, q.Pop(weights))
 	}
-	if slices.Index(order, 600) != 8 || slices.Index(order, 601) != 17 {
+	// The low one has had its turn in the round under way, and comes last in the next.
+	if slices.Index(order, 600) != 8+8 || slices.Index(order, 601) != 8+9+8 {
 		t.Errorf("a flood of critical ones is served as %v", order)
 	}
 }

@@ -63,9 +63,9 @@ func limit(parse parser) parser {
 
 // All lists the settings.
 var All = []Setting{
-	{"mailbox-quota", "1GiB", "`size` at which a subscription or PullPoint evicts its oldest messages",
+	{"mailbox-quota", "1GiB", "`size` at which a subscription or PullPoint evicts messages, the lowest class first",
 		limit(func(v *Values, text string) error { return (*units.Bytes)(&v.MailboxQuota).Set(text) })},
-	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict their oldest messages", limit(parseBudget)},
+	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict messages, the lowest class first", limit(parseBudget)},
 	{"message-lifetime", "7d", "`duration` after which a waiting message expires",
 		limit(func(v *Values, text string) (err error) {
 			v.MessageLifetime, err = units.ParseDuration(text)

@@ -16,6 +16,7 @@ func (l *Leader) SetWeights(w *sched.Weights) { l.proposer.weights.Store(w) }
 func (l *Leader) Weights() *sched.Weights { return l.proposer.weights.Load() }
 
 // Choose is Mailboxes.List, with the room shared between the lanes by a reader's scheduler.
+// A lane that has the room to itself is not charged.
 func (l *Leader) Choose(id mailbox.ID, q mailbox.Query, s *sched.Scheduler) (items []mailbox.Waiting) {
 	lanes := l.Mailboxes.Lanes(id, q)
 	if len(lanes) < 2 {
@@ -34,11 +35,13 @@ func (l *Leader) Choose(id mailbox.ID, q mailbox.Query, s *sched.Scheduler) (ite
 		}
 	}
 	for weights, size := l.Weights(), int64(0); waiting != 0; {
-		lane := s.Next(weights, waiting)
+		ahead := *s // since asking may end a round
+		lane := ahead.Next(weights, waiting)
 		head := &heads[lane]
 		if size += head.Size(); q.Full(len(items), size) {
 			break
 		}
+		*s = ahead
 		s.Charge(lane, sched.Cost(head.Size()))
 		items = append(items, head.Waiting)
 		var more bool
