@@ -31,9 +31,9 @@ func rulesFile(t testing.TB, rules string) string {
 	return write(t, filepath.Join(t.TempDir(), "priorities.yaml"), rules)
 }
 
-func (n *node) prioritise(rules string) string {
+func (n *node) prioritise(rules string) {
 	n.T.Helper()
-	return n.run("", "priority", "apply", rulesFile(n.T, rules)).succeeds()
+	n.run("", "priority", "apply", rulesFile(n.T, rules)).succeeds()
 }
 
 // texts returns so many that begin with a letter, numbered from 0.
@@ -66,7 +66,7 @@ func TestRulesAreVersionedAndTakeEffectEverywhereWithoutARestart(t *testing.T) {
 	Equal(t, "by the first version", append(classAt(west, "c"), classAt(east, "l")...), "critical", "low")
 
 	west.run("", "priority", "apply", rulesFile(t, "rules:\n  - class: low\n    topic: a\n  - class: urgent\n    topic: b\n")).fails("line 4")
-	if status, reply := east.request(http.MethodPut, "/api/v1/priorities", "rules:\n  - clas: low\n"); status != http.StatusBadRequest || !strings.Contains(reply, "line 2") {
+	if status, reply := east.request(http.MethodPut, "/api/v1/priorities", "rules:\n  - klass: low\n"); status != http.StatusBadRequest || !strings.Contains(reply, "line 2") {
 		t.Errorf("a bad file got %d %s", status, reply)
 	}
 	west.prioritise(byInitial) // which is no change
