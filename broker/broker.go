@@ -63,7 +63,10 @@ func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) 
 		return nil, err
 	}
 	env.complete()
-	b := &Broker{config: config, env: env, addresses: addresses, stored: stored, ready: make(chan struct{}), client: outbound.New(env.Dial, config.Limits.PushTimeout)}
+	b := &Broker{config: config, env: env, addresses: addresses, stored: stored, ready: make(chan struct{})}
+	if b.client, err = b.newClient(); err != nil {
+		return nil, err
+	}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
 	for _, start := range []func(context.Context) error{b.openStore, b.join, b.storeConfig, b.open} {
 		if err := start(ctx); err != nil {
@@ -176,6 +179,7 @@ func (b *Broker) alone() bool { return len(b.node.Roster().Nodes) == 1 }
 // open lets clients in.
 func (b *Broker) open(ctx context.Context) error {
 	b.background(b.followRules)
+	b.background(b.watchOverlay)
 	b.servers.member.Store(true)
 	b.background(func(ctx context.Context) {
 		for b.unready(ctx) != nil || b.alone() && !b.node.Registered() {

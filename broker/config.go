@@ -44,6 +44,7 @@ type Config struct {
 
 	// Overlay is left empty by a node that runs alone.
 	Overlay Overlay
+	Access  Access
 	Limits  Limits
 	// Log defaults to slog's own default.
 	Log *slog.Logger

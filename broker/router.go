@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/belfry-mq/belfry/broker/internal/admin"
+	"github.com/belfry-mq/belfry/broker/internal/console"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
@@ -31,7 +32,8 @@ func (b *Broker) router() http.Handler {
 		},
 	})
 	admin.Route(router, admin.Config{
-		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now,
+		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
+		Base: b.addresses.Base, Metrics: b.metrics.registry, Messaging: b.messaging(), Backup: b.backup(), Health: b.health(),
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)
@@ -45,6 +47,7 @@ func (b *Broker) router() http.Handler {
 			return nil
 		},
 	})
+	console.Route(router)
 	router.HandleFunc("/healthz", healthy)
 	router.HandleFunc("/readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := b.unready(r.Context()); err != nil {

@@ -58,6 +58,8 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 	defer b.startWork(t)()
 	defer link.Start(t.Exchange, link.Config{Node: b.node, Metrics: b.metrics.links})()
 	defer salvage.Offer(b.node, leader, t.Exchange, t.home)()
+	defer b.offerBackup(t)()
+	defer b.watchShard(ctx, t)()
 	defer r.term.Store(nil)
 	r.term.Store(t)
 	if t.home != nil {
@@ -73,7 +75,7 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 
 func (b *Broker) openHome(ctx context.Context, t *term, config exchange.Config) (err error) {
 	t.home, err = home.Open(ctx, t.leader, home.Config{
-		Config: config, Rules: b.rulesInForce, Random: b.random,
+		Config: config, Rules: b.rulesInForce, Random: b.random, Allows: b.client.Allows,
 		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
 			return link.Ask(ctx, b.node, other, q)
 		},

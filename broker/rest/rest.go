@@ -11,16 +11,16 @@ import (
 	"time"
 )
 
-var client = &http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{IdleConnTimeout: time.Second}}
-
 // Call sends a request, and decodes the JSON of its reply into result. A refusal's error is in the broker's words.
 func Call(ctx context.Context, method, url string, body []byte, result any) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	request.Close = body == nil // only a salvage sends many in a row
-	response, err := client.Do(request)
+	response, err := Do(request)
 	if err != nil {
 		return err
 	}

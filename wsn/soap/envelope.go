@@ -39,6 +39,8 @@ type Header struct {
 	// is sent to. They are written, and not read.
 	Parameters []wsn.Element
 	Session    Session
+	// Token is read, and not written.
+	Token *UsernameToken
 }
 
 // Session numbers a publisher's requests, so that the broker can drop repeats.

@@ -48,8 +48,8 @@ func (r *reader) header() bool {
 		h := &r.env.Header
 		h.Addressed, h.Of2004 = true, h.Of2004 || !h.Addressed
 		return r.addressingHeader(h)
-	case r.is(nsSecurity, "Security"): // there is nothing to check it against
-		return !r.limits.Strict
+	case r.is(nsSecurity, "Security"):
+		return r.security()
 	case r.is(nsBelfry, "Session"):
 		r.session()
 	case r.is(nsBelfry, "Messages"):

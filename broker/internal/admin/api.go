@@ -6,17 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"time"
 
 	"github.com/gorilla/mux"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/source"
-	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/wsn"
 )
@@ -31,6 +32,16 @@ type Config struct {
 	Upstreams func(*home.Registration) []source.Status
 	Rules     func() *settings.Rules
 	Now       func() time.Time
+	Log       *slog.Logger
+	// Base begins the addresses that are handed out in reply to a request.
+	Base func(*http.Request) string
+	// Metrics has those of this node.
+	Metrics prometheus.Gatherer
+
+	Access    Access
+	Messaging Messaging
+	Backup    Backup
+	Health    Health
 }
 
 const root = "/api/v1"
@@ -39,32 +50,14 @@ type api struct{ Config }
 
 // Route adds the API to router.
 func Route(router *mux.Router, config Config) {
-	a := api{config}
-	router.Handle(root, methods{http.MethodGet: a.index})
-	router.Handle(root+"/settings", methods{http.MethodGet: a.settings, http.MethodPatch: a.changeSettings})
-	router.Handle(root+"/subscriptions", methods{http.MethodGet: a.fromAllHomes(a.subscriptions)})
-	router.Handle(root+"/subscriptions/{id}", methods{http.MethodGet: a.atHome(a.subscription), http.MethodDelete: a.atHome(unsubscribe)})
-	router.Handle(root+"/subscriptions/{id}/dead-letters", methods{http.MethodGet: a.atHome(subscriptionDeadLetters)})
-	router.Handle(root+"/subscriptions/{id}/load", methods{http.MethodGet: a.atHome(a.subscriptionLoad)})
-	router.Handle(root+"/pullpoints", methods{http.MethodGet: a.fromAllHomes(pullPoints)})
-	router.Handle(root+"/pullpoints/{id}", methods{http.MethodGet: a.atHome(pullPoint), http.MethodDelete: a.atHome(destroyPullPoint)})
-	router.Handle(root+"/pullpoints/{id}/dead-letters", methods{http.MethodGet: a.atHome(pullPointDeadLetters)})
-	router.Handle(root+"/pullpoints/{id}/load", methods{http.MethodGet: a.atHome(pullPointLoad)})
-	router.Handle(root+"/registrations", methods{http.MethodGet: a.fromAllHomes(a.registrations)})
-	router.Handle(root+"/registrations/{id}", methods{http.MethodGet: a.atHome(a.registration), http.MethodDelete: a.atHome(destroyRegistration)})
-	router.Handle(root+"/topics", methods{http.MethodGet: a.atHome(listTopics)})
-	router.Handle(root+"/topic-namespaces", methods{http.MethodGet: a.namespaces, http.MethodPost: a.loadNamespace, http.MethodDelete: a.removeNamespace})
-	router.Handle(root+"/aggregates", methods{http.MethodGet: a.aggregates, http.MethodPatch: a.changeAggregates})
-	router.Handle(root+"/priorities", methods{http.MethodGet: a.priorities, http.MethodPut: a.storePriorities, http.MethodDelete: a.clearPriorities})
-	router.Handle(root+"/usage", methods{http.MethodGet: a.usage})
-	router.Handle(root+"/topology", methods{http.MethodGet: a.topology})
-	router.Handle(root+"/nodes/{name}", methods{http.MethodDelete: a.removeNode})
-	router.Handle(root+"/nodes/{name}/drain", methods{http.MethodPost: a.ordering(manager.Verb_VERB_DRAIN)})
-	router.Handle(root+"/nodes/{name}/resume", methods{http.MethodPost: a.ordering(manager.Verb_VERB_RESUME)})
-	router.Handle(root+"/clusters/{name}/lose", methods{http.MethodPost: a.loseCluster})
-	router.Handle(root+"/shards/{name}/salvage", methods{http.MethodPost: a.salvage})
-	router.Handle(root+"/manager/recover", methods{http.MethodPost: a.recoverManager})
-	router.Handle(root+"/trace", methods{http.MethodGet: a.trace})
+	a, byPath := api{config}, map[string]methods{}
+	for _, route := range a.routes() {
+		if byPath[route.path] == nil {
+			byPath[route.path] = methods{}
+			router.Handle(root+route.path, byPath[route.path])
+		}
+		byPath[route.path][route.method] = a.guarded(route)
+	}
 	router.PathPrefix(root + "/").HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply(w, nil, problemf(http.StatusNotFound, "there is nothing at %.200q: see %s", r.URL.Path, root))
 	})

@@ -29,6 +29,8 @@ type Config struct {
 	// Its Name begins the id of each of the home's resources.
 	exchange.Config
 	Rules func() *settings.Rules
+	// Allows says why the broker could never call an address.
+	Allows func(ctx context.Context, address string) error
 	// Random returns so many random bytes.
 	Random func(n int) []byte
 	// Ask puts a question to a home's leader.

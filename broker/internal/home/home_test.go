@@ -35,7 +35,7 @@ func open(t *testing.T, name string) *Home {
 			Log: slog.New(slog.DiscardHandler), Room: func(int64, float64) (func(), error) { return func() {}, nil },
 		},
 		Rules:  func() *settings.Rules { return rules },
-		Random: func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
+		Allows: func(context.Context, string) error { return nil }, Random: func(n int) []byte { b := make([]byte, n); _, _ = rand.Read(b); return b },
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -37,7 +38,7 @@ func owned[R interface {
 	GetEndsAt() int64
 }](ctx context.Context, h *Home, all iter.Seq[R]) iter.Seq[R] {
 	return func(yield func(R) bool) {
-		all(func(r R) bool { return h.ended(r.GetEndsAt()) || !owns(ctx, r.GetOwner()) || yield(r) })
+		all(func(r R) bool { return h.ended(r.GetEndsAt()) || !access.Owns(ctx, r.GetOwner()) || yield(r) })
 	}
 }
 

@@ -107,8 +107,6 @@ func PullPointAt(address, overlay string) (id string, ok bool) {
 	return id, ok && manager.OverlayOf(Of(id)) == overlay
 }
 
-func owns(ctx context.Context, owner string) bool { return string(access.OwnerOf(ctx)) == owner }
-
 func unknown(what, id string) error {
 	return wsn.ResourceUnknown.Faultf("there is no %s %.100q: it has ended, or never was", what, id)
 }

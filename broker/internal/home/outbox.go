@@ -47,7 +47,7 @@ func (h *Home) Weights() *sched.Weights { return h.shard.Weights() }
 
 // Read returns those of items that are still there, ready to send.
 func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
-	letters := o.home.read(o.Mailbox, items, o.Label)
+	letters := o.home.permitted(o.Owner, o.Mailbox, o.home.read(o.Mailbox, items, o.Label))
 	for i := range letters {
 		letters[i].Via = strings.TrimPrefix(letters[i].Via+" "+o.home.broker(), " ")
 	}

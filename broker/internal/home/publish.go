@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
@@ -45,6 +46,9 @@ func (h *Home) Publish(ctx context.Context, registration string, session soap.Se
 		}
 	}
 	more, err := h.store(ctx, session, p)
+	if err == nil {
+		h.heardFrom(ctx, registration, messages)
+	}
 	return repeats + more, err
 }
 
@@ -57,12 +61,15 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 	if err != nil {
 		return nil, wsn.InvalidTopicExpression.Faultf("%v", err)
 	}
+	m := &filter.Message{Topic: steps, Payload: n.Payload}
+	if access.Of(ctx) == access.System {
+		return m, nil
+	}
 	if registration != "" || rules.RequiresRegistration {
 		if err := h.checkRegistered(ctx, registration, n, steps, rules.Catalog); err != nil {
 			return nil, err
 		}
 	}
-	m := &filter.Message{Topic: steps, Payload: n.Payload}
 	return m, rules.Catalog.CheckMessage(steps, n.Payload, m.Tree)
 }
 
@@ -94,7 +101,7 @@ func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
 	message := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}
 	now, world := h.shard.Now().UnixMilli(), h.world(rules)
 	for _, r := range routes {
-		if over(r.endsAt.Load(), now) {
+		if over(r.endsAt.Load(), now) || !r.system && access.IsSystem(m.Topic) {
 			continue
 		}
 		if passes, err := r.filter.Passes(m, world); passes {

@@ -148,7 +148,7 @@ func (p *pull) take(until int64) ([]soap.Notification, error) {
 
 	var messages []soap.Notification
 	var leased []mailbox.Position
-	for _, letter := range p.home.read(id, items, nil) {
+	for _, letter := range p.home.permitted(p.from.owner, id, p.home.read(id, items, nil)) {
 		if p.Lease > 0 {
 			letter.Receipt, leased = receipt(id, letter.Position), append(leased, letter.Position)
 		} else {

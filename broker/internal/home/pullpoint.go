@@ -87,7 +87,7 @@ func (x *PullPoint) update(endsAt int64, lifetimes map[string]int64) (changed bo
 // PullPoint returns one of the caller's PullPoints.
 func (h *Home) PullPoint(ctx context.Context, id string) (*PullPoint, error) {
 	record := h.readPullPoint(id)
-	if record == nil || h.ended(record.EndsAt) || !owns(ctx, record.Owner) {
+	if record == nil || h.ended(record.EndsAt) || !access.Owns(ctx, record.Owner) {
 		return nil, unknown("PullPoint", id)
 	}
 	return record, nil
@@ -125,7 +125,7 @@ func (h *Home) readPullPoint(id string) *PullPoint {
 // pullPoint is PullPoint from memory.
 func (h *Home) pullPoint(ctx context.Context, id string) (*pullPoint, error) {
 	p := h.findPullPoint(id)
-	if p == nil || h.ended(p.endsAt.Load()) || !owns(ctx, p.owner) {
+	if p == nil || h.ended(p.endsAt.Load()) || !access.Owns(ctx, p.owner) {
 		return nil, unknown("PullPoint", id)
 	}
 	return p, nil

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/store"
@@ -42,7 +41,7 @@ func (r *registration) allows(topic []wsn.Name, c *catalog.Catalog) bool {
 func (h *Home) Register(ctx context.Context, caller Caller, request *soap.RegisterPublisher) (*Registration, error) {
 	now, rules := h.Now(), h.config.Rules()
 	endsAt, err := endOf(request.Termination, now, wsn.UnacceptableInitialTerminationTime)
-	if err := cmp.Or(err, checkDemand(request)); err != nil {
+	if err := cmp.Or(err, h.checkDemand(ctx, request)); err != nil {
 		return nil, err
 	}
 	for _, e := range request.Topics {
@@ -59,6 +58,9 @@ func (h *Home) Register(ctx context.Context, caller Caller, request *soap.Regist
 	if proto.Size(r) > maxRecordBytes {
 		return nil, wsn.PublisherRegistrationRejected.Faultf("the publisher's reference and topics are larger than the limit of %d bytes", maxRecordBytes)
 	}
+	if err := h.mayRegister(ctx, r); err != nil {
+		return nil, err
+	}
 	if !claim(&h.registrationCount, rules.MaxRegistrations) {
 		return nil, full(wsn.PublisherRegistrationFailed, rules.MaxRegistrations, "registrations")
 	}
@@ -70,7 +72,7 @@ func (h *Home) Register(ctx context.Context, caller Caller, request *soap.Regist
 	return r, nil
 }
 
-func checkDemand(request *soap.RegisterPublisher) error {
+func (h *Home) checkDemand(ctx context.Context, request *soap.RegisterPublisher) error {
 	switch {
 	case !request.Demand:
 		return nil
@@ -79,7 +81,7 @@ func checkDemand(request *soap.RegisterPublisher) error {
 	case len(request.Topics) == 0:
 		return wsn.InvalidTopicExpression.Faultf("Demand needs a Topic, for which to subscribe")
 	}
-	if err := outbound.Check(request.Publisher.Address); err != nil {
+	if err := h.config.Allows(ctx, request.Publisher.Address); err != nil {
 		return wsn.PublisherRegistrationFailed.Faultf("the publisher's address cannot be used: %.400v", err)
 	}
 	return nil
@@ -88,7 +90,7 @@ func checkDemand(request *soap.RegisterPublisher) error {
 // Registration returns one of the caller's registrations.
 func (h *Home) Registration(ctx context.Context, id string) (*Registration, error) {
 	r := new(Registration)
-	if !h.shard.Record(registrationPrefix+id, r) || h.ended(r.EndsAt) || !owns(ctx, r.Owner) {
+	if !h.shard.Record(registrationPrefix+id, r) || h.ended(r.EndsAt) || !access.Owns(ctx, r.Owner) {
 		return nil, unknown("registration", id)
 	}
 	return r, nil
@@ -212,7 +214,7 @@ func (h *Home) checkRegistered(ctx context.Context, id string, n *soap.Notificat
 
 	registered := false
 	for _, r := range candidates {
-		if owns(ctx, r.owner) && !h.ended(r.endsAt.Load()) {
+		if access.Owns(ctx, r.owner) && !h.ended(r.endsAt.Load()) {
 			// We asked for what comes on demand, and the publisher may read a topic more widely.
 			if registered = true; r.demand && id != "" || r.allows(topic, c) {
 				return nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/routing/filter"
@@ -14,9 +15,13 @@ import (
 
 // route is the part of a subscription that stays in memory.
 type route struct {
-	id      string
-	mailbox mailbox.ID
-	filter  *filter.Filter
+	id    string
+	owner access.Owner
+	// system says that it asks for system topics by name.
+	system   bool
+	withheld atomic.Int64
+	mailbox  mailbox.ID
+	filter   *filter.Filter
 	// broker names the Belfry whose demand made the subscription, if one did.
 	broker string
 	endsAt atomic.Int64
@@ -64,7 +69,11 @@ func (h *Home) follow(s *Subscription) *route {
 func newRoute(s *Subscription) *route {
 	compiled, err := filter.Compile(s.Terms.queries(), s.Terms.Subtopics)
 	store.Must(err)
-	return &route{id: s.Id, mailbox: s.Mailbox, filter: compiled, asked: s.Terms.selection(), broker: BrokerAt(s.Consumer.Address, RegistrationPath)}
+	asked := s.Terms.selection()
+	return &route{
+		id: s.Id, owner: access.Owner(s.Owner), mailbox: s.Mailbox, filter: compiled, asked: asked,
+		system: slices.ContainsFunc(asked, access.NamesSystem), broker: BrokerAt(s.Consumer.Address, RegistrationPath),
+	}
 }
 
 func (h *Home) addRoute(r *route, s *Subscription) {

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -87,13 +86,13 @@ func (h *Home) draft(ctx context.Context, caller Caller, request *soap.Subscribe
 		return nil, wsn.SubscribeCreationFailed.Faultf(
 			"the consumer reference and the filter are larger than the limit of %d bytes", maxRecordBytes)
 	}
-	return s, cmp.Or(h.checkFilter(s.Terms), h.aim(ctx, s))
+	return s, cmp.Or(h.maySubscribe(ctx, s), h.checkFilter(s.Terms), h.aim(ctx, s))
 }
 
 func (h *Home) checkFilter(terms *Terms) error {
 	rules := h.config.Rules()
 	for _, e := range terms.selection() {
-		if err := rules.Catalog.CheckExpression(e); err != nil {
+		if err := rules.Catalog.CheckExpression(e); err != nil && !access.NamesSystem(e) {
 			return err
 		}
 	}
@@ -109,7 +108,7 @@ func (h *Home) aim(ctx context.Context, s *Subscription) error {
 	id, ours := PullPointAt(s.Consumer.Address, h.broker())
 	if !ours {
 		s.Terms.Target = &Terms_Address{s.Consumer.Address}
-		if err := outbound.Check(s.Consumer.Address); err != nil {
+		if err := h.config.Allows(ctx, s.Consumer.Address); err != nil {
 			return wsn.SubscribeCreationFailed.Faultf("the consumer's address cannot be used: %.400v", err)
 		}
 		return nil

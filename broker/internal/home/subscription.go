@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -18,7 +19,7 @@ func (h *Home) Subscription(ctx context.Context, id string) (*Subscription, erro
 
 func (h *Home) subscriptionIf(ctx context.Context, id string, counts func(*Subscription) bool) (*Subscription, error) {
 	s := h.readSubscription(id)
-	if s == nil || !counts(s) || !owns(ctx, s.Owner) {
+	if s == nil || !counts(s) || !access.Owns(ctx, s.Owner) {
 		return nil, unknown("subscription", id)
 	}
 	return s, nil

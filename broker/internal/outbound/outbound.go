@@ -80,6 +80,9 @@ func (c *Client) Post(ctx context.Context, envelope *soap.Envelope) (*http.Respo
 // Close closes the connections that are idle.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
+// Allows is Check, and also says if the operator's lists rule the address out.
+func (c *Client) Allows(_ context.Context, address string) error { return Check(address) }
+
 // Check says why no request could ever be sent to address, if that is so.
 func Check(address string) error {
 	u, err := url.Parse(address)

@@ -150,7 +150,7 @@ func (p *pusher) report(outbox *home.Outbox, a answer) {
 		if failures == 0 {
 			p.log(slog.LevelWarn, "cannot deliver, and will keep trying", "subscription", p.id, "consumer", outbox.Consumer.Address, "cause", a.cause)
 		}
-		p.setTrouble(p, Trouble{failures + 1, a.cause})
+		p.setTrouble(p, Trouble{Failures: failures + 1, Cause: a.cause})
 	case failures > 0:
 		p.log(slog.LevelInfo, "the consumer is back", "subscription", p.id, "failures", failures)
 		p.setTrouble(p, Trouble{})

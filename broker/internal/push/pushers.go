@@ -3,6 +3,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -133,6 +134,21 @@ func (ps *Pushers) Forget(subscription string) {
 type Trouble struct {
 	Failures int // in a row
 	Cause    string
+	// Since is when the first of those was. NextTry is zero while a request is under way, or due.
+	Since, NextTry time.Time
+}
+
+// Failing returns the trouble of each subscription that has some.
+func (ps *Pushers) Failing() map[string]Trouble {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	failing := map[string]Trouble{}
+	for id, p := range ps.active {
+		if p.trouble.Failures > 0 {
+			failing[id] = p.trouble
+		}
+	}
+	return failing
 }
 
 // Trouble returns that of a subscription, which is zero if all is well.
@@ -179,10 +195,11 @@ func (ps *Pushers) rest(p *pusher, delay time.Duration) {
 	if ps.stopping.Err() != nil {
 		return
 	}
+	p.trouble.NextTry = ps.home.Now().Add(delay)
 	p.resting = time.AfterFunc(delay, func() {
 		ps.mu.Lock()
 		defer ps.mu.Unlock()
-		p.resting = nil
+		p.resting, p.trouble.NextTry = nil, time.Time{}
 		ps.queue(p)
 	})
 }
@@ -190,6 +207,9 @@ func (ps *Pushers) rest(p *pusher, delay time.Duration) {
 func (ps *Pushers) setTrouble(p *pusher, trouble Trouble) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
+	if trouble.Failures > 0 {
+		trouble.Since = cmp.Or(p.trouble.Since, ps.home.Now())
+	}
 	p.trouble = trouble
 }
 

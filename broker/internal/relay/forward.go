@@ -17,6 +17,9 @@ import (
 // leader, so nothing is sent to a node that has died or handed over.
 const service = "http"
 
+// BaseHeader has, in a forwarded request, what begins the addresses that the node it came to hands out.
+const BaseHeader = "Belfry-Base"
+
 // movedHeader marks the refusal of a node that has stopped leading since.
 const movedHeader = "Belfry-Moved"
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/pde"
 	"github.com/belfry-mq/belfry/pde/sched"
@@ -25,6 +26,7 @@ type Rules struct {
 	Namespaces []*catalog.Namespace
 	Aggregates map[string]string
 	Catalog    *catalog.Catalog
+	Accounts   *access.Directory
 	// Priorities has no rules in what RulesOf returns, since they take long to load: see EngineOf.
 	Priorities     *pde.Engine
 	PrioritiesFrom *manager.Priorities

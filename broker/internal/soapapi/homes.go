@@ -48,12 +48,9 @@ func (a *API) homeAskedFor(r *http.Request, otherwise func() (string, error)) (s
 	return a.config.Relay.Named(r.Context(), r.URL.Query().Get(soap.HomeParameter), otherwise)
 }
 
-// baseHeader has, in a forwarded request, the base of the node that it came to.
-const baseHeader = "Belfry-Base"
-
 // forwarded returns the call as it is sent on to another node.
 func (c *call) forwarded(path string) *http.Request {
-	header := http.Header{baseHeader: {c.base(c.request)}}
+	header := http.Header{relay.BaseHeader: {c.config.Base(c.request)}}
 	if pressure := home.PressureOf(c.ctx); pressure > 0 {
 		header.Set(pressureHeader, strconv.FormatFloat(pressure, 'g', -1, 64))
 	}

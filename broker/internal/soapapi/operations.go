@@ -44,7 +44,7 @@ func (c *call) factory() (soap.Body, error) {
 		return nil, c.unsupported("this endpoint", "CreatePullPoint")
 	}
 	id, err := c.home.CreatePullPoint(c.ctx, request)
-	return &soap.CreatePullPointResponse{PullPoint: wsn.Endpoint{Address: c.base(c.request) + home.PullPointPath + id}}, err
+	return &soap.CreatePullPointResponse{PullPoint: wsn.Endpoint{Address: c.config.Base(c.request) + home.PullPointPath + id}}, err
 }
 
 func (c *call) id() string { return mux.Vars(c.request)["id"] }
@@ -113,7 +113,7 @@ func (c *call) registration() (soap.Body, error) {
 }
 
 func (c *call) caller() home.Caller {
-	return home.Caller{Base: c.base(c.request), Version: c.Version, Of2004: c.Header.Of2004}
+	return home.Caller{Base: c.config.Base(c.request), Version: c.Version, Of2004: c.Header.Of2004}
 }
 
 func (c *call) published(repeats int, err error) (soap.Body, error) {

@@ -79,13 +79,13 @@ func (a *Addresses) Normalize(router *mux.Router) http.Handler {
 	})
 }
 
-// base returns the start of the addresses that are handed out in reply to r.
-func (a *API) base(r *http.Request) string {
+// Base returns the start of the addresses that are handed out in reply to r.
+func (a *Addresses) Base(r *http.Request) string {
 	switch {
 	case relay.Arrived(r.Context()):
-		return r.Header.Get(baseHeader)
-	case a.config.Advertised != "":
-		return a.config.Advertised
+		return r.Header.Get(relay.BaseHeader)
+	case a.Advertised != "":
+		return a.Advertised
 	case r.Host == "": // HTTP/1.0
 		return "http://" + r.Context().Value(http.LocalAddrContextKey).(net.Addr).String()
 	}
@@ -99,7 +99,7 @@ func (a *API) described(service string, endpoint http.HandlerFunc) http.HandlerF
 			endpoint(w, r)
 			return
 		}
-		base := a.base(r)
+		base := a.config.Base(r)
 		addresses := map[string]string{
 			"NotificationBroker": base + brokerPath, "CreatePullPoint": base + pullPointPath, "NotificationConsumer": base + brokerPath,
 			"PausableSubscriptionManager": base + home.SubscriptionPath + "ID", "PullPoint": base + home.PullPointPath + "ID",

@@ -92,6 +92,7 @@ through /api/v1. The limits among them take "unlimited".`,
 	flags.StringArrayVar(&config.BrokerPaths, "broker-path", nil, "a further `path` for the NotificationBroker endpoint")
 	flags.StringArrayVar(&config.PullPointPaths, "pullpoint-path", nil, "a further `path` for the CreatePullPoint endpoint")
 	flags.BoolVar(&config.Strict, "strict", false, "refuse the departures from the standards that are otherwise tolerated")
+	addAccess(flags, &config.Access)
 	addLimits(flags, &config.Limits)
 	return cmd
 }

@@ -1,0 +1,8 @@
+package broker
+
+import "github.com/belfry-mq/belfry/broker/internal/admin"
+
+func (b *Broker) backup() admin.Backup { return admin.Backup{} }
+
+// offerBackup runs while the node leads a shard.
+func (b *Broker) offerBackup(*term) (stop func()) { return func() {} }

@@ -1,0 +1,3 @@
+package admin
+
+func (a api) statsRoutes() []route { return nil }
