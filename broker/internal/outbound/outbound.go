@@ -3,6 +3,7 @@
 package outbound
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -56,12 +57,24 @@ const maxReplyBytes = 64 << 10
 // Post sends an envelope to the address in its To header, and returns the
 // response with its body, which may have broken off.
 func (c *Client) Post(ctx context.Context, envelope *soap.Envelope) (*http.Response, []byte, error) {
+	header := http.Header{}
+	envelope.SetRequestHeaders(header)
+	return c.post(ctx, envelope.Header.To, header, envelope.Bytes())
+}
+
+// Send is Post for a body that is no envelope.
+func (c *Client) Send(ctx context.Context, address, contentType string, body []byte) (*http.Response, []byte, error) {
+	return c.post(ctx, address, http.Header{"Content-Type": {contentType}}, body)
+}
+
+func (c *Client) post(ctx context.Context, address string, header http.Header, body []byte) (*http.Response, []byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, ErrNoReply)
 	defer cancel()
-	request, err := envelope.NewRequest(ctx, envelope.Header.To)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, nil, err
 	}
+	request.Header = header
 	request.Header.Set("User-Agent", "Belfry")
 	// Never sent: it lets net/http try again if an idle connection has been closed.
 	request.Header["Idempotency-Key"] = nil
