@@ -52,6 +52,8 @@ type Subscribe struct {
 	Subtopics   *bool
 	Termination Termination
 	UseRaw      bool
+	// CloudEvents has the consumer sent CloudEvents in JSON, and no SOAP: one a request, or a batch if MaxBatch is above 1.
+	CloudEvents bool
 	// MaxBatch is the most messages that one delivery may carry; 0 leaves it open.
 	MaxBatch  int
 	Lifetimes Lifetimes

@@ -46,8 +46,11 @@ const (
 // UseRaw is the name of that policy.
 var UseRaw = wsn.Name{Space: nsWSNT, Local: "UseRaw"}
 
-// MessageLifetime is the name of Belfry's policy.
-var MessageLifetime = wsn.Name{Space: nsBelfry, Local: "MessageLifetime"}
+// The names of Belfry's policies.
+var (
+	MessageLifetime = wsn.Name{Space: nsBelfry, Local: "MessageLifetime"}
+	CloudEvents     = wsn.Name{Space: nsBelfry, Local: "CloudEvents"}
+)
 
 // The error codes that say whether a refused request may have taken effect.
 const (

@@ -85,6 +85,8 @@ func (r *reader) policy(s *Subscribe) {
 			s.UseRaw = r.boolean(true, wsn.SubscribeCreationFailed)
 		case r.is(nsBelfry, "IncludeSubtopics"):
 			s.Subtopics = new(r.boolean(true, wsn.SubscribeCreationFailed))
+		case r.is(nsBelfry, "CloudEvents"):
+			s.CloudEvents = r.boolean(true, wsn.SubscribeCreationFailed)
 		case r.is(nsBelfry, "MaxBatch"):
 			s.MaxBatch = r.count(1, wsn.SubscribeCreationFailed)
 		case r.is(nsBelfry, "MessageLifetime"):

@@ -68,7 +68,7 @@ func (w *writer) filter(s *Subscribe) {
 }
 
 func (w *writer) policy(s *Subscribe) {
-	if !s.UseRaw && s.MaxBatch == 0 && s.Subtopics == nil && len(s.Lifetimes) == 0 {
+	if !s.UseRaw && !s.CloudEvents && s.MaxBatch == 0 && s.Subtopics == nil && len(s.Lifetimes) == 0 {
 		return
 	}
 	w.markup("<wsnt:SubscriptionPolicy>")
@@ -77,6 +77,9 @@ func (w *writer) policy(s *Subscribe) {
 	}
 	if s.UseRaw {
 		w.markup("<wsnt:UseRaw/>")
+	}
+	if s.CloudEvents {
+		w.markup("<belfry:CloudEvents" + bindBelfry + "/>")
 	}
 	if s.MaxBatch > 0 {
 		w.leaf("belfry:MaxBatch", bindBelfry, strconv.Itoa(s.MaxBatch))

@@ -235,7 +235,9 @@ type Terms struct {
 	MaxBatch uint32   `protobuf:"varint,5,opt,name=max_batch,json=maxBatch,proto3" json:"max_batch,omitempty"`
 	Queries  []*Query `protobuf:"bytes,6,rep,name=queries,proto3" json:"queries,omitempty"`
 	// Whether a topic includes those below it.
-	Subtopics     bool `protobuf:"varint,7,opt,name=subtopics,proto3" json:"subtopics,omitempty"`
+	Subtopics bool `protobuf:"varint,7,opt,name=subtopics,proto3" json:"subtopics,omitempty"`
+	// The consumer takes CloudEvents, and no SOAP.
+	CloudEvents   bool `protobuf:"varint,8,opt,name=cloud_events,json=cloudEvents,proto3" json:"cloud_events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +328,13 @@ func (x *Terms) GetQueries() []*Query {
 func (x *Terms) GetSubtopics() bool {
 	if x != nil {
 		return x.Subtopics
+	}
+	return false
+}
+
+func (x *Terms) GetCloudEvents() bool {
+	if x != nil {
+		return x.CloudEvents
 	}
 	return false
 }
@@ -1371,7 +1380,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\flifetimes_ms\x18\r \x03(\v2*.belfry.home.Subscription.LifetimesMsEntryR\vlifetimesMs\x1a>\n" +
 	"\x10LifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe1\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x84\x02\n" +
 	"\x05Terms\x12\x1f\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\tH\x00R\tpullPoint\x12\x1a\n" +
@@ -1380,7 +1389,8 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x03raw\x18\x04 \x01(\bR\x03raw\x12\x1b\n" +
 	"\tmax_batch\x18\x05 \x01(\rR\bmaxBatch\x12,\n" +
 	"\aqueries\x18\x06 \x03(\v2\x12.belfry.home.QueryR\aqueries\x12\x1c\n" +
-	"\tsubtopics\x18\a \x01(\bR\tsubtopicsB\b\n" +
+	"\tsubtopics\x18\a \x01(\bR\tsubtopics\x12!\n" +
+	"\fcloud_events\x18\b \x01(\bR\vcloudEventsB\b\n" +
 	"\x06target\"\xd5\x01\n" +
 	"\x05Query\x12\x14\n" +
 	"\x05about\x18\x01 \x01(\rR\x05about\x12\x12\n" +

@@ -70,6 +70,9 @@ func (h *Home) draft(ctx context.Context, caller Caller, request *soap.Subscribe
 	if err != nil {
 		return nil, err
 	}
+	if request.UseRaw && request.CloudEvents {
+		return nil, unsupported(soap.CloudEvents, "a consumer takes either raw messages or CloudEvents")
+	}
 	id := h.newID(ctx, "subscription", request.Name)
 	s := &Subscription{
 		Id: id, Owner: string(access.OwnerOf(ctx)), Name: request.Name, CreatedAt: now.UnixMilli(), EndsAt: endsAt,
@@ -119,6 +122,8 @@ func (h *Home) aim(ctx context.Context, s *Subscription) error {
 	}
 	if s.Terms.Raw {
 		return unsupported(soap.UseRaw, "a PullPoint cannot take raw messages")
+	} else if s.Terms.CloudEvents {
+		return unsupported(soap.CloudEvents, "a PullPoint cannot take CloudEvents")
 	} else if s.LifetimesMs != nil {
 		return unsupported(soap.MessageLifetime, "the messages wait in the PullPoint: put the MessageLifetime in CreatePullPoint")
 	}

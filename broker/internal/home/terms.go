@@ -17,7 +17,7 @@ func termsOf(request *soap.Subscribe, subtopics bool) *Terms {
 	}
 	return &Terms{
 		Topics: convert(request.Topics, topics.Expression.String), Subtopics: subtopics,
-		Raw: request.UseRaw, MaxBatch: uint32(min(request.MaxBatch, math.MaxInt32)),
+		Raw: request.UseRaw, CloudEvents: request.CloudEvents, MaxBatch: uint32(min(request.MaxBatch, math.MaxInt32)),
 		Queries: convert(request.Queries, func(q soap.Query) *Query {
 			return &Query{About: uint32(q.About), Text: q.Text, Namespaces: q.Namespaces, ItemFilter: q.ItemFilter}
 		}),
@@ -49,7 +49,7 @@ func storedExpression(text string) topics.Expression {
 func (x *Subscription) Request() *soap.Subscribe {
 	request := &soap.Subscribe{
 		Consumer: *x.Consumer.Endpoint(), Topics: convert(x.Terms.Topics, storedExpression), Queries: x.Terms.queries(),
-		Style: x.Label.Style.style(), UseRaw: x.Terms.Raw, MaxBatch: int(x.Terms.MaxBatch),
+		Style: x.Label.Style.style(), UseRaw: x.Terms.Raw, CloudEvents: x.Terms.CloudEvents, MaxBatch: int(x.Terms.MaxBatch),
 		Termination: soap.Termination{At: shard.Time(x.EndsAt)},
 	}
 	request.Lifetimes = soap.Lifetimes{}
