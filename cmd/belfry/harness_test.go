@@ -124,8 +124,8 @@ func (p *process) saidAll() string {
 
 func (p *process) fails(cause string) {
 	p.t.Helper()
-	if status := p.wait(); status != 1 || !strings.Contains(p.stderr.String(), cause) {
-		p.t.Fatalf("%v: exit status %d, want 1 and %q", p.cmd.Args[1:], status, cause)
+	if status := p.wait(); status < 1 || !strings.Contains(p.stderr.String(), cause) {
+		p.t.Fatalf("%v: exit status %d, want a failure and %q", p.cmd.Args[1:], status, cause)
 	}
 }
 

@@ -109,7 +109,7 @@ func watchedBroker(t *testing.T) string {
 		reply, ok := replies[strings.TrimPrefix(r.RequestURI, "/api/v1/")]
 		if !ok {
 			w.WriteHeader(http.StatusNotFound)
-			reply = fmt.Sprintf(`{"error": "nothing at %s"}`, r.URL.Path)
+			reply = fmt.Sprintf(`{"detail": "nothing at %s"}`, r.URL.Path)
 		}
 		fmt.Fprint(w, reply)
 	}))

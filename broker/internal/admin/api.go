@@ -2,10 +2,6 @@
 package admin
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -19,7 +15,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/cluster/overlay"
-	"github.com/belfry-mq/belfry/wsn"
 )
 
 // Config is what the API needs of its node.
@@ -91,43 +86,4 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply(w, result, err)
-}
-
-// problem is an error with its HTTP status.
-type problem struct {
-	error
-	status int
-}
-
-func problemf(status int, format string, args ...any) error {
-	return problem{fmt.Errorf(format, args...), status}
-}
-
-func reply(w http.ResponseWriter, result any, err error) {
-	status := http.StatusOK
-	var p problem
-	switch {
-	case errors.As(err, &p):
-		status = p.status
-	case errors.Is(err, wsn.ResourceUnknown):
-		status = http.StatusNotFound
-	case err != nil:
-		status = http.StatusServiceUnavailable
-		w.Header().Set("Retry-After", "1")
-	}
-	if err != nil {
-		result = map[string]string{"error": err.Error()}
-	}
-	var doc bytes.Buffer
-	encoder := json.NewEncoder(&doc)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(result); err != nil {
-		reply(w, nil, problem{err, http.StatusInternalServerError})
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_, _ = doc.WriteTo(w) // it fails only if the client has gone
 }

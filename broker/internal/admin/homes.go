@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,7 +15,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
-	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/broker/rest"
 )
 
 // homeHandler is a handler that runs at the node that leads a home.
@@ -31,54 +33,102 @@ func (a api) atHome(f homeHandler) handler {
 }
 
 // ask returns what f does at a home. From another node, that is JSON.
+// It reads the request's body, and f gets all of that each time.
 func (a api) ask(name string, r *http.Request, f homeHandler) (result any, err error) {
+	var body []byte
+	if r.Method != http.MethodGet {
+		if body, err = readBody(r); err != nil {
+			return nil, err
+		}
+	}
 	response, err := a.Relay.Do(r.Context(), name, relay.Work{
 		Here: func(h *home.Home) (err error) {
-			result, err = f(h, r)
+			result, err = f(h, withBody(r, body))
 			return err
 		},
-		There: func() *http.Request {
-			return &http.Request{Method: r.Method, URL: &url.URL{Host: "peer", Path: r.URL.Path, RawQuery: r.URL.RawQuery}}
-		},
+		There: func() *http.Request { return withBody(a.forwarded(r), body) },
 	})
 	if response == nil {
 		return result, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusOK {
-		var doc json.RawMessage
-		return &doc, json.NewDecoder(response.Body).Decode(&doc)
+	if response.StatusCode != http.StatusOK {
+		p := rest.ProblemIn(response)
+		return nil, problem{p, p.Status}
 	}
-	var failure struct{ Error string }
-	_ = json.NewDecoder(response.Body).Decode(&failure) // or the status is all that there is to say
-	return nil, problem{errors.New(cmp.Or(failure.Error, response.Status)), response.StatusCode}
+	var doc json.RawMessage
+	return &doc, json.NewDecoder(response.Body).Decode(&doc)
 }
 
-// fromAllHomes joins the lists of all homes. Since an id begins with the name of
-// its home, that is one home after another.
-func (a api) fromAllHomes(f homeHandler) handler {
+// askFor is ask for a result that is needed here, and which f gives as a T.
+func askFor[T any](a api, name string, r *http.Request, f homeHandler) (typed T, err error) {
+	result, err := a.ask(name, r, f)
+	if doc, forwarded := result.(*json.RawMessage); forwarded && err == nil {
+		return typed, json.Unmarshal(*doc, &typed)
+	}
+	typed, _ = result.(T)
+	return typed, err
+}
+
+func (a api) forwarded(r *http.Request) *http.Request {
+	return &http.Request{
+		Method: r.Method, URL: &url.URL{Host: "peer", Path: r.URL.Path, RawQuery: r.URL.RawQuery},
+		Header: http.Header{relay.BaseHeader: {a.Base(r)}, "Content-Type": r.Header["Content-Type"]},
+	}
+}
+
+func withBody(r *http.Request, body []byte) *http.Request {
+	copied := *r
+	copied.Body, copied.ContentLength = http.NoBody, int64(len(body))
+	if len(body) > 0 {
+		copied.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return &copied
+}
+
+// homesFor returns the homes that a list is to cover, in the order of their resources' ids.
+func (a api) homesFor(r *http.Request) (names []string, err error) {
+	only := param(r, "home")
+	for _, g := range a.Node.Roster().Homes() {
+		if only == "" || only == g.Name {
+			names = append(names, g.Name)
+		}
+	}
+	if only != "" && names == nil {
+		return nil, problemf(http.StatusNotFound, "there is no home %.80q: see %s/shards", only, root)
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(a+".", b+".") })
+	return names, nil
+}
+
+// fromAllHomes joins the lists of all homes, which f gives as a rest.Page[T]. Since an id
+// begins with the name of its home, that is one home after another.
+func fromAllHomes[T any](a api, f homeHandler) handler {
 	return func(r *http.Request) (any, error) {
 		if relay.Arrived(r.Context()) {
 			return a.ask("", r, f)
 		}
-		limit, err := limitOf(r)
-		if err != nil {
+		limit, badLimit := limitOf(r)
+		homes, err := a.homesFor(r)
+		if err = cmp.Or(badLimit, err); err != nil {
 			return nil, err
 		}
-		all, after, homes := page{Items: []any{}}, r.FormValue("after"), a.Node.Roster().Homes()
-		slices.SortFunc(homes, func(a, b *manager.Group) int { return cmp.Compare(a.Name+".", b.Name+".") })
-		for _, g := range homes {
-			if g.Name+"." < home.Of(after)+"." {
+		// A request that acts on its items must list all that it has acted on.
+		all, acts := rest.Page[T]{Items: []T{}}, r.Method != http.MethodGet
+		for _, name := range homes {
+			room, start := limit-len(all.Items), name+"." // which comes before all of its ids
+			if start < home.Of(param(r, "after"))+"." {
 				continue
-			}
-			room := limit - len(all.Items)
-			part, err := a.listAt(g.Name, r, f, after, max(room, 1))
-			if err != nil {
-				return nil, err
-			}
-			if room == 0 && len(part.Items) > 0 {
-				all.Next = g.Name + "." // which comes before all of its ids
+			} else if room == 0 && acts {
+				all.Next = start
 				break
+			}
+			part, err := askFor[rest.Page[T]](a, name, withLimit(r, max(room, 1)), f)
+			if err != nil && acts && len(all.Items) > 0 || room == 0 && len(part.Items) > 0 {
+				all.Next = start
+				break
+			} else if err != nil {
+				return nil, blame(name, err)
 			}
 			if all.Items, all.Next = append(all.Items, part.Items...), part.Next; all.Next != "" {
 				break
@@ -88,23 +138,17 @@ func (a api) fromAllHomes(f homeHandler) handler {
 	}
 }
 
-func (a api) listAt(name string, r *http.Request, f homeHandler, after string, limit int) (page, error) {
-	r = r.Clone(r.Context())
-	r.Form, r.URL.RawQuery = nil, url.Values{"after": {after}, "limit": {strconv.Itoa(limit)}}.Encode()
-	result, err := a.ask(name, r, f)
-	doc, forwarded := result.(*json.RawMessage)
-	if !forwarded || err != nil {
-		part, _ := result.(page)
-		return part, err
+func withLimit(r *http.Request, limit int) *http.Request {
+	r, query := withBody(r.Clone(r.Context()), nil), r.URL.Query()
+	query.Set("limit", strconv.Itoa(limit))
+	r.URL.RawQuery = query.Encode()
+	return r
+}
+
+// blame names the home in an error that is no fault of the request's.
+func blame(name string, err error) error {
+	if statusOf(err) < http.StatusInternalServerError {
+		return err
 	}
-	var theirs struct {
-		Items []json.RawMessage
-		Next  string
-	}
-	err = json.Unmarshal(*doc, &theirs)
-	part := page{Next: theirs.Next}
-	for _, item := range theirs.Items {
-		part.Items = append(part.Items, item)
-	}
-	return part, err
+	return fmt.Errorf("the home %s: %w", name, err)
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"net/http"
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/gorilla/mux"
@@ -127,37 +127,7 @@ func destroyPullPoint(h *home.Home, r *http.Request) (any, error) {
 	return struct{}{}, h.DestroyPullPoint(r.Context(), mux.Vars(r)["id"])
 }
 
-// page is part of a list. Next, if set, is the "after" of the part that follows.
-type page struct {
-	Items []any  `json:"items"`
-	Next  string `json:"next,omitempty"`
-}
-
 func list[R interface{ GetId() string }](r *http.Request, records iter.Seq[R], describe func(R) any) (any, error) {
-	limit, err := limitOf(r)
-	if err != nil {
-		return nil, err
-	}
-	result, last := page{Items: []any{}}, ""
-	for record := range records {
-		if len(result.Items) == limit {
-			result.Next = last
-			break
-		}
-		result.Items, last = append(result.Items, describe(record)), record.GetId()
-	}
-	return result, nil
-}
-
-func limitOf(r *http.Request) (int, error) {
-	const usual, most = 100, 1000
-	text := r.FormValue("limit")
-	if text == "" {
-		return usual, nil
-	}
-	limit, err := strconv.Atoi(text)
-	if err != nil || limit < 1 || limit > most {
-		return 0, problemf(http.StatusBadRequest, "limit is %.20q, and not a number from 1 to %d", text, most)
-	}
-	return limit, nil
+	found, err := firstPage(r, records, R.GetId)
+	return page{Items: append([]any{}, slices.Collect(described(slices.Values(found.Items), describe))...), Next: found.Next}, err
 }
