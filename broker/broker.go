@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
@@ -36,6 +37,8 @@ type Broker struct {
 	shards  shards
 	servers *servers
 	client  *outbound.Client
+	gate    *access.Gate
+	tls     *tlsFiles // nil without TLS
 	metrics *metrics
 	rules   rulesCache
 	ready   chan struct{}
@@ -67,8 +70,11 @@ func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) 
 	if b.client, err = b.newClient(); err != nil {
 		return nil, err
 	}
+	if b.gate, err = b.newGate(); err != nil {
+		return nil, err
+	}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
-	for _, start := range []func(context.Context) error{b.openStore, b.join, b.storeConfig, b.open} {
+	for _, start := range []func(context.Context) error{b.openStore, b.join, b.shareStats, b.storeConfig, b.open} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, b.Close())
 		}
@@ -77,7 +83,7 @@ func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) 
 }
 
 // URL returns where the node listens, as in http://127.0.0.1:8470.
-func (b *Broker) URL() string { return "http://" + b.address.String() }
+func (b *Broker) URL() string { return b.scheme() + b.address.String() }
 
 // PeerAddress returns what other nodes can join through, or "" if the node runs alone.
 func (b *Broker) PeerAddress() string { return b.servers.peerAddress }
@@ -134,11 +140,10 @@ func (b *Broker) openStore(context.Context) (err error) {
 
 // join listens first: a node that waits for others is healthy, and it tells them its URL.
 func (b *Broker) join(ctx context.Context) error {
-	clients, err := b.env.Listen("tcp", b.config.Listen)
+	clients, err := b.listen()
 	if err != nil {
-		return fmt.Errorf("cannot listen on %s: %w", b.config.Listen, err)
+		return err
 	}
-	b.address = clients.Addr()
 	b.servers = b.serve(clients)
 	b.undo = append(b.undo, func() error {
 		if b.servers.stop(); b.node != nil { // in this order, since requests under way need it
@@ -178,6 +183,12 @@ func (b *Broker) alone() bool { return len(b.node.Roster().Nodes) == 1 }
 
 // open lets clients in.
 func (b *Broker) open(ctx context.Context) error {
+	if err := b.checkExposure(); err != nil {
+		return err
+	}
+	if b.config.Overlay.PeerListen != "" {
+		b.background(b.shareNonces)
+	}
 	b.background(b.followRules)
 	b.background(b.watchOverlay)
 	b.servers.member.Store(true)

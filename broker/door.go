@@ -64,7 +64,7 @@ func (d *door) guard(next http.Handler) http.Handler {
 		}
 		switch path := r.URL.Path; {
 		case excess == nil, path == "/healthz", path == "/readyz", path == "/metrics",
-			r.Method == http.MethodPost && d.sifting.Load() && !strings.HasPrefix(path, "/api/"):
+			r.Method == http.MethodPost && d.sifting.Load() && (!strings.HasPrefix(path, "/api/") || path == "/api/v1/publish"):
 			next.ServeHTTP(w, r)
 		default:
 			w.Header().Set("Retry-After", "1")

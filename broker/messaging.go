@@ -1,5 +1,8 @@
 package broker
 
-import "github.com/belfry-mq/belfry/broker/internal/admin"
+import (
+	"github.com/belfry-mq/belfry/broker/internal/admin"
+	"github.com/belfry-mq/belfry/broker/internal/soapapi"
+)
 
-func (b *Broker) messaging() admin.Messaging { return admin.Messaging{} }
+func (b *Broker) messaging(*soapapi.API) admin.Messaging { return admin.Messaging{} }

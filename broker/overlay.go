@@ -129,7 +129,7 @@ func (b *Broker) self(peers net.Listener) (*manager.Node, error) {
 		}
 	}
 	listening, port, _ := net.SplitHostPort(b.address.String())
-	self.Url = cmp.Or(b.addresses.Advertised, "http://"+net.JoinHostPort(cmp.Or(specific(listening), host), port))
+	self.Url = cmp.Or(b.addresses.Advertised, b.scheme()+net.JoinHostPort(cmp.Or(specific(listening), host), port))
 	return self, self.AddRoles(o.Roles)
 }
 

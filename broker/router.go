@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 
 	"github.com/gorilla/mux"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -13,6 +14,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/console"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -21,8 +23,8 @@ import (
 
 func (b *Broker) router() http.Handler {
 	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
-	soapapi.Route(router, soapapi.Config{
-		Relay: b.relay, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
+	soapAPI := soapapi.Route(router, soapapi.Config{
+		Relay: b.relay, Gate: b.gate, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
 		Addresses: b.addresses, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
 		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
 		MaxConnections: int64(limits.Connections), Excess: b.servers.door.excess,
@@ -33,7 +35,8 @@ func (b *Broker) router() http.Handler {
 	})
 	admin.Route(router, admin.Config{
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
-		Base: b.addresses.Base, Metrics: b.metrics.registry, Messaging: b.messaging(), Backup: b.backup(), Health: b.health(),
+		Base: b.addresses.Base, Metrics: b.metrics.registry, Access: admin.Access{Gate: b.gate, Random: b.random, Changing: new(sync.Mutex)},
+		Messaging: b.messaging(soapAPI), Backup: b.backup(), Health: b.health(),
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)
@@ -56,11 +59,29 @@ func (b *Broker) router() http.Handler {
 		}
 		fmt.Fprintln(w, "ready")
 	})
-	router.Handle("/metrics", promhttp.HandlerFor(b.metrics.registry, promhttp.HandlerOpts{}))
+	router.Handle("/metrics", admin.ForOperators(b.gate, promhttp.HandlerFor(b.metrics.registry, promhttp.HandlerOpts{})))
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "Nothing is here. Belfry has SOAP at /wsn/NotificationBroker, and its admin API at /api/v1.", http.StatusNotFound)
 	})
-	return b.addresses.Normalize(router)
+	return b.addresses.Normalize(router, b.identify(router))
+}
+
+// identify gives each request its caller. For one that is forwarded, that is the word of the node that it came to.
+func (b *Broker) identify(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var err error
+		switch {
+		case relay.Arrived(r.Context()):
+			r = relay.AsCaller(r, b.rulesInForce().Accounts)
+		case r.URL.Path != "/healthz" && r.URL.Path != "/readyz":
+			r, err = b.gate.Enter(r)
+		}
+		if err != nil {
+			admin.TurnAway(b.gate, w, r, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // available says why clients should go to another node, though this one still serves them.

@@ -118,6 +118,9 @@ func readPriorities(path string) (*manager.Priorities, error) {
 // storeConfig gives the manager that command. A node that has peers does not wait
 // for it, since it must start while the manager is down.
 func (b *Broker) storeConfig(ctx context.Context) error {
+	if err := b.addAdmin(); err != nil {
+		return err
+	}
 	state, _ := b.node.State()
 	if !state.RulesChangedBy(b.stored) {
 		return nil

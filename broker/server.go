@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 )
@@ -36,6 +36,23 @@ type servers struct {
 	requests meter
 }
 
+func (b *Broker) listen() (net.Listener, error) {
+	if b.config.Access.CertificateFile != "" {
+		b.tls = &tlsFiles{access: b.config.Access, log: b.config.Log}
+		if _, err := b.tls.current(nil); err != nil {
+			return nil, err
+		}
+	}
+	clients, err := b.env.Listen("tcp", b.config.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w", b.config.Listen, err)
+	}
+	if b.address = clients.Addr(); b.tls != nil {
+		clients = tls.NewListener(clients, &tls.Config{GetConfigForClient: b.tls.current})
+	}
+	return clients, nil
+}
+
 func (b *Broker) serve(clients net.Listener) *servers {
 	limits := b.config.Limits
 	s := &servers{door: &door{limit: int64(limits.Connections)}, backDoor: &door{limit: math.MaxInt32}}
@@ -43,7 +60,7 @@ func (b *Broker) serve(clients net.Listener) *servers {
 	b.metrics.watchDoor(s.door)
 	server := func(door *door) *http.Server {
 		return &http.Server{
-			Handler:           door.guard(access.Identify(s)),
+			Handler:           door.guard(s),
 			ReadHeaderTimeout: limits.HeaderTimeout,
 			ReadTimeout:       limits.BodyTimeout,
 			WriteTimeout:      home.MaxWait + 2*limits.BodyTimeout,

@@ -139,6 +139,7 @@ func (c *Client) roundTrip(request *http.Request, read func(*http.Response, []by
 		GetConn: func(string) { dialling.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
+	c.sign(request)
 	response, err := c.http.Do(request)
 	if err != nil {
 		untrusted := errors.As(err, new(*tls.CertificateVerificationError))

@@ -26,6 +26,7 @@ type Client struct {
 	version              soap.Version
 	log                  *slog.Logger
 	compass              *compass
+	credentials          credentials
 
 	mu   sync.Mutex
 	idle []*soap.Session // that no Publish is using
@@ -56,6 +57,8 @@ func New(address string, options ...Option) (*Client, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, fmt.Errorf("%w: %q is not an http or https URL", ErrInvalid, address)
+	} else if u.User != nil {
+		return nil, fmt.Errorf("%w: %s holds a user name, which would show in logs: give the credentials apart", ErrInvalid, u.Redacted())
 	}
 	if strings.Trim(u.Path, "/") == "" {
 		u.Path = brokerPath
@@ -68,6 +71,9 @@ func New(address string, options ...Option) (*Client, error) {
 	c.pullPoints = u.String()
 	for _, option := range options {
 		option(c)
+	}
+	if err := c.credentials.fit(&c.http); err != nil {
+		return nil, err
 	}
 	// A redirect can turn a POST into a GET, whose 200 would pass for an acknowledgement.
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

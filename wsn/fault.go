@@ -81,6 +81,12 @@ const (
 	InvalidAddressingHeader         FaultKind = "InvalidAddressingHeader"
 )
 
+// The faults of access control. The first is that of WS-Security, and the second Belfry's own.
+const (
+	FailedAuthentication FaultKind = "FailedAuthentication"
+	AccessDenied         FaultKind = "AccessDenied"
+)
+
 // Error makes a kind a target for errors.Is.
 func (k FaultKind) Error() string { return string(k) }
 

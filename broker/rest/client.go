@@ -15,11 +15,15 @@ func WithTransport(ctx context.Context, transport http.RoundTripper) context.Con
 	return context.WithValue(ctx, transportKey{}, transport)
 }
 
+// TransportOf returns the one that a context has been given, or else one that does not sign in.
+func TransportOf(ctx context.Context) http.RoundTripper {
+	if transport, ok := ctx.Value(transportKey{}).(http.RoundTripper); ok {
+		return transport
+	}
+	return plain
+}
+
 // Do sends a request as its context says. Only that limits its time.
 func Do(request *http.Request) (*http.Response, error) {
-	transport, ok := request.Context().Value(transportKey{}).(http.RoundTripper)
-	if !ok {
-		transport = plain
-	}
-	return (&http.Client{Transport: transport}).Do(request)
+	return (&http.Client{Transport: TransportOf(request.Context())}).Do(request)
 }

@@ -35,7 +35,7 @@ func (r *reader) soapFault() *Fault {
 // faultCode reads the one code of SOAP 1.1, or the outermost of SOAP 1.2.
 func (r *reader) faultCode(f *wsn.Fault) {
 	name := r.resolve(r.text())
-	if kind := kindOf(name); kind != "" {
+	if kind := kindOfCode(name); kind != "" {
 		f.Code, f.Kind = wsn.Sender, cmp.Or(f.Kind, kind)
 	}
 	// SOAP 1.1 refines a code after a dot, as in Client.Authentication.
@@ -63,7 +63,7 @@ func (r *reader) faultCodes(f *wsn.Fault) {
 func (r *reader) faultSubcode(f *wsn.Fault) {
 	for range r.children {
 		if string(r.Local()) == "Value" {
-			f.Kind = cmp.Or(f.Kind, kindOf(r.resolve(r.text())))
+			f.Kind = cmp.Or(f.Kind, kindOfCode(r.resolve(r.text())))
 		}
 	}
 }

@@ -22,16 +22,17 @@ func (w *writer) fault(f *wsn.Fault) {
 }
 
 func (w *writer) fault11(f *wsn.Fault) {
-	code := "s:Server"
+	binding, text := code(f)
 	switch {
-	case AboutAddressing(f):
-		code = "wsa:" + string(f.Kind)
+	case text != "":
 	case f.Code == wsn.Sender:
-		code = "s:Client"
+		text = "s:Client"
 	case aboutEnvelope(f):
-		code = "s:" + string(f.Code)
+		text = "s:" + string(f.Code)
+	default:
+		text = "s:Server"
 	}
-	w.leaf("faultcode", "", code)
+	w.leaf("faultcode", binding, text)
 	w.leaf("faultstring", "", f.Reason)
 	w.detail("detail", f)
 }
@@ -39,9 +40,9 @@ func (w *writer) fault11(f *wsn.Fault) {
 func (w *writer) fault12(f *wsn.Fault) {
 	w.markup("<s:Code>")
 	w.leaf("s:Value", "", "s:"+string(cmp.Or(f.Code, wsn.Receiver)))
-	if AboutAddressing(f) {
+	if binding, text := code(f); text != "" {
 		w.markup("<s:Subcode>")
-		w.leaf("s:Value", "", "wsa:"+string(f.Kind))
+		w.leaf("s:Value", binding, text)
 		w.markup("</s:Subcode>")
 	}
 	w.markup("</s:Code><s:Reason>")

@@ -1,19 +1,64 @@
 package admin
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/wsn"
 )
-
-// Access is what accounts need of the node.
-type Access struct{}
-
-func (a api) accountRoutes() []route { return nil }
 
 // guarded returns a route's handler, for those who may use it.
 func (a api) guarded(route route) handler {
+	gate := a.Access.Gate
 	return func(r *http.Request) (any, error) {
-		return route.handle(r.WithContext(access.Overseeing(r.Context())))
+		if err := gate.Require(r, route.needs); err != nil {
+			return refusal{gate, err}, nil
+		}
+		if role := access.Of(r.Context()).Role; role == access.Admin || role == access.ReadOnly && r.Method == http.MethodGet {
+			r = r.WithContext(access.Overseeing(r.Context()))
+		}
+		var record func(error)
+		if !relay.Arrived(r.Context()) && r.Method != http.MethodGet && !route.unaudited {
+			r, record = a.audited(r, route)
+		}
+		result, err := route.handle(r)
+		if record != nil {
+			record(err)
+		} else if errors.Is(err, wsn.AccessDenied) && !relay.Arrived(r.Context()) {
+			gate.Audit.Refused(r, err)
+		}
+		if err != nil && gate.Status(err, r, http.Header{}) != 0 {
+			return refusal{gate, err}, nil
+		}
+		return result, err
 	}
+}
+
+// refusal is the reply to what access control has refused.
+type refusal struct {
+	gate  *access.Gate
+	cause error
+}
+
+func (f refusal) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reply(w, nil, problem{f.cause, f.gate.Status(f.cause, r, w.Header())})
+}
+
+// ForOperators returns a handler that needs the role read-only.
+func ForOperators(gate *access.Gate, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := gate.Require(r, access.ReadOnly); err != nil {
+			refusal{gate, err}.ServeHTTP(w, r)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// TurnAway answers a request that the gate has not let in.
+func TurnAway(gate *access.Gate, w http.ResponseWriter, r *http.Request, cause error) {
+	gate.Audit.Refused(r, cause)
+	reply(w, nil, problem{cause, http.StatusForbidden})
 }

@@ -94,8 +94,8 @@ func Millis(d time.Duration) int64 {
 	return d.Milliseconds() + int64(min(d%time.Millisecond, 1))
 }
 
-func policyOf(lifetimes map[string]int64) *mailbox.Policy {
+func (h *Home) policyOf(owner string, lifetimes map[string]int64) *mailbox.Policy {
 	byClass := maps.Clone(lifetimes)
 	delete(byClass, "")
-	return &mailbox.Policy{LifetimeMs: lifetimes[""], ClassLifetimesMs: byClass}
+	return &mailbox.Policy{LifetimeMs: lifetimes[""], ClassLifetimesMs: byClass, QuotaBytes: h.account(owner).Limits().MailboxQuotaBytes}
 }

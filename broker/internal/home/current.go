@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store"
@@ -21,7 +22,10 @@ import (
 // CurrentMessage returns the payload of the latest message on a topic.
 func (h *Home) CurrentMessage(ctx context.Context, topic wsn.Topic) (wsn.Element, error) {
 	steps, _ := topic.Steps() // or it has no message
-	if err := h.config.Rules().Catalog.Check(steps); err != nil {
+	if caller := access.Of(ctx); !caller.MayRead(steps) {
+		return wsn.Element{}, denied(caller, "read", topic)
+	}
+	if err := h.config.Rules().Catalog.Check(steps); err != nil && !access.IsSystem(steps) {
 		return wsn.Element{}, err
 	}
 	answers, silent := h.askAll(ctx, &Question{About: &Question_CurrentMessage{string(topic)}})

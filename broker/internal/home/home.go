@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
@@ -60,6 +61,10 @@ type Home struct {
 	turns [1024]sync.Mutex
 	// The counts include resources that are being made.
 	subscriptionCount, pullPointCount, registrationCount atomic.Int64
+	holdings                                             holdings
+	paces                                                paces
+	// quotasOf is the directory that the mailboxes follow.
+	quotasOf atomic.Pointer[access.Directory]
 
 	// rerouting is held to change a route, and is taken before mu. What takes time
 	// is done under it alone, where it holds up no message.

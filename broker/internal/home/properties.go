@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/routing/filter"
@@ -19,9 +20,13 @@ import (
 const maxListedTopics = 10_000
 
 // Topics returns the declared topics, and those that have a current message in a home that answers.
+// A client sees only those that it may use.
 func (h *Home) Topics(ctx context.Context) [][]wsn.Name {
 	answers, _ := h.askAll(ctx, topicsQuestion)
-	return h.topics(answers)
+	caller := access.Of(ctx)
+	return slices.DeleteFunc(h.topics(answers), func(steps []wsn.Name) bool {
+		return caller.Role < access.ReadOnly && !caller.MayRead(steps) && !caller.MayPublish(steps)
+	})
 }
 
 var topicsQuestion = &Question{About: &Question_Topics{true}}
@@ -31,7 +36,7 @@ func (h *Home) topics(answers []*Answer) [][]wsn.Name {
 	list := slices.Clone(c.Declared())
 	for _, answer := range answers {
 		for _, name := range answer.Names {
-			if steps, err := wsn.Topic(name).Steps(); err == nil && c.Check(steps) == nil && !seen[name] && len(seen) < maxListedTopics {
+			if steps, err := wsn.Topic(name).Steps(); err == nil && c.Check(steps) == nil && !access.IsSystem(steps) && !seen[name] && len(seen) < maxListedTopics {
 				list, seen[name] = append(list, steps), true
 			}
 		}

@@ -62,7 +62,9 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 		return nil, wsn.InvalidTopicExpression.Faultf("%v", err)
 	}
 	m := &filter.Message{Topic: steps, Payload: n.Payload}
-	if access.Of(ctx) == access.System {
+	if caller := access.Of(ctx); !caller.MayPublish(steps) {
+		return nil, denied(caller, "publish", n.Topic)
+	} else if caller == access.System {
 		return m, nil
 	}
 	if registration != "" || rules.RequiresRegistration {
@@ -104,6 +106,10 @@ func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
 		if over(r.endsAt.Load(), now) || !r.system && access.IsSystem(m.Topic) {
 			continue
 		}
+		if rules.Accounts != nil && !rules.Accounts.Account(r.owner).MayRead(m.Topic) {
+			r.withheld.Add(1)
+			continue
+		}
 		if passes, err := r.filter.Passes(m, world); passes {
 			message.Mailboxes = append(message.Mailboxes, r.mailbox)
 		} else if err != nil { // neither to deliver nor to drop would be right
@@ -126,6 +132,9 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 		body := h.newBody(n)
 		body.Subscription = StoreEndpoint(n.Subscription)
 		steps, _ := n.Topic.Steps() // or it is on no topic that a rule can name
+		if owner := h.account(p.owner); !owner.MayRead(steps) {
+			return 0, denied(owner, "read", n.Topic)
+		}
 		message := &shard.Message{Mailboxes: []mailbox.ID{p.mailbox}, Priority: h.label("", n, &filter.Message{Topic: steps, Payload: n.Payload}, rules)}
 		if c.add(ctx, n, body, message); message.Once != nil { // the same key may go to several PullPoints
 			message.Once.Key = append(message.Once.Key, "\x00"+id...)
@@ -168,6 +177,9 @@ func (p *publication) add(ctx context.Context, n *soap.Notification, body *Body,
 
 func (h *Home) store(ctx context.Context, session soap.Session, c *publication) (repeats int, err error) {
 	defer c.bodies.Free()
+	if err := h.paces.charge(access.Of(ctx), len(c.Publish)); err != nil {
+		return 0, err
+	}
 	done, err := h.makeRoom(ctx, c.Lane(), int64(len(c.bodies.B)))
 	if err != nil {
 		return 0, err

@@ -63,6 +63,9 @@ func (h *Home) CreatePullPoint(ctx context.Context, request *soap.CreatePullPoin
 			return "", err
 		}
 	}
+	if err := h.mayCreatePullPoint(ctx, id); err != nil {
+		return "", err
+	}
 	if limit := h.config.Rules().MaxPullPoints; !claim(&h.pullPointCount, limit) {
 		return "", full(wsn.UnableToCreatePullPoint, limit, "PullPoints")
 	}
@@ -140,18 +143,23 @@ func (h *Home) findPullPoint(id string) *pullPoint {
 func (h *Home) addPullPoint(record *PullPoint) {
 	p := &pullPoint{id: record.Id, owner: record.Owner, mailbox: record.Mailbox, feeders: map[string]bool{}}
 	p.endsAt.Store(record.EndsAt)
+	h.holdings.add(holder{access.Owner(p.owner), "PullPoints"}, p.id, 1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.pullPoints[p.id], h.readers[p.mailbox] = p, p
 }
 
+func (h *Home) pullPointSetup(p *PullPoint) []*shard.Setup {
+	return []*shard.Setup{{
+		Mailbox: p.Mailbox, Policy: h.policyOf(p.Owner, p.LifetimesMs),
+		Tenant: &mailbox.Tenant{Owner: p.Owner, Kind: "pullpoint", Id: p.Id, Name: p.Name},
+	}}
+}
+
 // savePullPoint commits a new or changed record. The caller has its turn.
 func (h *Home) savePullPoint(record *PullPoint) error {
 	c := writeRecord(pullPointPrefix+record.Id, record, record.EndsAt)
-	c.Create = []*shard.Setup{{
-		Mailbox: record.Mailbox, Policy: policyOf(record.LifetimesMs),
-		Tenant: &mailbox.Tenant{Owner: record.Owner, Kind: "pullpoint", Id: record.Id, Name: record.Name},
-	}}
+	c.Create = h.pullPointSetup(record)
 	c.Configure = c.Create
 	if err := h.shard.Do(c); err != nil {
 		return err
@@ -189,6 +197,7 @@ func (h *Home) endPullPoint(id string) error {
 	}
 	h.mu.Unlock()
 	h.pullPointCount.Add(-1)
+	h.holdings.add(holder{access.Owner(p.owner), "PullPoints"}, id, -1)
 	return h.shard.Do(c)
 }
 

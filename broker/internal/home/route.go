@@ -79,6 +79,7 @@ func newRoute(s *Subscription) *route {
 func (h *Home) addRoute(r *route, s *Subscription) {
 	r.filed = h.expand(r.asked)
 	h.announce(r, r.filed)
+	h.holdings.add(holder{r.owner, "subscriptions"}, r.id, 1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.routes[r.id], h.readers[r.mailbox] = r, r
@@ -109,6 +110,7 @@ func (h *Home) removeRoute(s *Subscription) {
 		return
 	}
 	r.pushing.Store(false)
+	h.holdings.add(holder{r.owner, "subscriptions"}, r.id, -1)
 	h.setListening(r, false)
 	h.Exchange.Bulletin.Interest.Remove(r.filed)
 	h.mu.Lock()
@@ -121,8 +123,11 @@ func (h *Home) removeRoute(s *Subscription) {
 	}
 }
 
-// Reroute has the subscriptions to aggregates follow a catalog.
+// Reroute has the subscriptions to aggregates follow a catalog, and the mailboxes their owners' quotas.
 func (h *Home) Reroute(c *catalog.Catalog) {
+	if accounts := h.config.Rules().Accounts; h.quotasOf.Swap(accounts) != accounts {
+		_ = h.followQuotas(accounts) // or the term is over
+	}
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
 	if h.catalog == c {

@@ -80,16 +80,20 @@ func (h *Home) lastChance(s *Subscription) int64 {
 	return s.EndsAt + h.config.Rules().RenewGrace.Milliseconds()
 }
 
-// saveSubscription commits a new or changed record. The caller has its turn.
-func (h *Home) saveSubscription(s *Subscription) error {
+func (h *Home) subscriptionSetup(s *Subscription) []*shard.Setup {
 	setup := []*shard.Setup{{
-		Mailbox: s.Mailbox, Policy: policyOf(s.LifetimesMs),
+		Mailbox: s.Mailbox, Policy: h.policyOf(s.Owner, s.LifetimesMs),
 		Tenant: &mailbox.Tenant{Owner: s.Owner, Kind: "subscription", Id: s.Id, Name: s.Name},
 	}}
 	if s.ForwardTo != 0 && !s.Paused {
 		setup[0].Policy = &mailbox.Policy{ForwardTo: s.ForwardTo, Label: store.Encode(s.Label)}
 	}
-	c := writeRecord(subscriptionPrefix+s.Id, s, s.EndsAt)
+	return setup
+}
+
+// saveSubscription commits a new or changed record. The caller has its turn.
+func (h *Home) saveSubscription(s *Subscription) error {
+	c, setup := writeRecord(subscriptionPrefix+s.Id, s, s.EndsAt), h.subscriptionSetup(s)
 	c.Create, c.Configure = setup, setup
 	if err := h.shard.Do(c); err != nil {
 		return err

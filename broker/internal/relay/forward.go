@@ -34,6 +34,7 @@ func (r *Relay) there(ctx context.Context, name string, work Work) (*http.Respon
 	}
 	r.Forwarded.Inc()
 	request, answered, sent := work.There(), make(chan struct{}), make(chan struct{})
+	request = fromCaller(ctx, request)
 	go func() { // beside the reading, since a refusal may come before the end
 		defer close(sent)
 		_ = request.Write(s) // or the reading fails too

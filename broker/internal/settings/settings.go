@@ -23,7 +23,7 @@ type Values struct {
 	MaxPullPoints    int64
 	MaxRegistrations int64
 
-	RenewGrace                                            time.Duration
+	QuietAfter, RenewGrace                                time.Duration
 	RequiresRegistration, FixedTopicSet, IncludeSubtopics bool
 
 	Policy manager.Policy
@@ -79,6 +79,8 @@ var All = []Setting{
 		limit(func(v *Values, text string) (err error) { v.MaxRegistrations, err = parseCount(text); return err })},
 	{"renew-grace", "0", "`duration` for which a subscription that has expired can still be renewed",
 		func(v *Values, text string) (err error) { v.RenewGrace, err = units.ParseDuration(text); return err }},
+	{"quiet-after", "15m", "`duration` after which a registered publisher that has sent nothing is reported",
+		limit(func(v *Values, text string) (err error) { v.QuietAfter, err = units.ParseDuration(text); return err })},
 	{"requires-registration", "false", "refuse Notify from publishers that have not registered",
 		func(v *Values, text string) (err error) { v.RequiresRegistration, err = parseSwitch(text); return err }},
 	{"fixed-topic-set", "false", "allow only the topics that are declared",

@@ -26,7 +26,8 @@ type Rules struct {
 	Namespaces []*catalog.Namespace
 	Aggregates map[string]string
 	Catalog    *catalog.Catalog
-	Accounts   *access.Directory
+	// Accounts is nil while there are none.
+	Accounts *access.Directory
 	// Priorities has no rules in what RulesOf returns, since they take long to load: see EngineOf.
 	Priorities     *pde.Engine
 	PrioritiesFrom *manager.Priorities
@@ -42,17 +43,20 @@ func RulesOf(state *manager.State) (*Rules, error) {
 	for _, key := range slices.Sorted(maps.Keys(state.Definitions)) {
 		if name, ok := strings.CutPrefix(key, AggregatePrefix); ok {
 			r.Aggregates[name] = state.Definitions[key]
+		} else if strings.HasPrefix(key, access.Prefix) {
+			continue
 		} else if ns, parseErr := catalog.ParseNamespace([]byte(state.Definitions[key])); parseErr == nil {
 			r.Namespaces = append(r.Namespaces, ns)
 		} else {
 			err = errors.Join(err, parseErr)
 		}
 	}
-	var catalogErr error
+	var catalogErr, accountsErr error
 	if r.Catalog, catalogErr = catalog.New(r.Namespaces, r.Aggregates, values.FixedTopicSet); catalogErr != nil {
 		r.Catalog, _ = catalog.New(nil, nil, false)
 	}
-	return r, errors.Join(err, catalogErr)
+	r.Accounts, accountsErr = access.NewDirectory(state.Definitions, r.Catalog.Expand)
+	return r, errors.Join(err, catalogErr, accountsErr)
 }
 
 // maxDefinitionBytes bounds all definitions together.
@@ -64,16 +68,20 @@ func Check(state *manager.State, command *manager.Command) error {
 		return err
 	}
 	old, _ := Parse(state.Settings) // or the command mends them
+	hadAccounts := slices.ContainsFunc(slices.Collect(maps.Keys(state.Definitions)), func(key string) bool { return strings.HasPrefix(key, access.Prefix) })
 	state, size := state.After(command), 0
 	for key, text := range state.Definitions {
 		size += len(key) + len(text)
 	}
 	if size > maxDefinitionBytes {
-		return fmt.Errorf("the topic namespaces and aggregates would be larger than the limit of %d MiB", maxDefinitionBytes>>20)
+		return fmt.Errorf("the topic namespaces, aggregates and accounts would be larger than the limit of %d MiB", maxDefinitionBytes>>20)
 	}
 	rules, err := RulesOf(state)
 	if err != nil {
 		return err
+	}
+	if (hadAccounts || rules.Accounts != nil) && !rules.Accounts.HasAdmin() {
+		return errors.New("that would leave no admin who can sign in: the first account must be one, and the last must stay")
 	}
 	return state.Roster.CheckPaths(old.Policy, rules.Policy)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gorilla/mux"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
@@ -22,6 +23,7 @@ import (
 // Config is what the API needs of its node.
 type Config struct {
 	Relay *relay.Relay
+	Gate  *access.Gate
 	// Available says why clients should rather go to another node.
 	Available                                    func() error
 	Limits                                       soap.Limits
@@ -53,7 +55,7 @@ type API struct {
 }
 
 // Route adds the SOAP endpoints to router.
-func Route(router *mux.Router, config Config) {
+func Route(router *mux.Router, config Config) *API {
 	a := &API{config: config}
 	a.filling.limit, a.draining.limit = config.MaxBytesInFlight, config.MaxBytesInFlight
 	a.metrics = newMetrics(config.Metrics, func() int64 { return a.filling.used.Load() + a.draining.used.Load() })
@@ -67,6 +69,7 @@ func Route(router *mux.Router, config Config) {
 	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint(port{(*call).pullPoint, home.PullPointPath, smallRequest})))
 	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint(port{(*call).subscription, home.SubscriptionPath, smallRequest})))
 	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{(*call).registration, home.RegistrationPath, 0})))
+	return a
 }
 
 // smallRequest is free of charge where consumers send theirs.
@@ -115,13 +118,14 @@ func (a *API) endpoint(p port) http.HandlerFunc {
 		}
 		if !relay.Arrived(c.ctx) { // or the node that it came to counts it
 			a.metrics.observe(c.Body, status, time.Since(started))
+			c.audit(status, err)
 		}
 	}
 }
 
 // carryOut returns the body of the reply, or the whole response of another node.
 func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err error) {
-	if err := c.read(); err != nil {
+	if err := c.signIn(c.read()); err != nil {
 		return nil, nil, err
 	}
 	if _, publishes := c.Body.(*soap.Notify); publishes {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/cluster"
@@ -68,6 +69,10 @@ func (a *API) guiding(endpoint http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet || !r.URL.Query().Has(soap.GuideParameter) {
 			endpoint(w, r)
+			return
+		}
+		if err := a.config.Gate.Require(r, access.Client); err != nil {
+			(&call{API: a, ctx: r.Context(), request: r}).refuse(w, err)
 			return
 		}
 		guide, err := a.guide(r)

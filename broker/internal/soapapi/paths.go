@@ -58,24 +58,24 @@ func (a *Addresses) Complete() error {
 	return nil
 }
 
-var reservedPath = regexp.MustCompile(`^/(healthz|readyz|metrics|api/v1|wsn/(subscriptions|pullpoints|registrations))(/|$)`)
+var reservedPath = regexp.MustCompile(`^/(healthz|readyz|metrics|console|api/v1|wsn/(subscriptions|pullpoints|registrations))(/|$)`)
 
 // Normalize passes requests on with their paths as routes have them: without
 // needless slashes, and without the advertised prefix, which a proxy may or may
 // not have taken off. A redirect would not do, since it turns a POST into a GET.
-func (a *Addresses) Normalize(router *mux.Router) http.Handler {
+func (a *Addresses) Normalize(router *mux.Router, next http.Handler) http.Handler {
 	advertised, _ := url.Parse(a.Advertised)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasPrefix(r.URL.Path, "/") { // as in "OPTIONS *"
 			r.URL.Path = "/"
 		}
 		r.URL.Path = path.Clean(r.URL.Path)
-		if rest, ok := strings.CutPrefix(r.URL.Path, advertised.Path+"/"); ok && advertised.Path != "" {
+		if rest, ok := strings.CutPrefix(r.URL.Path+"/", advertised.Path+"/"); ok && advertised.Path != "" {
 			if match := new(mux.RouteMatch); !router.Match(r, match) || match.MatchErr != nil {
-				r.URL.Path = "/" + rest
+				r.URL.Path = path.Clean("/" + rest)
 			}
 		}
-		router.ServeHTTP(w, r)
+		next.ServeHTTP(w, r)
 	})
 }
 
@@ -87,9 +87,9 @@ func (a *Addresses) Base(r *http.Request) string {
 	case a.Advertised != "":
 		return a.Advertised
 	case r.Host == "": // HTTP/1.0
-		return "http://" + r.Context().Value(http.LocalAddrContextKey).(net.Addr).String()
+		return r.URL.Scheme + "://" + r.Context().Value(http.LocalAddrContextKey).(net.Addr).String()
 	}
-	return "http://" + r.Host
+	return r.URL.Scheme + "://" + r.Host
 }
 
 // described adds ?wsdl to an endpoint, which is that of a service in the WSDL.

@@ -17,10 +17,12 @@ import (
 func (c *call) refuse(w http.ResponseWriter, err error) (status int) {
 	var below httpFault
 	var fault *wsn.Fault
-	switch {
+	switch status = c.config.Gate.Status(err, c.request, w.Header()); {
 	case errors.As(err, &below):
 		fault, status = below.Fault, below.status
 	case errors.As(err, &fault):
+	case status != 0:
+		fault = &wsn.Fault{Code: wsn.Receiver, Reason: err.Error()}
 	default: // the home is busy, or between two leaders
 		fault = &wsn.Fault{Code: wsn.Receiver, Reason: err.Error(), OutcomeUnknown: errors.Is(err, cluster.ErrOutcomeUnknown)}
 		status = http.StatusServiceUnavailable

@@ -2,24 +2,42 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/belfry-mq/belfry/broker"
+	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/sdk"
 )
 
-// addURL gives a command the flag --url, and returns what makes its client.
+// addURL gives a command the flags that say where the broker is and how to sign in, and returns what makes its client.
 func addURL(cmd *cobra.Command) func(...sdk.Option) (*sdk.Client, error) {
-	url := cmd.Flags().String("url", cmp.Or(os.Getenv("BELFRY_URL"), "http://127.0.0.1:8470"),
+	flags := cmd.Flags()
+	url := flags.String("url", cmp.Or(os.Getenv("BELFRY_URL"), "http://127.0.0.1:8470"),
 		"the broker's root or its NotificationBroker endpoint; also $BELFRY_URL")
+	flags.String("bearer-file", "", "`file` with a token to sign in with; or the token in $BELFRY_TOKEN")
+	flags.String("user", "", "`account` to sign in as, with --password-file or $BELFRY_PASSWORD")
+	flags.String("password-file", "", "`file` with its password")
+	flags.String("ca", "", "`file` with the authority of the broker's certificate")
+	flags.String("cert", "", "`file` with a certificate to sign in with")
+	flags.String("key", "", "`file` with its key")
 	return func(options ...sdk.Option) (*sdk.Client, error) {
+		if _, signed := rest.TransportOf(cmp.Or(cmd.Context(), context.Background())).(*signer); !signed { // as in completion, which runs no hooks
+			if err := signIn(cmd, nil); err != nil {
+				return nil, err
+			}
+		}
 		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		return sdk.New(*url, append(options, sdk.WithLogger(log))...)
+		return sdk.New(*url, append(options, sdk.WithLogger(log), sdk.WithHTTPClient(&http.Client{Transport: rest.TransportOf(cmd.Context())}))...)
 	}
 }
 
@@ -35,9 +53,83 @@ func addRoot(cmd *cobra.Command) func() (string, error) {
 	}
 }
 
-// signIn runs before every command.
-func signIn(*cobra.Command, []string) error { return nil }
+// signIn runs before every command, and has the requests of its context carry its credentials.
+func signIn(cmd *cobra.Command, _ []string) error {
+	if cmd.Flags().Lookup("bearer-file") == nil {
+		return nil
+	}
+	given := func(flag string) string {
+		return cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv("BELFRY_"+strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))))
+	}
+	s := &signer{Transport: http.DefaultTransport.(*http.Transport).Clone()}
+	s.MaxIdleConnsPerHost = s.MaxIdleConns
+	var err error
+	if s.TLSClientConfig, err = clientTLS(given("ca"), given("cert"), given("key")); err != nil {
+		return err
+	}
+	if s.user = given("user"); s.user == "" || cmd.Flags().Changed("bearer-file") {
+		s.user = ""
+		s.secret, err = secretFrom(given("bearer-file"), "BELFRY_TOKEN")
+	} else if s.secret, err = secretFrom(given("password-file"), "BELFRY_PASSWORD"); err == nil && s.secret == "" {
+		err = errors.New("--user needs a password, in --password-file or $BELFRY_PASSWORD")
+	}
+	cmd.SetContext(rest.WithTransport(cmp.Or(cmd.Context(), context.Background()), s))
+	return err
+}
 
-func addAccess(*pflag.FlagSet, *broker.Access) {}
+func secretFrom(path, variable string) (string, error) {
+	if path == "" {
+		return strings.TrimSpace(os.Getenv(variable)), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return readSecret(file, path)
+}
 
-func accountCommands() []*cobra.Command { return nil }
+// readSecret returns the one line of a file, however an editor has saved it.
+func readSecret(r io.Reader, name string) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(asUTF8(r), 4096))
+	secret := strings.TrimSpace(string(text))
+	if err == nil && (secret == "" || strings.ContainsAny(secret, "\r\n")) {
+		err = fmt.Errorf("%s must have one line, with the secret alone", name)
+	}
+	return secret, err
+}
+
+func clientTLS(authorities, certificate, key string) (*tls.Config, error) {
+	config := new(tls.Config)
+	if authorities != "" {
+		text, err := os.ReadFile(authorities)
+		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("--ca: %w", cmp.Or(err, fmt.Errorf("%s has no certificate in PEM", authorities)))
+		}
+	}
+	if certificate != "" {
+		pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(key, certificate))
+		if err != nil {
+			return nil, fmt.Errorf("--cert and --key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// signer is a transport that signs in. Without a user, the secret is a token.
+type signer struct {
+	*http.Transport
+	user, secret string
+}
+
+func (s *signer) RoundTrip(r *http.Request) (*http.Response, error) {
+	if s.secret != "" && r.Response == nil { // and not wherever a redirect leads
+		if r = r.Clone(r.Context()); s.user != "" {
+			r.SetBasicAuth(s.user, s.secret)
+		} else {
+			r.Header.Set("Authorization", "Bearer "+s.secret)
+		}
+	}
+	return s.Transport.RoundTrip(r)
+}

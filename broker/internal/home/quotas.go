@@ -1,0 +1,130 @@
+package home
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/wsn"
+)
+
+// holdings counts each account's resources, for its quotas. The zero value is ready.
+type holdings struct {
+	mu     sync.Mutex
+	counts map[holder]int64
+	// reserved has the ids of resources that are counted, and are still being made.
+	reserved map[string]bool
+}
+
+// holder is an account, and a kind of resource.
+type holder struct {
+	owner access.Owner
+	kind  string
+}
+
+// reserve counts a resource that is about to be made, until add or the end of the request.
+func (s *holdings) reserve(ctx context.Context, who holder, id string, quota int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if quota == 0 || s.reserved[id] {
+		return nil
+	} else if s.counts[who] >= quota {
+		return wsn.AccessDenied.Faultf("the account %s has reached its quota of %d %s", who.owner, quota, who.kind)
+	}
+	s.count(who, 1)
+	s.reserved[id] = true
+	context.AfterFunc(ctx, func() { s.add(who, id, 0) })
+	return nil
+}
+
+// add counts a resource that has been made, or with -1 has ended.
+func (s *holdings) add(who holder, id string, change int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reserved[id] {
+		delete(s.reserved, id)
+		change--
+	}
+	s.count(who, change)
+}
+
+func (s *holdings) count(who holder, change int64) {
+	if s.counts == nil {
+		s.counts, s.reserved = map[holder]int64{}, map[string]bool{}
+	}
+	if s.counts[who] += change; s.counts[who] == 0 {
+		delete(s.counts, who)
+	}
+}
+
+// paces holds each account to its rate. A request is taken whole if the account is not
+// in debt, however many messages it has, and a second's worth can be saved up.
+type paces struct {
+	mu sync.Mutex
+	// paidUntil is when what an account has sent would have been, at its rate.
+	paidUntil map[access.Owner]time.Time
+}
+
+func (p *paces) charge(a *access.Account, messages int) error {
+	rate := a.Limits().MessagesPerSecond
+	if rate == 0 {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, paid := time.Now(), p.paidUntil[a.Name]
+	if paid.After(now) {
+		return fmt.Errorf("the account %s may publish %v messages a second: %w", a.Name, rate, access.ErrRate)
+	} else if saved := now.Add(-time.Second); paid.Before(saved) {
+		paid = saved
+	}
+	if p.paidUntil == nil {
+		p.paidUntil = map[access.Owner]time.Time{}
+	}
+	p.paidUntil[a.Name] = paid.Add(time.Duration(min(float64(messages)/rate, time.Hour.Seconds()) * float64(time.Second)))
+	return nil
+}
+
+// quotaPrefix begins the record of the quota that an account's mailboxes have.
+const quotaPrefix = "quota/"
+
+// followQuotas gives the mailboxes their owners' quotas, where those have changed.
+func (h *Home) followQuotas(accounts *access.Directory) error {
+	changed, records := map[string]bool{}, new(shard.Command)
+	for _, a := range accounts.All() {
+		had, quota := new(wrapperspb.Int64Value), a.Limits().MailboxQuotaBytes
+		if h.shard.Record(quotaPrefix+string(a.Name), had); had.Value != quota {
+			changed[string(a.Name)] = true
+			records.Put(quotaPrefix+string(a.Name), wrapperspb.Int64(quota))
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	for s := range shard.Records[Subscription](h.shard.Reader, subscriptionPrefix, "") {
+		if changed[s.Owner] {
+			h.reconfigure(s.Id)
+		}
+	}
+	for p := range shard.Records[PullPoint](h.shard.Reader, pullPointPrefix, "") {
+		if changed[p.Owner] {
+			h.reconfigure(p.Id)
+		}
+	}
+	return h.shard.Do(records)
+}
+
+// reconfigure can ignore an error: it ends the term, and the next begins again.
+func (h *Home) reconfigure(id string) {
+	defer h.takeTurn(id)()
+	if s := h.readSubscription(id); s != nil {
+		_ = h.shard.Do(&shard.Command{Configure: h.subscriptionSetup(s)})
+	} else if p := h.readPullPoint(id); p != nil {
+		_ = h.shard.Do(&shard.Command{Configure: h.pullPointSetup(p)})
+	}
+}
