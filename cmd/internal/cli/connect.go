@@ -29,7 +29,7 @@ func addURL(cmd *cobra.Command) func(...sdk.Option) (*sdk.Client, error) {
 	flags.String("password-file", "", "`file` with its password")
 	flags.String("ca", "", "`file` with the authority of the broker's certificate")
 	flags.String("cert", "", "`file` with a certificate to sign in with")
-	flags.String("key", "", "`file` with its key")
+	flags.String("cert-key", "", "`file` with its key")
 	return func(options ...sdk.Option) (*sdk.Client, error) {
 		if _, signed := rest.TransportOf(cmp.Or(cmd.Context(), context.Background())).(*signer); !signed { // as in completion, which runs no hooks
 			if err := signIn(cmd, nil); err != nil {
@@ -64,7 +64,7 @@ func signIn(cmd *cobra.Command, _ []string) error {
 	s := &signer{Transport: http.DefaultTransport.(*http.Transport).Clone()}
 	s.MaxIdleConnsPerHost = s.MaxIdleConns
 	var err error
-	if s.TLSClientConfig, err = clientTLS(given("ca"), given("cert"), given("key")); err != nil {
+	if s.TLSClientConfig, err = clientTLS(given("ca"), given("cert"), given("cert-key")); err != nil {
 		return err
 	}
 	if s.user = given("user"); s.user == "" || cmd.Flags().Changed("bearer-file") {
@@ -110,7 +110,7 @@ func clientTLS(authorities, certificate, key string) (*tls.Config, error) {
 	if certificate != "" {
 		pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(key, certificate))
 		if err != nil {
-			return nil, fmt.Errorf("--cert and --key: %w", err)
+			return nil, fmt.Errorf("--cert and --cert-key: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
