@@ -44,6 +44,12 @@ func (n *Node) Dead(node string) bool {
 	return dead || n.Map.Unreachable(node)
 }
 
+// Alive reports whether a node of this cluster seems so. Until it has been tried, it is neither that nor Dead.
+func (n *Node) Alive(node string) bool {
+	news, _ := n.news(node)
+	return news != nil || node == n.Network.ID
+}
+
 // Down reports whether too many of a group's voters seem dead for it to have a leader.
 func (n *Node) Down(group string) bool {
 	voters, dead := 0, 0

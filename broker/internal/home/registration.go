@@ -26,11 +26,13 @@ type Sources interface {
 
 // registration is the part of a registration that stays in memory.
 type registration struct {
-	owner, publisher string
-	topics           []topics.Expression
-	demand           bool
-	endsAt           atomic.Int64
-	ended            chan struct{}
+	id, owner, publisher string
+	topics               []topics.Expression
+	demand               bool
+	endsAt               atomic.Int64
+	ended                chan struct{}
+	// heardAt is when its publisher last sent something to this home in this term, or 0.
+	heardAt atomic.Int64
 }
 
 func (r *registration) allows(topic []wsn.Name, c *catalog.Catalog) bool {
@@ -156,12 +158,19 @@ func (h *Home) addForeignRegistration(record *Registration) (undo func()) {
 
 func (h *Home) allow(record *Registration) *registration {
 	r := &registration{
-		owner: record.Owner, demand: record.Demand, publisher: record.Publisher.GetAddress(),
+		id: record.Id, owner: record.Owner, demand: record.Demand, publisher: record.Publisher.GetAddress(),
 		topics: convert(record.Topics, storedExpression), ended: make(chan struct{}),
 	}
 	r.endsAt.Store(record.EndsAt)
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if r.publisher != "" {
+		for _, old := range h.publishers[r.publisher] {
+			if old.id == r.id { // another home has renewed it
+				r.heardAt.Store(old.heardAt.Load())
+			}
+		}
+	}
 	h.publishers[r.publisher] = append(slices.Clip(h.publishers[r.publisher]), r)
 	return r
 }

@@ -23,6 +23,8 @@ type Log struct {
 
 	mu     sync.Mutex
 	counts map[Loser]Loss
+	// untaken has at most one entry for each mailbox.
+	untaken map[Loser]Loss
 }
 
 // Loser is whose mailbox it is: a kind of thing, and its name.
@@ -31,10 +33,16 @@ type Loser struct {
 	DeadLetters bool
 }
 
-var others = Loser{Kind: "of", Name: "other mailboxes"}
+// Others stands for those that are too many to name.
+var Others = Loser{Kind: "of", Name: "other mailboxes"}
 
 // Loss counts messages by the way they went.
 type Loss struct{ Evicted, Expired, Unfit int64 }
+
+// Plus returns the sum of two.
+func (l Loss) Plus(more Loss) Loss {
+	return Loss{l.Evicted + more.Evicted, l.Expired + more.Expired, l.Unfit + more.Unfit}
+}
 
 // Add is quick.
 func (l *Log) Add(who Loser, more Loss) {
@@ -47,11 +55,23 @@ func (l *Log) Add(who Loser, more Loss) {
 	if l.counts == nil {
 		l.counts = map[Loser]Loss{}
 	}
-	if _, named := l.counts[who]; !named && len(l.counts) >= perRound {
-		who = others
+	if l.untaken == nil {
+		l.untaken = map[Loser]Loss{}
 	}
-	sum := l.counts[who]
-	l.counts[who] = Loss{sum.Evicted + more.Evicted, sum.Expired + more.Expired, sum.Unfit + more.Unfit}
+	l.untaken[who] = l.untaken[who].Plus(more)
+	if _, named := l.counts[who]; !named && len(l.counts) >= perRound {
+		who = Others
+	}
+	l.counts[who] = l.counts[who].Plus(more)
+}
+
+// Take returns what has been added since the last call, whether or not it has been logged.
+func (l *Log) Take() map[Loser]Loss {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	taken := l.untaken
+	l.untaken = nil
+	return taken
 }
 
 // flush reports whether there was anything to log.

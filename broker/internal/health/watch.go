@@ -1,0 +1,122 @@
+// Package health keeps silence from looking healthy. The leader of each shard keeps a
+// Watch, which publishes events on the system topics, and says how the shard is doing
+// when somebody asks for the overlay's status.
+package health
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/cluster/overlay"
+	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/retry"
+)
+
+const (
+	// tick is how often a watch looks.
+	tick = 500 * time.Millisecond
+	// askFor is how long another node has to answer.
+	askFor = 2 * time.Second
+	// lately is how long a loss, or a message that was withheld, stays in the status.
+	lately = 15 * time.Minute
+)
+
+var overseer = access.Overseeing(access.As(context.Background(), access.System))
+
+// Config is what a watch needs of its shard and its node.
+type Config struct {
+	Node     *overlay.Node
+	Leader   *shard.Leader
+	Exchange *exchange.Exchange
+	// These two are nil in a gateway, which publishes at the home that OwnHome names.
+	Home    *home.Home
+	Pushers *push.Pushers
+	OwnHome func() (string, error)
+	Rules   func() *settings.Rules
+}
+
+// Watch is kept over one shard, for one term.
+type Watch struct {
+	Config
+	began   time.Time
+	losses  *lossBook
+	denials denialBook
+	// quiet has the registered publishers that are so.
+	quiet atomic.Pointer[[]silence]
+	// latest is the last Checkup that was made in the background.
+	latest atomic.Pointer[Checkup]
+}
+
+// Watches has those of a node. Its zero value is ready.
+type Watches struct {
+	mu  sync.Mutex
+	all map[*Watch]bool
+}
+
+// Start keeps a watch until stop is called.
+func (ws *Watches) Start(config Config) (stop func()) {
+	w := &Watch{Config: config, began: config.Leader.Now(), losses: newLossBook()}
+	w.quiet.Store(new([]silence))
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	every := func(period time.Duration, look func(context.Context)) {
+		running.Go(func() {
+			for ok := true; ok; ok = retry.Wait(ctx, period) == nil {
+				look(ctx)
+			}
+		})
+	}
+	offer := func(service string, handle peer.Handler) {
+		stop := w.Node.Offer(w.Exchange.Name, service, handle)
+		running.Go(func() { <-ctx.Done(); stop() })
+	}
+	every(tick, w.tellLosses)
+	every(examineEvery, func(context.Context) { w.latest.Store(w.examine()) })
+	if w.Home != nil {
+		offer(eventService, peer.Answering(w.sent))
+		offer(heardService, peer.Answering(w.enquired))
+		every(tick, w.consumers().look)
+		every(tick, w.publishers().look)
+		every(2*tick, w.members().look)
+	}
+	ws.set(w, true)
+	return func() {
+		ws.set(w, false)
+		cancel()
+		running.Wait()
+	}
+}
+
+func (ws *Watches) set(w *Watch, kept bool) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.all == nil {
+		ws.all = map[*Watch]bool{}
+	}
+	if delete(ws.all, w); kept {
+		ws.all[w] = true
+	}
+}
+
+// Checkups returns those of the shards that the node leads.
+func (ws *Watches) Checkups() (checkups []*Checkup) {
+	ws.mu.Lock()
+	all := slices.Collect(maps.Keys(ws.all))
+	ws.mu.Unlock()
+	for _, w := range all {
+		if c := w.checkup(); c != nil && !w.Exchange.Ended() {
+			checkups = append(checkups, c)
+		}
+	}
+	return checkups
+}

@@ -1,0 +1,60 @@
+package home
+
+import (
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/losses"
+	"github.com/belfry-mq/belfry/store/mailbox"
+)
+
+// What the watch over a home's health needs. None of it reads a record.
+
+// Holder returns whose mailbox it is, unless that is no subscription or PullPoint.
+func (h *Home) Holder(id mailbox.ID) (who losses.Loser, ok bool) {
+	id, dead := mailbox.Origin(id)
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if r := h.readers[id]; r != nil {
+		who, ok = r.describe(), true
+	}
+	who.DeadLetters = dead
+	return who, ok
+}
+
+// Inbox returns the state of the mailbox of a subscription or a PullPoint, or nil
+// if it has ended. It also reports whether that gets messages on the system topics.
+func (h *Home) Inbox(id string) (state *mailbox.State, system bool) {
+	var box mailbox.ID
+	h.mu.RLock()
+	if r := h.routes[id]; r != nil {
+		box, system = r.mailbox, r.system
+	} else if p := h.pullPoints[id]; p != nil {
+		box = p.mailbox
+		for feeder := range p.feeders {
+			system = system || h.routes[feeder].system
+		}
+	}
+	h.mu.RUnlock()
+	return h.Mailbox(box), system
+}
+
+// Denial is a subscription that does not get what it has asked for.
+type Denial struct {
+	Subscription string
+	Owner        access.Owner
+	// Orphan says that its owner has no account.
+	Orphan   bool
+	Withheld int64
+}
+
+// Denials returns them all, in no order.
+func (h *Home) Denials() (denials []Denial) {
+	accounts := h.config.Rules().Accounts
+	h.rerouting.Lock() // which holds up no message
+	defer h.rerouting.Unlock()
+	for _, r := range h.routes {
+		if d := (Denial{r.id, r.owner, accounts.Account(r.owner).Role == access.Nobody, r.withheld.Load()}); d.Orphan || d.Withheld > 0 {
+			denials = append(denials, d)
+		}
+	}
+	return denials
+}
