@@ -2,9 +2,10 @@ export CGO_ENABLED ?= 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 LINT_VERSION := 2.12.2
+JS_TOOLS := typescript@7.1.2 @biomejs/biome@2.6.11
 FUZZ_TIME ?= 30s
 
-.PHONY: build test interop lab soak lint bench fuzz generate
+.PHONY: build test interop lab soak lint lint-console bench fuzz generate
 
 build:
 	go build ./cmd/belfry
@@ -34,6 +35,14 @@ lint:
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
 	cd cmd/belfry-lab && go vet . && golangci-lint run
+
+# The console's types, lint and format. It needs npm. FIX=1 mends what it can.
+lint-console:
+	@test "$$(cat .tools/js/installed 2>/dev/null)" = "$(JS_TOOLS)" || { mkdir -p .tools/js && \
+		npm install --prefix .tools/js --no-save --no-package-lock --no-audit --no-fund --ignore-scripts $(JS_TOOLS) && \
+		echo "$(JS_TOOLS)" >.tools/js/installed; }
+	cd broker/internal/console && $(CURDIR)/.tools/js/node_modules/.bin/biome check --error-on-warnings $(if $(FIX),--write)
+	.tools/js/node_modules/.bin/tsc -p broker/internal/console
 
 bench:
 	go test -run '^$$' -bench . -p 1 ./...

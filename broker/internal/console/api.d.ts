@@ -1,0 +1,144 @@
+// What the console reads of the admin API's documents. Only tsc uses this file.
+
+type Role = "client" | "read-only" | "admin";
+type Kind = "subscriptions" | "pullpoints";
+
+interface Account {
+  name: string;
+  role: Role;
+  accounts: boolean;
+}
+
+interface List<T> {
+  items: T[];
+  next?: string;
+}
+
+interface Status {
+  ok: boolean;
+  version: string;
+  problems: Problem[] | null;
+  counts: Record<"clusters" | "nodes" | "nodes_alive" | "subscriptions" | "pullpoints" | "backlog" | "dead_letters", number>;
+}
+
+interface Problem {
+  severity: "error" | "warning";
+  what: string;
+  advice?: string;
+  resource?: string;
+}
+
+interface Stats {
+  at: string;
+  total: ShardStats;
+  classes: string[];
+  published_by_node: Record<string, number>;
+  shards: Record<string, ShardStats>;
+  silent_nodes: string[];
+}
+
+interface ShardStats {
+  delivered: number;
+  dead_lettered: number;
+  expired: number;
+  evicted: number;
+  classes: Record<string, { on_time: number; late: number; lost: number; waiting: number } | undefined>;
+}
+
+interface Topology {
+  settled: boolean;
+  manager: Shard;
+  clusters: Cluster[];
+}
+
+interface Cluster {
+  name: string;
+  head: string;
+  routing: string;
+  lost?: boolean;
+  nodes: Member[];
+  shards: Shard[];
+  paths?: Path[];
+}
+
+interface Member {
+  name: string;
+  url: string;
+  roles: string[];
+  alive: boolean;
+  draining: boolean;
+  leaving: boolean;
+  disk_full: boolean;
+  requests_per_second: number;
+}
+
+interface Shard {
+  name: string;
+  kind: string;
+  leader: string;
+  settled: boolean;
+  degraded: boolean;
+  problem?: string;
+  replicas: { node: string; voter: boolean; caught_up: boolean }[] | null;
+  links?: { to: string; backlog: number }[];
+}
+
+interface Path {
+  to: string;
+  reachable: boolean;
+  via: string[];
+  state: string;
+  round_trip_ms: number;
+  loss: number;
+  bytes_per_second: number;
+}
+
+// A subscription or a PullPoint. Only the first has a consumer, and what follows it.
+interface Mailbox {
+  id: string;
+  name?: string;
+  owner: string;
+  address?: string;
+  created_at: string;
+  ends_at?: string;
+  backlog: number;
+  backlog_bytes: number;
+  oldest_at?: string;
+  delivered: number;
+  late: number;
+  expired: number;
+  evicted: number;
+  dead_letters?: number;
+  trouble?: string;
+
+  consumer?: string;
+  pullpoint?: string;
+  format?: string;
+  topics?: string[];
+  filters?: string[];
+  paused?: boolean;
+  failures?: number;
+  failing_since?: string;
+  next_retry_at?: string;
+  last_error?: string;
+  withheld?: number;
+}
+
+// One that waits, or a dead letter. It has no payload for an account that may not read its topic.
+interface Message {
+  id: string;
+  topic?: string;
+  class?: string;
+  payload?: string;
+  stored_at?: string;
+  rejected_at?: string;
+  reason?: string;
+}
+
+interface CloudEvent {
+  id: string;
+  type: string;
+  subject?: string;
+  time?: string;
+  data?: unknown;
+}

@@ -1,0 +1,68 @@
+// Everybody who has dead letters, and the letters of one of them.
+
+import { get } from "../api.js";
+import { h, redraw } from "../dom.js";
+import { Feed } from "../feed.js";
+import { count } from "../format.js";
+import { deadLetters } from "../parts/deadletters.js";
+import { badge, heading } from "../parts/layout.js";
+import { nameOf, nouns } from "../parts/mailbox.js";
+import { empty, loaded } from "../parts/states.js";
+
+/** @typedef {Mailbox & {kind: Kind, path: string}} Holder */
+
+/** @param {Kind} kind @returns {Promise<Holder[]>} */
+async function holdersOf(kind) {
+  /** @type {List<Mailbox>} */
+  const { items } = await get(`/${kind}?sort=trouble&limit=1000`);
+  return items.filter((m) => m.dead_letters).map((m) => ({ ...m, kind, path: `/${kind}/${m.id}` }));
+}
+
+export function deadLettersPage() {
+  /** @type {{path: string, letters: ReturnType<typeof deadLetters>} | undefined} */
+  let chosen;
+  /** @type {Feed<Holder[]>} */
+  const feed = new Feed(async () => {
+    const all = await Promise.all([holdersOf("subscriptions"), holdersOf("pullpoints")]);
+    return all.flat().sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
+  }, 5000);
+
+  /** @param {string} path */
+  function choose(path) {
+    if (chosen?.path !== path) {
+      chosen?.letters.leave();
+      chosen = { path, letters: deadLetters(path, () => feed.refresh()) };
+      redraw();
+    }
+    return chosen.letters;
+  }
+
+  /** @param {Holder[]} holders */
+  function both(holders) {
+    const current = holders.find((m) => m.path === chosen?.path) ?? holders.at(0);
+    if (!current)
+      return h("div.card", {}, empty("ok", "No dead letters", "A message that a consumer rejects is kept, and shown here."));
+    const buttons = holders.map((m) =>
+      h(
+        "button.quiet",
+        { key: m.path, "aria-pressed": String(m === current), onclick: () => choose(m.path) },
+        h("span", {}, h("strong", {}, nameOf(m)), h("small.below", {}, m.consumer ?? nouns[m.kind])),
+        badge("warning", count(m.dead_letters)),
+      ),
+    );
+    return h(
+      "div.split",
+      {},
+      h("div.card.holders", { role: "group", "aria-label": "Whose dead letters" }, buttons),
+      h("div", { key: current.path }, choose(current.path).view(h("a", { href: `#${current.path}` }, nameOf(current)))),
+    );
+  }
+
+  return {
+    view: () => [heading("Dead letters", "Messages that consumers have rejected, and why."), loaded(feed, both)],
+    leave() {
+      feed.stop();
+      chosen?.letters.leave();
+    },
+  };
+}
