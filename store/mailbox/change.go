@@ -124,6 +124,13 @@ func (c *Change) Drop(id ID) {
 // Tidy lets a mailbox catch up with its policy, as every change to it does.
 func (c *Change) Tidy(id ID) { c.touch(id) }
 
+// Excuse has a mailbox's wait for its reader begin anew.
+func (c *Change) Excuse(id ID) {
+	if b := c.open(id); b != nil {
+		b.WaitingSince = c.now
+	}
+}
+
 // Message is what is appended to mailboxes.
 type Message struct {
 	Priority    Priority
@@ -190,6 +197,7 @@ func (c *Change) Acknowledge(id ID, first Position, count uint64) {
 	if b == nil {
 		return
 	}
+	b.WaitingSince = c.now
 	if taken := c.takeSpan(b, first, count); !b.Policy.GetTransit() {
 		c.countDelivered(b, first.Priority, taken)
 	}
@@ -201,6 +209,7 @@ func (c *Change) Reject(id ID, first Position, count uint64, reason string) {
 	if b == nil {
 		return
 	}
+	b.WaitingSince = c.now
 	for _, item := range c.takeSpan(b, first, count) {
 		c.bury(b, first.Priority, item, reason)
 	}
@@ -209,7 +218,7 @@ func (c *Change) Reject(id ID, first Position, count uint64, reason string) {
 // AppendDead adds a message straight to a mailbox's dead letters.
 func (c *Change) AppendDead(id ID, m Message, reason string) {
 	if b := c.open(id); b != nil {
-		c.bury(b, m.Priority, &Item{Parts: m.Parts}, reason)
+		c.bury(b, m.Priority, &Item{Parts: m.Parts, PublishedAt: m.PublishedAt}, reason)
 		c.effort++
 	}
 }

@@ -71,7 +71,7 @@ func (c *Change) take(b *box, lane *Lane, from, to uint64, want func(*Item) bool
 
 func (c *Change) account(b *box, lane *Lane, count, bytes int64) {
 	if b.Bytes == 0 {
-		c.set.filled[b.id] = b.State
+		c.set.filled[b.id], b.WaitingSince = b.State, c.now
 	}
 	lane.Count += count
 	if b.Bytes += bytes; b.Bytes == 0 {

@@ -466,7 +466,10 @@ type Tally struct {
 	// Still waiting when their mailbox was dropped.
 	Discarded int64 `protobuf:"varint,5,opt,name=discarded,proto3" json:"discarded,omitempty"`
 	// Those of delivered that had passed their deadline.
-	Late          int64 `protobuf:"varint,6,opt,name=late,proto3" json:"late,omitempty"`
+	Late int64 `protobuf:"varint,6,opt,name=late,proto3" json:"late,omitempty"`
+	// Those of dead_lettered that were put back, and so leave once more, and those that somebody has removed.
+	Resent        int64 `protobuf:"varint,7,opt,name=resent,proto3" json:"resent,omitempty"`
+	Purged        int64 `protobuf:"varint,8,opt,name=purged,proto3" json:"purged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,6 +542,20 @@ func (x *Tally) GetDiscarded() int64 {
 func (x *Tally) GetLate() int64 {
 	if x != nil {
 		return x.Late
+	}
+	return 0
+}
+
+func (x *Tally) GetResent() int64 {
+	if x != nil {
+		return x.Resent
+	}
+	return 0
+}
+
+func (x *Tally) GetPurged() int64 {
+	if x != nil {
+		return x.Purged
 	}
 	return 0
 }
@@ -810,7 +827,9 @@ type State struct {
 	// A dropped mailbox is gone for everyone, and lingers until it is emptied.
 	Dropped bool `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	// Absent unless it has a Tenant.
-	Meter         *Meter `protobuf:"bytes,7,opt,name=meter,proto3" json:"meter,omitempty"`
+	Meter *Meter `protobuf:"bytes,7,opt,name=meter,proto3" json:"meter,omitempty"`
+	// While it holds items: since when it has done so without its reader settling any.
+	WaitingSince  int64 `protobuf:"varint,8,opt,name=waiting_since,json=waitingSince,proto3" json:"waiting_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +911,13 @@ func (x *State) GetMeter() *Meter {
 		return x.Meter
 	}
 	return nil
+}
+
+func (x *State) GetWaitingSince() int64 {
+	if x != nil {
+		return x.WaitingSince
+	}
+	return 0
 }
 
 // Summary is what all mailboxes of a shard share.
@@ -1063,14 +1089,16 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x05count\x18\x04 \x01(\x03R\x05count\x12$\n" +
 	"\x0ehead_stored_at\x18\x05 \x01(\x03R\fheadStoredAt\x12\x12\n" +
 	"\x04ends\x18\x06 \x03(\x04R\x04ends\x12\x18\n" +
-	"\aarrived\x18\a \x01(\x03R\aarrived\"\xb0\x01\n" +
+	"\aarrived\x18\a \x01(\x03R\aarrived\"\xe0\x01\n" +
 	"\x05Tally\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\x03R\tdelivered\x12#\n" +
 	"\rdead_lettered\x18\x02 \x01(\x03R\fdeadLettered\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\x03R\aexpired\x12\x18\n" +
 	"\aevicted\x18\x04 \x01(\x03R\aevicted\x12\x1c\n" +
 	"\tdiscarded\x18\x05 \x01(\x03R\tdiscarded\x12\x12\n" +
-	"\x04late\x18\x06 \x01(\x03R\x04late\"b\n" +
+	"\x04late\x18\x06 \x01(\x03R\x04late\x12\x16\n" +
+	"\x06resent\x18\a \x01(\x03R\x06resent\x12\x16\n" +
+	"\x06purged\x18\b \x01(\x03R\x06purged\"b\n" +
 	"\x05Score\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x03R\awaiting\x12\x17\n" +
 	"\aon_time\x18\x02 \x01(\x03R\x06onTime\x12\x12\n" +
@@ -1087,7 +1115,7 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\aReading\x12+\n" +
 	"\x05meter\x18\x01 \x01(\v2\x15.belfry.mailbox.MeterR\x05meter\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12.\n" +
-	"\x06tenant\x18\x03 \x01(\v2\x16.belfry.mailbox.TenantR\x06tenant\"\x90\x02\n" +
+	"\x06tenant\x18\x03 \x01(\v2\x16.belfry.mailbox.TenantR\x06tenant\"\xb5\x02\n" +
 	"\x05State\x12.\n" +
 	"\x06policy\x18\x01 \x01(\v2\x16.belfry.mailbox.PolicyR\x06policy\x12*\n" +
 	"\x05lanes\x18\x02 \x03(\v2\x14.belfry.mailbox.LaneR\x05lanes\x12\x14\n" +
@@ -1095,7 +1123,8 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x05tally\x18\x04 \x01(\v2\x15.belfry.mailbox.TallyR\x05tally\x12!\n" +
 	"\fdead_letters\x18\x05 \x01(\x04R\vdeadLetters\x12\x18\n" +
 	"\adropped\x18\x06 \x01(\bR\adropped\x12+\n" +
-	"\x05meter\x18\a \x01(\v2\x15.belfry.mailbox.MeterR\x05meter\"\xd9\x02\n" +
+	"\x05meter\x18\a \x01(\v2\x15.belfry.mailbox.MeterR\x05meter\x12#\n" +
+	"\rwaiting_since\x18\b \x01(\x03R\fwaitingSince\"\xd9\x02\n" +
 	"\aSummary\x12\x17\n" +
 	"\alast_id\x18\x01 \x01(\x04R\x06lastId\x12.\n" +
 	"\x06limits\x18\x02 \x01(\v2\x16.belfry.mailbox.LimitsR\x06limits\x12\x14\n" +

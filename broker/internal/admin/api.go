@@ -3,7 +3,10 @@ package admin
 
 import (
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gorilla/mux"
@@ -58,14 +61,6 @@ func Route(router *mux.Router, config Config) {
 	})
 }
 
-func (a api) index(*http.Request) (any, error) {
-	links := map[string]string{}
-	for _, name := range []string{"settings", "subscriptions", "pullpoints", "registrations", "topics", "topic-namespaces", "aggregates", "priorities", "usage", "topology"} {
-		links[name] = root + "/" + name
-	}
-	return map[string]any{"name": "belfry", "version": a.Version, "links": links}, nil
-}
-
 // handler returns what is to be sent as JSON, or else an http.Handler that sends something else.
 type handler func(*http.Request) (any, error)
 
@@ -74,9 +69,7 @@ type methods map[string]handler
 func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	handle := m[r.Method]
 	if handle == nil {
-		for method := range m {
-			w.Header().Add("Allow", method)
-		}
+		w.Header().Set("Allow", strings.Join(slices.Sorted(maps.Keys(m)), ", "))
 		reply(w, nil, problemf(http.StatusMethodNotAllowed, "%.20s is not allowed here", r.Method))
 		return
 	}

@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gorilla/mux"
-
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/priority"
@@ -20,8 +18,10 @@ import (
 
 const maxWatch = time.Minute
 
+var watchQuery = map[string]string{"for": "How long to watch: 10s unless set, and up to 1m."}
+
 func (a api) subscriptionLoad(h *home.Home, r *http.Request) (any, error) {
-	s, err := h.Subscription(r.Context(), mux.Vars(r)["id"])
+	s, err := subscriptionOf(h, r)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (a api) subscriptionLoad(h *home.Home, r *http.Request) (any, error) {
 }
 
 func pullPointLoad(h *home.Home, r *http.Request) (any, error) {
-	p, err := h.PullPoint(r.Context(), mux.Vars(r)["id"])
+	p, err := pullPointOf(h, r)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (a api) removeNode(r *http.Request) (any, error) {
 }
 
 func forced(r *http.Request) bool {
-	force, _ := strconv.ParseBool(r.FormValue("force"))
+	force, _ := strconv.ParseBool(param(r, "force"))
 	return force
 }
 

@@ -2,40 +2,45 @@ package admin
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/gorilla/mux"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/resource"
+	"github.com/belfry-mq/belfry/broker/rest"
 )
 
-type registration struct {
-	ID        string     `json:"id"`
-	Owner     string     `json:"owner"`
-	CreatedAt time.Time  `json:"created_at"`
-	EndsAt    time.Time  `json:"ends_at,omitzero"`
-	Publisher string     `json:"publisher,omitempty"`
-	Topics    []string   `json:"topics,omitempty"`
-	Demand    bool       `json:"demand"`
-	Upstreams []upstream `json:"upstreams,omitempty"`
+func (a api) registrationRoutes() []route {
+	return []route{{
+		method: http.MethodGet, path: "/registrations", needs: access.Client, handle: fromAllHomes[resource.Registration](a, a.registrations),
+		about: "List the publishers' registrations.", gives: rest.Page[resource.Registration]{},
+		query: paged(map[string]string{"owner": aboutOwner, "home": aboutHome}),
+	}, {
+		method: http.MethodGet, path: "/registrations/{id}", needs: access.Client, handle: a.atHome(a.registration),
+		about: "Show a registration, and the broker's subscriptions at its publisher.", gives: resource.Registration{},
+	}, {
+		method: http.MethodDelete, path: "/registrations/{id}", needs: access.Client, handle: a.atHome(destroyRegistration),
+		about: "End a registration.", gives: struct{}{},
+	}}
 }
 
-type upstream struct {
-	State     string `json:"state"`
-	LastError string `json:"last_error,omitempty"`
-}
-
-func (a api) describeRegistration(r *home.Registration) any {
-	result := registration{r.Id, r.Owner, shard.Time(r.CreatedAt), shard.Time(r.EndsAt), r.Publisher.GetAddress(), r.Topics, r.Demand, nil}
+func (a api) describeRegistration(r *home.Registration) resource.Registration {
+	result := resource.Registration{
+		ID: r.Id, Address: r.Address, Owner: r.Owner, CreatedAt: shard.Time(r.CreatedAt), EndsAt: shard.Time(r.EndsAt),
+		Publisher: r.Publisher.GetAddress(), Topics: r.Topics, Demand: r.Demand,
+	}
 	for _, status := range a.Upstreams(r) {
-		result.Upstreams = append(result.Upstreams, upstream{status.State, status.Cause})
+		result.Upstreams = append(result.Upstreams, resource.Upstream{State: status.State, LastError: status.Cause})
 	}
 	return result
 }
 
 func (a api) registrations(h *home.Home, r *http.Request) (any, error) {
-	return list(r, h.Registrations(r.Context(), r.FormValue("after")), a.describeRegistration)
+	owner := param(r, "owner")
+	records := where(h.Registrations(r.Context(), param(r, "after")), func(found *home.Registration) bool { return owner == "" || owner == found.Owner })
+	return firstPage(r, described(records, a.describeRegistration), func(found resource.Registration) string { return found.ID })
 }
 
 func (a api) registration(h *home.Home, r *http.Request) (any, error) {

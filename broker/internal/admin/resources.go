@@ -2,41 +2,18 @@ package admin
 
 import (
 	"cmp"
-	"iter"
+	"maps"
 	"net/http"
-	"slices"
 	"time"
-
-	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 
-// resource is what subscriptions and PullPoints have in common.
-type resource struct {
-	ID        string    `json:"id"`
-	Name      string    `json:"name,omitempty"`
-	Owner     string    `json:"owner"`
-	CreatedAt time.Time `json:"created_at"`
-	EndsAt    time.Time `json:"ends_at,omitzero"`
-
-	Backlog      int64     `json:"backlog"`
-	BacklogBytes int64     `json:"backlog_bytes"`
-	OldestAt     time.Time `json:"oldest_at,omitzero"`
-	Delivered    int64     `json:"delivered"`
-	Late         int64     `json:"late"`
-	DeadLettered int64     `json:"dead_lettered"`
-	Expired      int64     `json:"expired"`
-	Evicted      int64     `json:"evicted"`
-
-	BacklogByClass map[string]int64 `json:"backlog_by_class,omitempty"`
-	// Lifetimes has its own, where "*" is the other classes.
-	Lifetimes map[string]float64 `json:"message_lifetime_seconds,omitempty"`
-}
-
+// record is that of a subscription or a PullPoint.
 type record interface {
 	GetId() string
 	GetName() string
@@ -47,7 +24,7 @@ type record interface {
 	GetLifetimesMs() map[string]int64
 }
 
-func describe(h *home.Home, r record) resource {
+func describeMailbox(h *home.Home, r record, address string) resource.Mailbox {
 	state := h.Mailbox(r.GetMailbox())
 	tally, backlogs, lifetimes := state.GetTally(), map[string]int64{}, map[string]float64{}
 	for _, lane := range state.GetLanes() {
@@ -58,76 +35,86 @@ func describe(h *home.Home, r record) resource {
 	for class, ms := range r.GetLifetimesMs() {
 		lifetimes[cmp.Or(class, "*")] = float64(ms) / 1000
 	}
-	return resource{
-		ID: r.GetId(), Name: r.GetName(), Owner: r.GetOwner(),
-		CreatedAt: shard.Time(r.GetCreatedAt()), EndsAt: shard.Time(r.GetEndsAt()),
-		Backlog: state.Count(), BacklogBytes: state.GetBytes(), OldestAt: shard.Time(state.OldestAt()),
-		Delivered: tally.GetDelivered(), DeadLettered: tally.GetDeadLettered(), Expired: tally.GetExpired(), Evicted: tally.GetEvicted(),
-		Late: tally.GetLate(), BacklogByClass: backlogs, Lifetimes: lifetimes,
+	return resource.Mailbox{
+		ID: r.GetId(), Name: r.GetName(), Address: address, Owner: r.GetOwner(),
+		CreatedAt: shard.Time(r.GetCreatedAt()), EndsAt: shard.Time(r.GetEndsAt()), Lifetimes: lifetimes,
+		Backlog: state.Count(), BacklogBytes: state.GetBytes(), BacklogByClass: backlogs,
+		OldestAt: shard.Time(state.OldestAt()), WaitingSince: waitingSince(state), DeadLetters: h.Mailbox(state.GetDeadLetters()).Count(),
+		Delivered: tally.GetDelivered(), Late: tally.GetLate(), DeadLettered: tally.GetDeadLettered(),
+		Expired: tally.GetExpired(), Evicted: tally.GetEvicted(), Resent: tally.GetResent(), Purged: tally.GetPurged(),
 	}
 }
 
-type subscription struct {
-	resource
-	Consumer  string   `json:"consumer"`
-	PullPoint string   `json:"pullpoint,omitempty"`
-	Topics    []string `json:"topics,omitempty"`
-	Subtopics bool     `json:"include_subtopics,omitempty"`
-	Filters   []string `json:"filters,omitempty"`
-	Paused    bool     `json:"paused"`
-	Failures  int      `json:"failures"`
-	LastError string   `json:"last_error,omitempty"`
-	Unreached []string `json:"unreached,omitempty"`
+func waitingSince(state *mailbox.State) time.Time {
+	if state.Count() == 0 {
+		return time.Time{}
+	}
+	return shard.Time(state.WaitingSince)
 }
 
-func (a api) describeSubscription(h *home.Home, s *home.Subscription) any {
+func (a api) describePullPoint(h *home.Home, r *http.Request, p *home.PullPoint) resource.PullPoint {
+	d := resource.PullPoint{Mailbox: describeMailbox(h, p, a.Base(r)+home.PullPointPath+p.Id)}
+	switch {
+	case longAgo(h, d.WaitingSince, tolerableWait):
+		d.Trouble = resource.Unread
+	case d.DeadLetters > 0:
+		d.Trouble = resource.DeadLetters
+	case longAgo(h, d.OldestAt, tolerableWait):
+		d.Trouble = resource.Behind
+	}
+	return d
+}
+
+func (a api) describeSubscription(h *home.Home, s *home.Subscription) resource.Subscription {
 	var trouble push.Trouble
 	if pushers := a.Pushers(s.Id); pushers != nil {
 		trouble = pushers.Trouble(s.Id)
 	}
-	var filters []string
+	d := resource.Subscription{
+		Mailbox: describeMailbox(h, s, s.Label.Address), Paused: s.Paused,
+		Consumer: s.Consumer.Address, PullPoint: s.Terms.GetPullPoint(), Format: resource.SOAP, Raw: s.Terms.Raw,
+		Topics: s.Terms.Topics, Subtopics: s.Terms.Subtopics, Namespaces: map[string]string{},
+		Failures: trouble.Failures, LastError: trouble.Cause, FailingSince: trouble.Since.UTC(), NextRetryAt: trouble.NextTry.UTC(),
+		Withheld: h.Withheld(s.Id), Unreached: h.Unreached(s.Id),
+	}
+	if s.Terms.CloudEvents {
+		d.Format = resource.CloudEvents
+	}
 	for _, q := range s.Terms.Queries {
-		filters = append(filters, q.Text)
+		d.Filters = append(d.Filters, q.Text)
+		maps.Copy(d.Namespaces, q.Namespaces)
 	}
-	return subscription{
-		describe(h, s), s.Consumer.Address, s.Terms.GetPullPoint(), s.Terms.Topics, s.Terms.Subtopics, filters, s.Paused, trouble.Failures, trouble.Cause,
-		h.Unreached(s.Id),
+	d.Trouble = troubleOf(h, s, d)
+	return d
+}
+
+// tolerableWait is how long a message can wait before that is trouble.
+const tolerableWait = time.Minute
+
+func longAgo(h *home.Home, t time.Time, long time.Duration) bool {
+	return !t.IsZero() && h.Now().Sub(t) > long
+}
+
+// awaited returns the mailbox from which a subscription's consumer takes messages.
+func awaited(s *home.Subscription) mailbox.ID { return cmp.Or(s.ForwardTo, s.Mailbox) }
+
+func troubleOf(h *home.Home, s *home.Subscription, d resource.Subscription) resource.Trouble {
+	state := h.Mailbox(awaited(s))
+	switch {
+	case d.Failures > 0 && !d.Paused:
+		return resource.Failing
+	case longAgo(h, waitingSince(state), tolerableWait) && !d.Paused:
+		return resource.Unread
+	case len(d.Unreached) > 0:
+		return resource.Unconfirmed
+	case d.DeadLetters > 0 || h.Mailbox(state.GetDeadLetters()).Count() > 0:
+		return resource.DeadLetters
+	case d.Withheld > 0:
+		return resource.Withheld
+	case d.Paused:
+		return resource.Paused
+	case longAgo(h, shard.Time(state.OldestAt()), tolerableWait):
+		return resource.Behind
 	}
-}
-
-func (a api) subscriptions(h *home.Home, r *http.Request) (any, error) {
-	return list(r, h.Subscriptions(r.Context(), r.FormValue("after")), func(s *home.Subscription) any { return a.describeSubscription(h, s) })
-}
-
-func (a api) subscription(h *home.Home, r *http.Request) (any, error) {
-	s, err := h.Subscription(r.Context(), mux.Vars(r)["id"])
-	if err != nil {
-		return nil, err
-	}
-	return a.describeSubscription(h, s), nil
-}
-
-func pullPoints(h *home.Home, r *http.Request) (any, error) {
-	return list(r, h.PullPoints(r.Context(), r.FormValue("after")), func(p *home.PullPoint) any { return describe(h, p) })
-}
-
-func pullPoint(h *home.Home, r *http.Request) (any, error) {
-	p, err := h.PullPoint(r.Context(), mux.Vars(r)["id"])
-	if err != nil {
-		return nil, err
-	}
-	return describe(h, p), nil
-}
-
-func unsubscribe(h *home.Home, r *http.Request) (any, error) {
-	return struct{}{}, h.Unsubscribe(r.Context(), mux.Vars(r)["id"])
-}
-
-func destroyPullPoint(h *home.Home, r *http.Request) (any, error) {
-	return struct{}{}, h.DestroyPullPoint(r.Context(), mux.Vars(r)["id"])
-}
-
-func list[R interface{ GetId() string }](r *http.Request, records iter.Seq[R], describe func(R) any) (any, error) {
-	found, err := firstPage(r, records, R.GetId)
-	return page{Items: append([]any{}, slices.Collect(described(slices.Values(found.Items), describe))...), Next: found.Next}, err
+	return ""
 }

@@ -3,9 +3,12 @@ package admin
 import (
 	"net/http"
 	"slices"
+	"strings"
+
+	"github.com/belfry-mq/belfry/broker/priority"
+	"github.com/belfry-mq/belfry/broker/usage"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/cluster/manager"
 )
 
 // route is one operation of the API. The router and the OpenAPI document are both made of these.
@@ -19,7 +22,7 @@ type route struct {
 	unaudited bool
 
 	about string
-	// query has the meaning of each parameter.
+	// query has the meaning of each parameter, after "Required: " if it is, or "true: " for a switch.
 	query map[string]string
 	// takes and gives are values of the types that go as JSON, or else a media.
 	takes, gives any
@@ -30,45 +33,61 @@ type route struct {
 // media is the type of a body that is not JSON.
 type media string
 
+// routes must have a literal path before one with a parameter in its place.
 func (a api) routes() []route {
-	return slices.Concat(a.operatorRoutes(), a.accountRoutes(), a.messagingRoutes(), a.healthRoutes(), a.statsRoutes(), a.backupRoutes())
+	return slices.Concat(a.indexRoutes(), a.subscriptionRoutes(), a.pullPointRoutes(), a.registrationRoutes(),
+		a.topicRoutes(), a.ruleRoutes(), a.overlayRoutes(), a.disasterRoutes(),
+		a.accountRoutes(), a.messagingRoutes(), a.healthRoutes(), a.statsRoutes(), a.backupRoutes())
 }
 
-func (a api) operatorRoutes() []route {
-	return []route{
-		{method: http.MethodGet, path: "", needs: access.Client, handle: a.index},
-		{method: http.MethodGet, path: "/settings", needs: access.ReadOnly, handle: a.settings},
-		{method: http.MethodPatch, path: "/settings", needs: access.Admin, handle: a.changeSettings},
-		{method: http.MethodGet, path: "/subscriptions", needs: access.Client, handle: fromAllHomes[any](a, a.subscriptions)},
-		{method: http.MethodGet, path: "/subscriptions/{id}", needs: access.Client, handle: a.atHome(a.subscription)},
-		{method: http.MethodDelete, path: "/subscriptions/{id}", needs: access.Client, handle: a.atHome(unsubscribe)},
-		{method: http.MethodGet, path: "/subscriptions/{id}/dead-letters", needs: access.Client, handle: a.atHome(subscriptionDeadLetters)},
-		{method: http.MethodGet, path: "/subscriptions/{id}/load", needs: access.Client, handle: a.atHome(a.subscriptionLoad)},
-		{method: http.MethodGet, path: "/pullpoints", needs: access.Client, handle: fromAllHomes[any](a, pullPoints)},
-		{method: http.MethodGet, path: "/pullpoints/{id}", needs: access.Client, handle: a.atHome(pullPoint)},
-		{method: http.MethodDelete, path: "/pullpoints/{id}", needs: access.Client, handle: a.atHome(destroyPullPoint)},
-		{method: http.MethodGet, path: "/pullpoints/{id}/dead-letters", needs: access.Client, handle: a.atHome(pullPointDeadLetters)},
-		{method: http.MethodGet, path: "/pullpoints/{id}/load", needs: access.Client, handle: a.atHome(pullPointLoad)},
-		{method: http.MethodGet, path: "/registrations", needs: access.Client, handle: fromAllHomes[any](a, a.registrations)},
-		{method: http.MethodGet, path: "/registrations/{id}", needs: access.Client, handle: a.atHome(a.registration)},
-		{method: http.MethodDelete, path: "/registrations/{id}", needs: access.Client, handle: a.atHome(destroyRegistration)},
-		{method: http.MethodGet, path: "/topics", needs: access.Client, handle: a.atHome(listTopics)},
-		{method: http.MethodGet, path: "/topic-namespaces", needs: access.ReadOnly, handle: a.namespaces},
-		{method: http.MethodPost, path: "/topic-namespaces", needs: access.Admin, handle: a.loadNamespace},
-		{method: http.MethodDelete, path: "/topic-namespaces", needs: access.Admin, handle: a.removeNamespace},
-		{method: http.MethodGet, path: "/aggregates", needs: access.ReadOnly, handle: a.aggregates},
-		{method: http.MethodPatch, path: "/aggregates", needs: access.Admin, handle: a.changeAggregates},
-		{method: http.MethodGet, path: "/priorities", needs: access.ReadOnly, handle: a.priorities},
-		{method: http.MethodPut, path: "/priorities", needs: access.Admin, handle: a.storePriorities},
-		{method: http.MethodDelete, path: "/priorities", needs: access.Admin, handle: a.clearPriorities},
-		{method: http.MethodGet, path: "/usage", needs: access.ReadOnly, handle: a.usage},
-		{method: http.MethodGet, path: "/topology", needs: access.ReadOnly, handle: a.topology},
-		{method: http.MethodDelete, path: "/nodes/{name}", needs: access.Admin, handle: a.removeNode},
-		{method: http.MethodPost, path: "/nodes/{name}/drain", needs: access.Admin, handle: a.ordering(manager.Verb_VERB_DRAIN)},
-		{method: http.MethodPost, path: "/nodes/{name}/resume", needs: access.Admin, handle: a.ordering(manager.Verb_VERB_RESUME)},
-		{method: http.MethodPost, path: "/clusters/{name}/lose", needs: access.Admin, handle: a.loseCluster},
-		{method: http.MethodPost, path: "/shards/{name}/salvage", needs: access.Admin, handle: a.salvage},
-		{method: http.MethodPost, path: "/manager/recover", needs: access.Admin, handle: a.recoverManager},
-		{method: http.MethodGet, path: "/trace", needs: access.ReadOnly, handle: a.trace},
+func (a api) indexRoutes() []route {
+	return []route{{
+		method: http.MethodGet, path: "", needs: access.Client, handle: a.index,
+		about: "Show the version, and what there is to GET.", gives: index{},
+	}, {
+		method: http.MethodGet, path: "/openapi.json", needs: access.Client, handle: a.openAPI,
+		about: "Describe this API.", gives: object{},
+	}}
+}
+
+type index struct {
+	Name    string            `json:"name"`
+	Version string            `json:"version"`
+	Links   map[string]string `json:"links"`
+}
+
+func (a api) index(*http.Request) (any, error) {
+	links := map[string]string{}
+	for _, route := range a.routes() {
+		if route.method == http.MethodGet && strings.Count(route.path, "/") == 1 {
+			links[route.path[1:]] = root + route.path
+		}
 	}
+	return index{"belfry", a.Version, links}, nil
+}
+
+func (a api) ruleRoutes() []route {
+	return []route{{
+		method: http.MethodGet, path: "/settings", needs: access.ReadOnly, handle: a.settings,
+		about: "Show the settings in force.", gives: map[string]string{},
+	}, {
+		method: http.MethodPatch, path: "/settings", needs: access.Admin, handle: a.changeSettings,
+		about: "Change some settings. null restores a default.", takes: object{}, gives: map[string]string{},
+	}, {
+		method: http.MethodGet, path: "/priorities", needs: access.ReadOnly, handle: a.priorities,
+		about: "Show the priority rules.", query: map[string]string{"version": "The number of an earlier version."}, gives: priority.Rules{},
+	}, {
+		method: http.MethodPut, path: "/priorities", needs: access.Admin, handle: a.storePriorities,
+		about: "Replace the priority rules.", takes: media("application/yaml"), gives: priority.Rules{},
+	}, {
+		method: http.MethodDelete, path: "/priorities", needs: access.Admin, handle: a.clearPriorities,
+		about: "Remove the priority rules.", gives: priority.Rules{},
+	}, {
+		method: http.MethodGet, path: "/usage", needs: access.ReadOnly, handle: a.usage,
+		about: "Show the storage that was taken in a period.", gives: usage.Report{},
+		query: map[string]string{
+			"from": "A month, a day or a whole hour, in UTC. The default is this month.", "to": "Where the period ends.",
+			"by": "mailbox or owner.", "format": "json or csv.",
+		},
+	}}
 }

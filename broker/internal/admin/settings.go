@@ -1,18 +1,13 @@
 package admin
 
 import (
-	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/peer"
-	"github.com/belfry-mq/belfry/wsn/xml"
 )
-
-const maxPatchBytes = 1 << 20
 
 func (a api) settings(*http.Request) (any, error) {
 	state, _ := a.Node.State()
@@ -52,25 +47,10 @@ func refusedWith(status int, err error) error {
 	return err
 }
 
+// readChanges takes a JSON merge patch, in which null becomes "".
 func readChanges(r *http.Request, example string) (map[string]string, error) {
-	changes, err := decodeChanges(http.MaxBytesReader(nil, r.Body, maxPatchBytes))
-	if err != nil {
-		return nil, problemf(http.StatusBadRequest, "send a JSON object such as %s: %v", example, err)
-	}
-	return changes, nil
-}
-
-func decodeChanges(body io.Reader) (map[string]string, error) {
-	doc, err := io.ReadAll(body)
-	if err != nil {
-		return nil, err
-	}
-	// Windows tools save JSON with a byte order mark, or in UTF-16, as they do XML.
-	if doc, err = xml.ToUTF8(doc, "utf-8"); err != nil {
-		return nil, err
-	}
 	var values map[string]json.RawMessage
-	if err := json.Unmarshal(bytes.TrimPrefix(doc, []byte("\uFEFF")), &values); err != nil {
+	if err := readObject(r, &values, example); err != nil {
 		return nil, err
 	}
 	changes := map[string]string{}

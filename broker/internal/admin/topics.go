@@ -4,6 +4,10 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/rest"
+	"github.com/belfry-mq/belfry/wsn/topics"
+
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/cluster/manager"
@@ -11,12 +15,40 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 )
 
+func (a api) topicRoutes() []route {
+	return []route{{
+		method: http.MethodGet, path: "/topics", needs: access.Client, handle: a.atHome(listTopics),
+		about: "List the topics that are declared, or have had a message.", gives: rest.Page[string]{},
+		query: paged(map[string]string{"match": "Only those that this topic expression selects."}),
+	}, {
+		method: http.MethodGet, path: "/topic-namespaces", needs: access.ReadOnly, handle: a.namespaces,
+		about: "List the topic namespaces, with their documents.", query: paged(nil), gives: rest.Page[namespace]{},
+	}, {
+		method: http.MethodPost, path: "/topic-namespaces", needs: access.Admin, handle: a.loadNamespace,
+		about: "Store a topic namespace, in place of the one with its URI.", takes: media("application/xml"), gives: namespace{},
+	}, {
+		method: http.MethodDelete, path: "/topic-namespaces", needs: access.Admin, handle: a.removeNamespace,
+		about: "Remove a topic namespace.", query: map[string]string{"uri": "Required: its URI."}, gives: struct{}{},
+	}, {
+		method: http.MethodGet, path: "/aggregates", needs: access.ReadOnly, handle: a.aggregates,
+		about: "Show the members of each aggregate.", gives: map[string]string{},
+	}, {
+		method: http.MethodPatch, path: "/aggregates", needs: access.Admin, handle: a.changeAggregates,
+		about: "Set some aggregates. null removes one.", takes: object{}, gives: map[string]string{},
+	}}
+}
+
 func listTopics(h *home.Home, r *http.Request) (any, error) {
-	result := page{Items: []any{}}
-	for _, steps := range h.Topics(r.Context()) {
-		result.Items = append(result.Items, wsn.TopicOf(steps...))
+	all := h.Topics(r.Context())
+	if text := param(r, "match"); text != "" {
+		expression, err := topics.ParseText(text)
+		if err != nil {
+			return nil, problem{err, http.StatusBadRequest}
+		}
+		all = slices.DeleteFunc(all, func(steps []wsn.Name) bool { return !expression.Matches(steps) })
 	}
-	return result, nil
+	names := slices.Collect(described(slices.Values(all), func(steps []wsn.Name) string { return string(wsn.TopicOf(steps...)) }))
+	return pageOf(r, names, func(name string) string { return name })
 }
 
 type namespace struct {
@@ -26,12 +58,12 @@ type namespace struct {
 	Document string `json:"document,omitempty"`
 }
 
-func (a api) namespaces(*http.Request) (any, error) {
-	result := page{Items: []any{}}
+func (a api) namespaces(r *http.Request) (any, error) {
+	var all []namespace
 	for _, ns := range a.Rules().Namespaces {
-		result.Items = append(result.Items, namespace{ns.URI, ns.Name, ns.Final, ns.Document})
+		all = append(all, namespace{ns.URI, ns.Name, ns.Final, ns.Document})
 	}
-	return result, nil
+	return pageOf(r, all, func(ns namespace) string { return ns.URI })
 }
 
 // loadNamespace replaces the one that has the same URI.

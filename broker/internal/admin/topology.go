@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"net/http"
 	"slices"
 
@@ -12,8 +13,10 @@ import (
 	"github.com/belfry-mq/belfry/routing/netmap"
 )
 
-func (a api) topology(r *http.Request) (any, error) {
-	survey, policy := a.Node.Survey(r.Context()), a.Rules().Policy
+func (a api) topology(r *http.Request) (any, error) { return a.survey(r.Context()), nil }
+
+func (a api) survey(ctx context.Context) topology.Overlay {
+	survey, policy := a.Node.Survey(ctx), a.Rules().Policy
 	roster := survey.State.Roster
 	t := topology.Overlay{Settled: survey.Settled(), Name: roster.Overlay, Manager: viewShard(survey, roster.Manager(), policy.Managers)}
 	t.Warnings = policy.Warnings(roster)
@@ -40,7 +43,7 @@ func (a api) topology(r *http.Request) (any, error) {
 			c.Head = view.Leader
 		}
 	}
-	return t, nil
+	return t
 }
 
 func viewNode(survey *overlay.Survey, n *manager.Node) topology.Node {

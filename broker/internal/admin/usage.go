@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -30,13 +28,9 @@ func (a api) usage(r *http.Request) (any, error) {
 	report, onward := &usage.Report{From: from, To: to}, r.Clone(r.Context())
 	onward.URL.RawQuery = url.Values{"from": {from.Format(time.RFC3339)}, "to": {to.Format(time.RFC3339)}}.Encode()
 	for _, g := range a.Node.Roster().Homes() {
-		result, err := a.ask(g.Name, onward, atHome)
-		part, _ := result.(usage.Report)
-		if doc, forwarded := result.(*json.RawMessage); forwarded && err == nil {
-			err = json.Unmarshal(*doc, &part)
-		}
+		part, err := askFor[usage.Report](a, g.Name, onward, atHome)
 		if err != nil {
-			return nil, fmt.Errorf("the home %s: %w", g.Name, err)
+			return nil, blame(g.Name, err)
 		}
 		if report.Mailboxes = append(report.Mailboxes, part.Mailboxes...); part.WholeFrom.After(report.WholeFrom) {
 			report.WholeFrom = part.WholeFrom

@@ -1,7 +1,10 @@
 package exchange
 
 import (
+	"iter"
 	"slices"
+
+	"github.com/belfry-mq/belfry/routing/interest"
 
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
@@ -64,6 +67,22 @@ func (e *Exchange) AppendLinks(to []mailbox.ID, from *Peer, topic []wsn.Name) []
 		to = append(to, p.Mailbox)
 	}
 	return to
+}
+
+// Patterns yields in order those that the peer has asked for, and that are above after.
+func (p *Peer) Patterns(after string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for pattern := range p.exchange.shard.Records(noticeKey(p.Name, wantKind), after) {
+			if !yield(pattern) {
+				return
+			}
+		}
+	}
+}
+
+// WantsEverything reports whether the peer has asked for that, or is assumed to.
+func (p *Peer) WantsEverything() bool {
+	return !p.Informed() || p.exchange.shard.Record(noticeKey(p.Name, wantKey(interest.Everything)), new(Notice))
 }
 
 // Subscriptions returns how many of the shard's own select a topic.

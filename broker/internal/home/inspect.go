@@ -3,7 +3,13 @@ package home
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
+
+	"github.com/belfry-mq/belfry/routing/filter"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/topics"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
@@ -45,11 +51,69 @@ func owned[R interface {
 // Mailbox returns the state of a resource's mailbox, or nil if it is gone.
 func (h *Home) Mailbox(id mailbox.ID) *mailbox.State { return h.shard.Mailboxes.State(id) }
 
-// DeadLetters returns at most count dead letters of a resource's mailbox, from
-// a cursor on, and removes none.
-func (h *Home) DeadLetters(id mailbox.ID, from mailbox.Cursor, count int) []Letter {
-	dead := h.Mailbox(id).GetDeadLetters()
-	return h.read(dead, h.shard.Mailboxes.List(dead, mailbox.Query{From: from, MaxCount: count, MaxBytes: maxPullBytes}), nil)
+// Peek returns at most count messages of a mailbox, from a cursor on, and removes none. If
+// more follow, it also returns the position after which they do.
+func (h *Home) Peek(id mailbox.ID, from mailbox.Cursor, count int) (letters []Letter, next *mailbox.Position) {
+	items := h.shard.Mailboxes.List(id, mailbox.Query{From: from, MaxCount: count, MaxBytes: maxPullBytes})
+	if n := len(items); n > 0 && len(h.shard.Mailboxes.List(id, mailbox.Query{From: mailbox.After(items[n-1].Position), MaxCount: 1})) > 0 {
+		next = &items[n-1].Position
+	}
+	return h.read(id, items, nil), next
+}
+
+// Search yields all messages of a mailbox, the most urgent lane first, until ctx ends.
+func (h *Home) Search(ctx context.Context, id mailbox.ID) iter.Seq[Letter] {
+	return func(yield func(Letter) bool) {
+		for from := (mailbox.Cursor{}); ctx.Err() == nil; {
+			letters, next := h.Peek(id, from, maxLeased)
+			for _, letter := range letters {
+				if !yield(letter) {
+					return
+				}
+			}
+			if next == nil {
+				return
+			}
+			from = mailbox.After(*next)
+		}
+	}
+}
+
+// Filed returns the expressions under which a subscription is in the cTable. All must select a topic.
+func (h *Home) Filed(id string) []topics.Expression {
+	h.rerouting.Lock()
+	defer h.rerouting.Unlock()
+	if r := h.routes[id]; r != nil {
+		return r.filed
+	}
+	return nil
+}
+
+// Selecting returns the ids of the subscriptions whose expressions select a topic.
+func (h *Home) Selecting(topic []wsn.Name) map[string]bool {
+	ids := map[string]bool{}
+	for _, r := range h.selecting(nil, topic) {
+		if r.system || !access.IsSystem(topic) {
+			ids[r.id] = true
+		}
+	}
+	return ids
+}
+
+// Passes applies the filters of a subscription to a message. Without a payload, it leaves out those of the content.
+func (h *Home) Passes(s *Subscription, m *filter.Message) (bool, error) {
+	queries := slices.DeleteFunc(s.Terms.queries(), func(q soap.Query) bool { return q.About == soap.AboutMessage && m.Payload.XML == nil })
+	compiled, err := filter.Compile(queries, s.Terms.Subtopics)
+	if err != nil {
+		return false, err
+	}
+	return compiled.Passes(m, h.world(h.config.Rules()))
+}
+
+// CheckSubscribe says why Subscribe would refuse a request that is not for one too many.
+func (h *Home) CheckSubscribe(ctx context.Context, caller Caller, request *soap.Subscribe) error {
+	_, err := h.draft(ctx, caller, request, h.Now())
+	return err
 }
 
 // Limits returns those of the mailboxes.

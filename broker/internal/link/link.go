@@ -21,6 +21,7 @@ const (
 	bulletinService = "bulletin"
 	messageService  = "messages"
 	traceService    = "trace"
+	tableService    = "table"
 )
 
 // Config is what a shard's links need of its node.
@@ -57,6 +58,7 @@ func Start(e *exchange.Exchange, config Config) (stop func()) {
 	services := []func(){
 		l.Node.Offer(l.Name, bulletinService, l.greeting(receiveBulletin)),
 		l.Node.Offer(l.Name, traceService, peer.Answering(l.traced)),
+		l.Node.Offer(l.Name, tableService, peer.Answering(l.lookedUp)),
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var senders sync.WaitGroup

@@ -428,6 +428,176 @@ func (x *Hop) GetTrip() int64 {
 	return 0
 }
 
+// Lookup asks for some of a shard's bTable or gTable.
+type Lookup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The gTable.
+	Abroad bool `protobuf:"varint,1,opt,name=abroad,proto3" json:"abroad,omitempty"`
+	// The entry after which to begin.
+	After         *Entry `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lookup) Reset() {
+	*x = Lookup{}
+	mi := &file_broker_internal_link_link_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lookup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lookup) ProtoMessage() {}
+
+func (x *Lookup) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_link_link_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
+func (*Lookup) Descriptor() ([]byte, []int) {
+	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Lookup) GetAbroad() bool {
+	if x != nil {
+		return x.Abroad
+	}
+	return false
+}
+
+func (x *Lookup) GetAfter() *Entry {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *Lookup) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// Entries answers a Lookup.
+type Entries struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Entries) Reset() {
+	*x = Entries{}
+	mi := &file_broker_internal_link_link_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Entries) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Entries) ProtoMessage() {}
+
+func (x *Entries) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_link_link_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Entries.ProtoReflect.Descriptor instead.
+func (*Entries) Descriptor() ([]byte, []int) {
+	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Entries) GetEntries() []*Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// Entry is a pattern that another shard wants. An empty one is everything.
+type Entry struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Shard   string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Pattern string                 `protobuf:"bytes,2,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// That shard has not said yet what it wants.
+	Assumed       bool `protobuf:"varint,3,opt,name=assumed,proto3" json:"assumed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Entry) Reset() {
+	*x = Entry{}
+	mi := &file_broker_internal_link_link_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Entry) ProtoMessage() {}
+
+func (x *Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_link_link_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Entry.ProtoReflect.Descriptor instead.
+func (*Entry) Descriptor() ([]byte, []int) {
+	return file_broker_internal_link_link_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Entry) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *Entry) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
+}
+
+func (x *Entry) GetAssumed() bool {
+	if x != nil {
+		return x.Assumed
+	}
+	return false
+}
+
 var File_broker_internal_link_link_proto protoreflect.FileDescriptor
 
 const file_broker_internal_link_link_proto_rawDesc = "" +
@@ -457,7 +627,17 @@ const file_broker_internal_link_link_proto_rawDesc = "" +
 	"\x04next\x18\a \x03(\v2\x12.belfry.link.VisitR\x04next\"-\n" +
 	"\x03Hop\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
-	"\x04trip\x18\x02 \x01(\x03R\x04tripB2Z0github.com/belfry-mq/belfry/broker/internal/linkb\x06proto3"
+	"\x04trip\x18\x02 \x01(\x03R\x04trip\"`\n" +
+	"\x06Lookup\x12\x16\n" +
+	"\x06abroad\x18\x01 \x01(\bR\x06abroad\x12(\n" +
+	"\x05after\x18\x02 \x01(\v2\x12.belfry.link.EntryR\x05after\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\"7\n" +
+	"\aEntries\x12,\n" +
+	"\aentries\x18\x01 \x03(\v2\x12.belfry.link.EntryR\aentries\"Q\n" +
+	"\x05Entry\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x18\n" +
+	"\apattern\x18\x02 \x01(\tR\apattern\x12\x18\n" +
+	"\aassumed\x18\x03 \x01(\bR\aassumedB2Z0github.com/belfry-mq/belfry/broker/internal/linkb\x06proto3"
 
 var (
 	file_broker_internal_link_link_proto_rawDescOnce sync.Once
@@ -471,7 +651,7 @@ func file_broker_internal_link_link_proto_rawDescGZIP() []byte {
 	return file_broker_internal_link_link_proto_rawDescData
 }
 
-var file_broker_internal_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_broker_internal_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_broker_internal_link_link_proto_goTypes = []any{
 	(*Hello)(nil),             // 0: belfry.link.Hello
 	(*Receipt)(nil),           // 1: belfry.link.Receipt
@@ -479,21 +659,26 @@ var file_broker_internal_link_link_proto_goTypes = []any{
 	(*Probe)(nil),             // 3: belfry.link.Probe
 	(*Visit)(nil),             // 4: belfry.link.Visit
 	(*Hop)(nil),               // 5: belfry.link.Hop
-	(*exchange.Progress)(nil), // 6: belfry.exchange.Progress
-	(*exchange.Reach)(nil),    // 7: belfry.exchange.Reach
-	(*exchange.Batch)(nil),    // 8: belfry.exchange.Batch
+	(*Lookup)(nil),            // 6: belfry.link.Lookup
+	(*Entries)(nil),           // 7: belfry.link.Entries
+	(*Entry)(nil),             // 8: belfry.link.Entry
+	(*exchange.Progress)(nil), // 9: belfry.exchange.Progress
+	(*exchange.Reach)(nil),    // 10: belfry.exchange.Reach
+	(*exchange.Batch)(nil),    // 11: belfry.exchange.Batch
 }
 var file_broker_internal_link_link_proto_depIdxs = []int32{
-	6, // 0: belfry.link.Receipt.taken:type_name -> belfry.exchange.Progress
-	7, // 1: belfry.link.Receipt.reach:type_name -> belfry.exchange.Reach
-	8, // 2: belfry.link.Parcel.plain:type_name -> belfry.exchange.Batch
-	5, // 3: belfry.link.Visit.hops:type_name -> belfry.link.Hop
-	4, // 4: belfry.link.Visit.next:type_name -> belfry.link.Visit
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	9,  // 0: belfry.link.Receipt.taken:type_name -> belfry.exchange.Progress
+	10, // 1: belfry.link.Receipt.reach:type_name -> belfry.exchange.Reach
+	11, // 2: belfry.link.Parcel.plain:type_name -> belfry.exchange.Batch
+	5,  // 3: belfry.link.Visit.hops:type_name -> belfry.link.Hop
+	4,  // 4: belfry.link.Visit.next:type_name -> belfry.link.Visit
+	8,  // 5: belfry.link.Lookup.after:type_name -> belfry.link.Entry
+	8,  // 6: belfry.link.Entries.entries:type_name -> belfry.link.Entry
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_link_link_proto_init() }
@@ -511,7 +696,7 @@ func file_broker_internal_link_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_link_link_proto_rawDesc), len(file_broker_internal_link_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,6 +24,8 @@ const (
 type Result struct {
 	// Repeats counts the messages that were dropped as repeats.
 	Repeats int
+	// Reviewed counts the dead letters that were resent or purged.
+	Reviewed int
 }
 
 // machine keeps the methods that only the group calls out of Shard's own.
@@ -89,6 +91,12 @@ func (m machine) apply(txn *store.Txn, mailboxes *mailbox.Change, c *Command) (r
 	for _, s := range c.Settle {
 		s.apply(mailboxes)
 	}
+	for _, review := range c.Review {
+		result.Reviewed += review.apply(mailboxes)
+	}
+	for _, id := range c.Excuse {
+		mailboxes.Excuse(id)
+	}
 	for _, message := range c.Publish {
 		if repeat(mailboxes, message.Once) {
 			result.Repeats++
@@ -151,6 +159,14 @@ func (x *Settle) apply(mailboxes *mailbox.Change) {
 	} else {
 		mailboxes.Acknowledge(x.Mailbox, first, x.Count)
 	}
+}
+
+func (x *Review) apply(mailboxes *mailbox.Change) int {
+	first := mailbox.Position{Priority: x.Priority, Number: x.First}
+	if x.Resend {
+		return mailboxes.Resend(x.Mailbox, first, x.Count)
+	}
+	return mailboxes.Purge(x.Mailbox, first, x.Count)
 }
 
 func (x *Record) apply(txn *store.Txn) {

@@ -96,10 +96,13 @@ type Command struct {
 	Create    []*Setup        `protobuf:"bytes,3,rep,name=create,proto3" json:"create,omitempty"`
 	Configure []*Setup        `protobuf:"bytes,4,rep,name=configure,proto3" json:"configure,omitempty"`
 	Settle    []*Settle       `protobuf:"bytes,5,rep,name=settle,proto3" json:"settle,omitempty"`
-	Publish   []*Message      `protobuf:"bytes,6,rep,name=publish,proto3" json:"publish,omitempty"`
-	Records   []*Record       `protobuf:"bytes,7,rep,name=records,proto3" json:"records,omitempty"`
-	Timers    []*Timer        `protobuf:"bytes,8,rep,name=timers,proto3" json:"timers,omitempty"`
-	Drop      []uint64        `protobuf:"varint,9,rep,packed,name=drop,proto3" json:"drop,omitempty"`
+	Review    []*Review       `protobuf:"bytes,13,rep,name=review,proto3" json:"review,omitempty"`
+	// Mailboxes whose wait for their readers begins anew.
+	Excuse  []uint64   `protobuf:"varint,14,rep,packed,name=excuse,proto3" json:"excuse,omitempty"`
+	Publish []*Message `protobuf:"bytes,6,rep,name=publish,proto3" json:"publish,omitempty"`
+	Records []*Record  `protobuf:"bytes,7,rep,name=records,proto3" json:"records,omitempty"`
+	Timers  []*Timer   `protobuf:"bytes,8,rep,name=timers,proto3" json:"timers,omitempty"`
+	Drop    []uint64   `protobuf:"varint,9,rep,packed,name=drop,proto3" json:"drop,omitempty"`
 	// Mailboxes in which to expire, evict and forward what is due.
 	Tidy []uint64 `protobuf:"varint,10,rep,packed,name=tidy,proto3" json:"tidy,omitempty"`
 	// The shard fills these in, for bodies too large for one entry: parts to
@@ -171,6 +174,20 @@ func (x *Command) GetConfigure() []*Setup {
 func (x *Command) GetSettle() []*Settle {
 	if x != nil {
 		return x.Settle
+	}
+	return nil
+}
+
+func (x *Command) GetReview() []*Review {
+	if x != nil {
+		return x.Review
+	}
+	return nil
+}
+
+func (x *Command) GetExcuse() []uint64 {
+	if x != nil {
+		return x.Excuse
 	}
 	return nil
 }
@@ -426,6 +443,84 @@ func (x *Settle) GetReason() string {
 	return ""
 }
 
+// Review takes the dead letters of a mailbox that have count numbers in a lane, from first on.
+type Review struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Mailbox  uint64                 `protobuf:"varint,1,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	Priority uint32                 `protobuf:"varint,2,opt,name=priority,proto3" json:"priority,omitempty"`
+	First    uint64                 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
+	Count    uint64                 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	// If set, they go back to the mailbox, while it has room. Otherwise they are purged.
+	Resend        bool `protobuf:"varint,5,opt,name=resend,proto3" json:"resend,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Review) Reset() {
+	*x = Review{}
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Review) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Review) ProtoMessage() {}
+
+func (x *Review) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Review.ProtoReflect.Descriptor instead.
+func (*Review) Descriptor() ([]byte, []int) {
+	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Review) GetMailbox() uint64 {
+	if x != nil {
+		return x.Mailbox
+	}
+	return 0
+}
+
+func (x *Review) GetPriority() uint32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Review) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Review) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Review) GetResend() bool {
+	if x != nil {
+		return x.Resend
+	}
+	return false
+}
+
 // Message is a body and the mailboxes that it was matched to.
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -449,7 +544,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[5]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -461,7 +556,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[5]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -474,7 +569,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{5}
+	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Message) GetBody() []byte {
@@ -551,7 +646,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[6]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +658,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[6]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +671,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{6}
+	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Record) GetKey() string {
@@ -604,7 +699,7 @@ type Timer struct {
 
 func (x *Timer) Reset() {
 	*x = Timer{}
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +711,7 @@ func (x *Timer) String() string {
 func (*Timer) ProtoMessage() {}
 
 func (x *Timer) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +724,7 @@ func (x *Timer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timer.ProtoReflect.Descriptor instead.
 func (*Timer) Descriptor() ([]byte, []int) {
-	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{7}
+	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Timer) GetKey() string {
@@ -654,13 +749,15 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\x05Batch\x12\x10\n" +
 	"\x03now\x18\x01 \x01(\x03R\x03now\x121\n" +
 	"\bcommands\x18\x02 \x03(\v2\x15.belfry.shard.CommandR\bcommands\x12\x14\n" +
-	"\x05stamp\x18\x03 \x01(\x03R\x05stamp\"\xfd\x03\n" +
+	"\x05stamp\x18\x03 \x01(\x03R\x05stamp\"\xc3\x04\n" +
 	"\aCommand\x12&\n" +
 	"\x04once\x18\x01 \x01(\v2\x12.belfry.shard.OnceR\x04once\x12.\n" +
 	"\x06limits\x18\x02 \x01(\v2\x16.belfry.mailbox.LimitsR\x06limits\x12+\n" +
 	"\x06create\x18\x03 \x03(\v2\x13.belfry.shard.SetupR\x06create\x121\n" +
 	"\tconfigure\x18\x04 \x03(\v2\x13.belfry.shard.SetupR\tconfigure\x12,\n" +
-	"\x06settle\x18\x05 \x03(\v2\x14.belfry.shard.SettleR\x06settle\x12/\n" +
+	"\x06settle\x18\x05 \x03(\v2\x14.belfry.shard.SettleR\x06settle\x12,\n" +
+	"\x06review\x18\r \x03(\v2\x14.belfry.shard.ReviewR\x06review\x12\x16\n" +
+	"\x06excuse\x18\x0e \x03(\x04R\x06excuse\x12/\n" +
 	"\apublish\x18\x06 \x03(\v2\x15.belfry.shard.MessageR\apublish\x12.\n" +
 	"\arecords\x18\a \x03(\v2\x14.belfry.shard.RecordR\arecords\x12+\n" +
 	"\x06timers\x18\b \x03(\v2\x13.belfry.shard.TimerR\x06timers\x12\x12\n" +
@@ -682,7 +779,13 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x1a\n" +
 	"\brejected\x18\x05 \x01(\bR\brejected\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\"\x8c\x02\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\"\x82\x01\n" +
+	"\x06Review\x12\x18\n" +
+	"\amailbox\x18\x01 \x01(\x04R\amailbox\x12\x1a\n" +
+	"\bpriority\x18\x02 \x01(\rR\bpriority\x12\x14\n" +
+	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x16\n" +
+	"\x06resend\x18\x05 \x01(\bR\x06resend\"\x8c\x02\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12(\n" +
 	"\x05parts\x18\x02 \x03(\v2\x12.belfry.store.PartR\x05parts\x12\x1a\n" +
@@ -712,42 +815,44 @@ func file_broker_internal_shard_shard_proto_rawDescGZIP() []byte {
 	return file_broker_internal_shard_shard_proto_rawDescData
 }
 
-var file_broker_internal_shard_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_broker_internal_shard_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_broker_internal_shard_shard_proto_goTypes = []any{
 	(*Batch)(nil),          // 0: belfry.shard.Batch
 	(*Command)(nil),        // 1: belfry.shard.Command
 	(*Once)(nil),           // 2: belfry.shard.Once
 	(*Setup)(nil),          // 3: belfry.shard.Setup
 	(*Settle)(nil),         // 4: belfry.shard.Settle
-	(*Message)(nil),        // 5: belfry.shard.Message
-	(*Record)(nil),         // 6: belfry.shard.Record
-	(*Timer)(nil),          // 7: belfry.shard.Timer
-	(*mailbox.Limits)(nil), // 8: belfry.mailbox.Limits
-	(*store.Part)(nil),     // 9: belfry.store.Part
-	(*mailbox.Policy)(nil), // 10: belfry.mailbox.Policy
-	(*mailbox.Tenant)(nil), // 11: belfry.mailbox.Tenant
+	(*Review)(nil),         // 5: belfry.shard.Review
+	(*Message)(nil),        // 6: belfry.shard.Message
+	(*Record)(nil),         // 7: belfry.shard.Record
+	(*Timer)(nil),          // 8: belfry.shard.Timer
+	(*mailbox.Limits)(nil), // 9: belfry.mailbox.Limits
+	(*store.Part)(nil),     // 10: belfry.store.Part
+	(*mailbox.Policy)(nil), // 11: belfry.mailbox.Policy
+	(*mailbox.Tenant)(nil), // 12: belfry.mailbox.Tenant
 }
 var file_broker_internal_shard_shard_proto_depIdxs = []int32{
 	1,  // 0: belfry.shard.Batch.commands:type_name -> belfry.shard.Command
 	2,  // 1: belfry.shard.Command.once:type_name -> belfry.shard.Once
-	8,  // 2: belfry.shard.Command.limits:type_name -> belfry.mailbox.Limits
+	9,  // 2: belfry.shard.Command.limits:type_name -> belfry.mailbox.Limits
 	3,  // 3: belfry.shard.Command.create:type_name -> belfry.shard.Setup
 	3,  // 4: belfry.shard.Command.configure:type_name -> belfry.shard.Setup
 	4,  // 5: belfry.shard.Command.settle:type_name -> belfry.shard.Settle
-	5,  // 6: belfry.shard.Command.publish:type_name -> belfry.shard.Message
-	6,  // 7: belfry.shard.Command.records:type_name -> belfry.shard.Record
-	7,  // 8: belfry.shard.Command.timers:type_name -> belfry.shard.Timer
-	9,  // 9: belfry.shard.Command.stage:type_name -> belfry.store.Part
-	9,  // 10: belfry.shard.Command.unstage:type_name -> belfry.store.Part
-	10, // 11: belfry.shard.Setup.policy:type_name -> belfry.mailbox.Policy
-	11, // 12: belfry.shard.Setup.tenant:type_name -> belfry.mailbox.Tenant
-	9,  // 13: belfry.shard.Message.parts:type_name -> belfry.store.Part
-	2,  // 14: belfry.shard.Message.once:type_name -> belfry.shard.Once
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	5,  // 6: belfry.shard.Command.review:type_name -> belfry.shard.Review
+	6,  // 7: belfry.shard.Command.publish:type_name -> belfry.shard.Message
+	7,  // 8: belfry.shard.Command.records:type_name -> belfry.shard.Record
+	8,  // 9: belfry.shard.Command.timers:type_name -> belfry.shard.Timer
+	10, // 10: belfry.shard.Command.stage:type_name -> belfry.store.Part
+	10, // 11: belfry.shard.Command.unstage:type_name -> belfry.store.Part
+	11, // 12: belfry.shard.Setup.policy:type_name -> belfry.mailbox.Policy
+	12, // 13: belfry.shard.Setup.tenant:type_name -> belfry.mailbox.Tenant
+	10, // 14: belfry.shard.Message.parts:type_name -> belfry.store.Part
+	2,  // 15: belfry.shard.Message.once:type_name -> belfry.shard.Once
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_shard_shard_proto_init() }
@@ -761,7 +866,7 @@ func file_broker_internal_shard_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_shard_shard_proto_rawDesc), len(file_broker_internal_shard_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,92 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/store/mailbox"
+)
+
+// searchTime bounds the search of one mailbox.
+const searchTime = 3 * time.Second
+
+// find is what a search has found in one mailbox.
+type find struct {
+	first        home.Letter
+	count, ahead int
+}
+
+// search looks for the message among what waits and the dead letters. It reports whether it has found the very one.
+func (q *inquiry) search(ctx context.Context) bool {
+	own, ids := q.record.Mailbox, []mailbox.ID{q.record.Mailbox}
+	if q.record.ForwardTo != 0 {
+		ids = append(ids, q.record.ForwardTo)
+	}
+	for _, id := range ids {
+		kind, resourceID := "subscription", q.record.Id
+		if id != own {
+			kind, resourceID = "PullPoint", q.Subscription.PullPoint
+		}
+		if dead := q.searchIn(ctx, q.home.Mailbox(id).GetDeadLetters()); dead.count > 0 {
+			q.blame("dead-lettered", "Once that is mended: belfry dead-letter resend "+resourceID,
+				"%s among the %s's dead letters. %s was put there at %s: %s",
+				q.such(dead.count, "is", "are"), kind, dead.first.ID, stamp(shard.Time(dead.first.StoredAt)), dead.first.Reason)
+		}
+		if waiting := q.searchIn(ctx, id); waiting.count > 0 {
+			q.blame("waiting", "", "%s in the %s. %s has been there since %s, behind %d of its class or a higher one.",
+				q.such(waiting.count, "waits", "wait"), kind, waiting.first.ID, stamp(shard.Time(waiting.first.StoredAt)), waiting.ahead)
+		}
+	}
+	if q.MessageID != "" && len(q.Reasons) == 0 {
+		q.note("No message with that id waits or is a dead letter. Those that have left are counted, and not remembered.")
+	}
+	return q.MessageID != "" && len(q.Reasons) > 0
+}
+
+func (q *inquiry) such(count int, singular, plural string) string {
+	switch {
+	case q.MessageID != "":
+		return "The message " + singular
+	case count == 1:
+		return "One such message " + singular
+	}
+	return fmt.Sprint(count, " such messages ", plural)
+}
+
+func (q *inquiry) searchIn(ctx context.Context, id mailbox.ID) (found find) {
+	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	defer cancel()
+	seen := 0
+	for letter := range q.home.Search(ctx, id) {
+		if q.describes(ctx, letter) {
+			if found.count++; found.count == 1 {
+				found.first, found.ahead = letter, seen
+			}
+			if q.MessageID != "" {
+				return found
+			}
+		}
+		seen++
+	}
+	if all := q.home.Mailbox(id).Count(); ctx.Err() != nil && int64(seen) < all {
+		q.note("There was time to look at only %d of the %d messages in one mailbox.", seen, all)
+	}
+	return found
+}
+
+// describes reports whether the question may be about a letter. A caller cannot guess at a payload that it may not read.
+func (q *inquiry) describes(ctx context.Context, l home.Letter) bool {
+	if q.MessageID != "" {
+		return hasID(l, q.MessageID)
+	} else if q.Topic != "" && q.Topic != string(l.Topic) {
+		return false
+	}
+	topic, _ := l.Topic.Steps() // or it is on none that a right can name
+	return q.Payload == "" || !access.Of(ctx).MayRead(topic) || bytes.Equal(l.Payload.XML, q.message.Payload.XML)
+}

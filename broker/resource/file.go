@@ -1,0 +1,109 @@
+package resource
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxEntries bounds the subscriptions of one file.
+const MaxEntries = 10_000
+
+// Entry is a subscription that a file asks for.
+type Entry struct {
+	Line int
+	SubscriptionSpec
+}
+
+var keys = strings.Fields("consumer topics name owner include_subtopics filter namespaces format soap_version raw max_batch lifetime message_lifetime")
+
+// ReadFile reads and checks subscriptions in YAML, JSON or CSV, which are in UTF-8. Its error names the line.
+func ReadFile(doc []byte) (entries []Entry, err error) {
+	for i, line := range bytes.Split(doc, []byte("\n")) {
+		if !utf8.Valid(line) {
+			return nil, fmt.Errorf("line %d is not UTF-8: save the file as that", i+1)
+		}
+	}
+	nodes, isCSV, err := readCSV(string(doc))
+	if !isCSV {
+		nodes, err = readYAML(doc)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(nodes) == 0:
+		return nil, errors.New("the file has no subscriptions")
+	case len(nodes) > MaxEntries:
+		return nil, fmt.Errorf("the file has %d subscriptions, and the limit is %d: split it", len(nodes), MaxEntries)
+	}
+	for _, node := range nodes {
+		entry, err := readEntry(node)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// readYAML takes the entries of each document: a list, that under the key "subscriptions", or a single one.
+func readYAML(doc []byte) (nodes []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(doc)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nodes, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s (a value that begins with { or * needs quotes)", strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		node := document.Content[0]
+		if node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == "subscriptions" {
+			node = node.Content[1]
+		}
+		if node.Kind == yaml.SequenceNode {
+			nodes = append(nodes, node.Content...)
+		} else if node.Tag != "!!null" {
+			nodes = append(nodes, node)
+		}
+	}
+}
+
+func readEntry(node *yaml.Node) (Entry, error) {
+	entry := Entry{Line: node.Line}
+	if node = cmp.Or(node.Alias, node); node.Kind != yaml.MappingNode {
+		return entry, fmt.Errorf("line %d: a subscription has keys, such as consumer and topics, and a CSV file a line with their names", entry.Line)
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := pair[0], pair[1]
+		if key.Tag == "!!merge" {
+			continue
+		} else if !slices.Contains(keys, key.Value) {
+			return entry, fmt.Errorf("line %d: %.40q is none of %s", key.Line, key.Value, strings.Join(keys, ", "))
+		} else if (&yaml.Node{Kind: yaml.MappingNode, Content: pair}).Decode(new(SubscriptionSpec)) != nil {
+			return entry, fmt.Errorf("line %d: %s cannot be %s", value.Line, key.Value, describe(value))
+		}
+	}
+	err := node.Decode(&entry.SubscriptionSpec)
+	if wrong, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return entry, errors.New(wrong.Errors[0]) // which names its line
+	} else if err == nil {
+		_, err = entry.Request()
+	}
+	if err != nil {
+		return entry, fmt.Errorf("line %d: %w", entry.Line, err)
+	}
+	return entry, nil
+}
+
+func describe(value *yaml.Node) string {
+	if value.Kind == yaml.ScalarNode {
+		return fmt.Sprintf("%.40q", value.Value)
+	}
+	return "such a list or map"
+}

@@ -1,0 +1,51 @@
+package mailbox
+
+import "cmp"
+
+// Resend moves the dead letters of count numbers, from first on, to the end of their lane in
+// the mailbox. It stops at one that would make that evict, and returns how many it has moved.
+func (c *Change) Resend(id ID, first Position, count uint64) int {
+	b := c.open(id)
+	if b == nil {
+		return 0
+	}
+	destination := cmp.Or(c.set.target(b.State), b.State)
+	quota, bytes := c.set.summary.Limits.Quota(destination.Policy), destination.Bytes
+	if destination != b.State {
+		bytes += b.Bytes
+	}
+	items := c.takeDead(b, first, count, func(item *Item) bool {
+		size := item.Size() - int64(len(item.Reason)) + int64(len(b.Policy.GetLabel()))
+		bytes += size
+		return quota <= 0 || bytes <= quota || bytes == size
+	})
+	for _, item := range items {
+		item.StoredAt, item.Reason = c.now, ""
+		c.push(b, first.Priority, item)
+	}
+	c.tally(b, len(items), func(t *Tally) *int64 { return &t.Resent })
+	return len(items)
+}
+
+// Purge removes those dead letters instead.
+func (c *Change) Purge(id ID, first Position, count uint64) int {
+	b := c.open(id)
+	if b == nil {
+		return 0
+	}
+	n := len(c.takeDead(b, first, count, func(*Item) bool { return true }))
+	c.tally(b, n, func(t *Tally) *int64 { return &t.Purged })
+	return n
+}
+
+func (c *Change) takeDead(b *box, first Position, count uint64, want func(*Item) bool) []*Item {
+	dead := c.open(b.DeadLetters)
+	if dead == nil {
+		return nil
+	}
+	i, ok := dead.findLane(first.Priority)
+	if !ok {
+		return nil
+	}
+	return c.take(dead, dead.Lanes[i], first.Number, first.Number+count, want)
+}
