@@ -24,9 +24,8 @@ var (
 	ErrNewerFormat = errors.New("written by a newer Belfry")
 )
 
-// claimFolder locks dir and checks its format. The format has a file of its
-// own because a newer folder may hold a database that this build cannot open.
-func claimFolder(disk vfs.FS, dir string) (*pebble.Lock, error) {
+// lockFolder makes dir if it is not there.
+func lockFolder(disk vfs.FS, dir string) (*pebble.Lock, error) {
 	if err := makeFolder(disk, dir); err != nil {
 		return nil, fmt.Errorf("make the data folder %s: %w", dir, err)
 	}
@@ -36,9 +35,6 @@ func claimFolder(disk vfs.FS, dir string) (*pebble.Lock, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the data folder %s is %w: stop that one, or choose another folder", dir, ErrInUse)
-	}
-	if err := checkFormat(disk, dir); err != nil {
-		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
 }
@@ -58,6 +54,7 @@ func makeFolder(disk vfs.FS, dir string) error {
 	return syncFolder(disk, parent)
 }
 
+// checkFormat reads a file of its own, because a newer folder may hold a database that this build cannot open.
 func checkFormat(disk vfs.FS, dir string) error {
 	path := disk.PathJoin(dir, formatFile)
 	file, err := disk.Open(path)

@@ -57,16 +57,31 @@ func OpenExisting(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 
 // OpenWatched is Open that tells of damage which comes to light later, before that stops the node.
 func OpenWatched(fs vfs.FS, dir string, log *slog.Logger, damaged func(error)) (*Store, error) {
-	lock, err := claimFolder(fs, dir)
+	lock, err := lockFolder(fs, dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{fs: fs, dir: dir, lock: lock, log: log}
+	if restoring(fs, dir) {
+		err = fmt.Errorf(`a restore into the data folder %s was interrupted: run "belfry restore" again`, dir)
+	} else {
+		err = s.open(damaged)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) open(damaged func(error)) error {
+	if err := checkFormat(s.fs, s.dir); err != nil {
+		return err
+	}
 	if err := s.openDatabase(damaged); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the data folder %s: %w", dir, err), lock.Close())
+		return fmt.Errorf("open the data folder %s: %w", s.dir, err)
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	return s, nil
+	return nil
 }
 
 func pebbleOptions(fs vfs.FS, log *slog.Logger) *pebble.Options {
@@ -90,10 +105,12 @@ func pebbleOptions(fs vfs.FS, log *slog.Logger) *pebble.Options {
 }
 
 // Close closes the folder. No replica may be in use any more.
-func (s *Store) Close() error {
+func (s *Store) Close() error { return errors.Join(s.closeDatabase(), s.lock.Close()) }
+
+func (s *Store) closeDatabase() error {
 	s.cancel()
 	s.running.Wait()
-	return errors.Join(s.db.Close(), s.lock.Close())
+	return s.db.Close()
 }
 
 // ReadOwn decodes the record that the node keeps for itself, outside all

@@ -22,23 +22,19 @@ const (
 
 // send streams the state. It reads it twice, since Raft wants the size first.
 func (r *Replica) send() (*raft.SnapshotMeta, io.ReadCloser, error) {
-	view := r.db.NewSnapshot()
-	progress, err := r.readProgress(view)
+	frozen, err := r.Freeze()
 	if err != nil {
-		return nil, nil, errors.Join(err, view.Close())
+		return nil, nil, err
 	}
-	gen, meta := r.prefix.generation(progress.Generation), progress.meta(currentSnapshot)
-	size, err := writeChunks(io.Discard, view, gen, progress)
-	if err != nil {
-		return nil, nil, errors.Join(err, view.Close())
+	meta := frozen.progress.meta(currentSnapshot)
+	if meta.Size, err = frozen.WriteTo(io.Discard); err != nil {
+		return nil, nil, errors.Join(err, frozen.Close())
 	}
-	meta.Size = size
-
 	reader, writer := io.Pipe()
-	r.store.running.Go(func() {
-		_, err := writeChunks(writer, view, gen, progress)
-		writer.CloseWithError(errors.Join(err, view.Close()))
-	})
+	go func() {
+		_, err := frozen.WriteTo(writer)
+		writer.CloseWithError(errors.Join(err, frozen.Close()))
+	}()
 	return meta, reader, nil
 }
 

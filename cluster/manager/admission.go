@@ -52,7 +52,8 @@ func (x *Roster) Admit(a *Application, rules []ClusterRule, alive func(*Node) bo
 	if err := cmp.Or(CheckName("cluster", n.Cluster), x.CheckMove(id, n.Cluster), x.CheckRouting(id, n.Cluster, a.Routing)); err != nil {
 		return err
 	}
-	x.setRouting(known.GetCluster(), n.Cluster, a.Routing)
+	renamed := x.move(known, n.Cluster)
+	x.setRouting(renamed, n.Cluster, a.Routing)
 	if known != nil {
 		x.Nodes[slices.Index(x.Nodes, known)] = n
 	} else {
@@ -63,14 +64,31 @@ func (x *Roster) Admit(a *Application, rules []ClusterRule, alive func(*Node) bo
 		namesake.Leaving = true
 	}
 	for _, g := range x.Groups {
-		if known != nil && g.Cluster == known.Cluster {
-			g.Cluster = n.Cluster
-		}
 		if namesake != nil && g.Owner == namesake.Id && g.Cluster == n.Cluster {
 			g.Owner = id
 		}
 	}
 	return nil
+}
+
+// move has the shards follow the only node to another cluster. That renames its
+// cluster, whose old name it returns, unless the other has shards of its own already.
+func (x *Roster) move(n *Node, to string) (renamed string) {
+	if n == nil || n.Cluster == to {
+		return ""
+	}
+	if x.Gateway(to) != nil {
+		x.gather(to)
+		return ""
+	}
+	for _, g := range x.Groups {
+		if g.Cluster == n.Cluster {
+			g.Cluster = to
+		} else if g.Refuge == n.Cluster {
+			g.Refuge = to
+		}
+	}
+	return n.Cluster
 }
 
 func (x *Roster) namesake(id, name string) *Node {

@@ -86,13 +86,18 @@ func (x *Group) reincarnate(from string) {
 	x.Replicas, x.Departing = []*Replica{{Id: x.Founder, Voter: true}}, nil
 }
 
-// Recovered returns the state in which the manager goes on from one replica. Its
-// numbers leap ahead of whatever the majority may have decided that nobody heard of.
+// Recovered returns the state in which the manager goes on from one replica.
 func (x *State) Recovered(from string) *State {
+	state := x.leap()
+	state.Roster.Manager().reincarnate(from)
+	return state
+}
+
+// leap returns a copy whose numbers are ahead of whatever may have been decided since that nobody heard of.
+func (x *State) leap() *State {
 	const revisions, names = 1 << 32, 1000
 	state := proto.CloneOf(x)
 	state.Revision, state.Version = x.Revision+revisions, x.Version+revisions
 	state.Roster.LastGroup, state.Roster.LastReplica = x.Roster.LastGroup+names, x.Roster.LastReplica+names
-	state.Roster.Manager().reincarnate(from)
 	return state
 }

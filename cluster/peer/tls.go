@@ -26,6 +26,8 @@ type identity struct {
 	overlay     string // empty until the node is a member
 	certificate tls.Certificate
 	authority   *x509.CertPool
+	// authorityID tells an overlay from one that was restored from its backup, and has its name.
+	authorityID []byte
 }
 
 // SetCredentials has new connections use these.
@@ -34,7 +36,7 @@ func (n *Network) SetCredentials(c *Credentials) error {
 	if err != nil {
 		return fmt.Errorf("read the overlay's authority: %w", err)
 	}
-	id := &identity{overlayOf(authority), tls.Certificate{Certificate: [][]byte{c.Certificate}, PrivateKey: n.config.Key}, x509.NewCertPool()}
+	id := &identity{overlayOf(authority), tls.Certificate{Certificate: [][]byte{c.Certificate}, PrivateKey: n.config.Key}, x509.NewCertPool(), authority.SubjectKeyId}
 	id.authority.AddCert(authority)
 	n.identity.Store(id)
 	return nil
@@ -44,6 +46,9 @@ func (n *Network) SetCredentials(c *Credentials) error {
 type OtherOverlay struct{ Ours, Theirs string }
 
 func (e OtherOverlay) Error() string {
+	if e.Ours == e.Theirs {
+		return fmt.Sprintf("it belongs to another overlay of the name %s: one of the two has been restored from a backup", e.Ours)
+	}
 	return fmt.Sprintf("it belongs to the overlay %s, and this node's data folder to %s", e.Theirs, e.Ours)
 }
 
@@ -52,7 +57,8 @@ func (id *identity) foreign(state tls.ConnectionState) error {
 	if len(state.PeerCertificates) == 0 {
 		return nil
 	}
-	if theirs := overlayOf(state.PeerCertificates[0]); id.overlay != "" && theirs != "" && theirs != id.overlay {
+	theirs, signer := overlayOf(state.PeerCertificates[0]), state.PeerCertificates[0].AuthorityKeyId
+	if id.overlay != "" && theirs != "" && (theirs != id.overlay || !slices.Equal(signer, id.authorityID)) {
 		return OtherOverlay{id.overlay, theirs}
 	}
 	return nil
