@@ -183,8 +183,9 @@ func TestTheDiskBudgetEvictsFromTheLargestMailbox(t *testing.T) {
 
 func TestEveryOutboundCallUsesTheDialler(t *testing.T) {
 	consumer := NewConsumer(t, nil)
-	_, c := start(t, broker.Env{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-		if address != "consumer.invalid:80" {
+	lookup := func(context.Context, string) ([]string, error) { return []string{"192.0.2.1"}, nil }
+	_, c := start(t, broker.Env{LookupHost: lookup, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if address != "192.0.2.1:80" {
 			t.Errorf("dialled %s", address)
 		}
 		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(consumer.URL, "http://"))

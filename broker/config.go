@@ -43,9 +43,10 @@ type Config struct {
 	Strict bool
 
 	// Overlay is left empty by a node that runs alone.
-	Overlay Overlay
-	Access  Access
-	Limits  Limits
+	Overlay  Overlay
+	Access   Access
+	Outbound Outbound
+	Limits   Limits
 	// Log defaults to slog's own default.
 	Log *slog.Logger
 }
@@ -134,7 +135,7 @@ type Env struct {
 	Listen func(network, address string) (net.Listener, error)
 	// Dial opens every connection that the node makes.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// LookupHost resolves the names in Overlay.Join.
+	// LookupHost resolves the names in Overlay.Join, and in the addresses that clients give.
 	LookupHost func(ctx context.Context, host string) ([]string, error)
 	// Now decides when subscriptions end and messages expire. Time-outs,
 	// pauses and certificates run on the real clock.

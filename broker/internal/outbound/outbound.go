@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,35 +18,55 @@ import (
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
-// Dial opens a connection, as net.Dialer's DialContext does.
-type Dial func(ctx context.Context, network, address string) (net.Conn, error)
+// Config is what a client needs of its node. broker.Outbound describes the operator's part.
+type Config struct {
+	Allow, Deny            []string
+	CAFile, Proxy, NoProxy string
+	Destinations           []Destination
 
-// Client sends HTTP requests. It follows no redirect and uses no proxy.
-type Client struct {
-	// Timeout bounds one request, from dialling to the end of the reply.
-	Timeout   time.Duration
-	transport *http.Transport
+	Timeout    time.Duration
+	Dial       func(ctx context.Context, network, address string) (net.Conn, error)
+	LookupHost func(ctx context.Context, host string) ([]string, error)
+	// Doors returns the [Doors] of all the overlay's nodes.
+	Doors func() []*url.URL
+	Log   *slog.Logger
 }
 
-const dialTimeout = 10 * time.Second
+// Client sends HTTP requests. It follows no redirect.
+type Client struct {
+	// Timeout bounds one request, from dialling to the end of the reply.
+	Timeout time.Duration
 
-// New returns a client whose connections all come from dial.
-func New(dial Dial, timeout time.Duration) *Client {
-	return &Client{timeout, &http.Transport{
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-			defer cancel()
-			return dial(ctx, network, address)
-		},
-		TLSHandshakeTimeout: dialTimeout,
-		// Busy connections are not limited by host, or one consumer that hangs
-		// would hold up its neighbours.
-		MaxIdleConns:           4096,
-		MaxIdleConnsPerHost:    256,
-		IdleConnTimeout:        30 * time.Second,
-		MaxResponseHeaderBytes: 64 << 10,
-		DisableCompression:     true,
-	}}
+	config   Config
+	guard    guard
+	routes   []*route // the narrowest first
+	usual    *route
+	verdicts verdicts
+}
+
+// New checks config, and reads the files that it names.
+func New(config Config) (*Client, error) {
+	allow, allowErr := parseRules("--outbound-allow", config.Allow)
+	deny, denyErr := parseRules("--outbound-deny", config.Deny)
+	c := &Client{Timeout: config.Timeout, config: config, guard: guard{allow, deny}}
+	if err := errors.Join(allowErr, denyErr, c.addRoutes()); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Allows is Check, and also says if the guard rules the address out. It looks no
+// name up, so a call may still be denied.
+func (c *Client) Allows(_ context.Context, address string) error {
+	if err := Check(address); err != nil {
+		return err
+	}
+	u, _ := url.Parse(address) // as Check has
+	t, err := targetOf(u)
+	if err != nil {
+		return err
+	}
+	return c.checkUnresolved(t, c.adminRoute(u.Path))
 }
 
 // ErrNoReply is the error of a request that has timed out.
@@ -78,7 +99,11 @@ func (c *Client) post(ctx context.Context, address string, header http.Header, b
 	request.Header.Set("User-Agent", "Belfry")
 	// Never sent: it lets net/http try again if an idle connection has been closed.
 	request.Header["Idempotency-Key"] = nil
-	response, err := c.transport.RoundTrip(request)
+	id, w, err := c.prepare(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	response, err := c.transport(id, w).RoundTrip(request)
 	if err != nil {
 		if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, ErrNoReply) {
 			err = fmt.Errorf("%w within %v", err, c.Timeout)
@@ -87,25 +112,38 @@ func (c *Client) post(ctx context.Context, address string, header http.Header, b
 	}
 	defer response.Body.Close()
 	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if response.StatusCode/100 != 2 {
+		response.Status, reply = string(id.hide([]byte(response.Status))), id.hide(reply)
+	}
 	return response, reply, nil
 }
 
-// Close closes the connections that are idle.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
-
-// Allows is Check, and also says if the operator's lists rule the address out.
-func (c *Client) Allows(_ context.Context, address string) error { return Check(address) }
-
-// Check says why no request could ever be sent to address, if that is so.
-func Check(address string) error {
-	u, err := url.Parse(address)
-	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		return fmt.Errorf("%q is not an http or https URL", address)
-	case u.User != nil:
-		return fmt.Errorf("%q holds a user name, which would not be sent", u.Redacted())
-	case u.Hostname() == "www.w3.org" || u.Hostname() == "schemas.xmlsoap.org":
-		return fmt.Errorf("%q is a name from WS-Addressing, and no place to send to", address)
+// prepare gives a request its credentials, and chooses its way.
+func (c *Client) prepare(request *http.Request) (*identity, way, error) {
+	u := request.URL
+	t, err := targetOf(u)
+	if err != nil {
+		return nil, way{}, err
 	}
-	return nil
+	r := c.routeTo(u, t)
+	id, w := r.identity(), way{adminRoute: c.adminRoute(u.Path), proxy: r.proxy(u)}
+	if id.authorization != "" {
+		// Or a client could have them sent in the clear, by its choice of an address.
+		if u.Scheme == "http" && r.scheme == "" && !t.isLocalhost() {
+			return nil, w, fmt.Errorf("the credentials of the destination %s are for https: to send them in the clear, begin it with http://", r.To)
+		}
+		request.Header.Set("Authorization", id.authorization)
+	}
+	if w.forwarded = w.proxy != nil && u.Scheme == "http" && c.leftToProxy(t); w.forwarded {
+		err = c.checkForProxy(request.Context(), t, w.adminRoute)
+	}
+	return id, w, err
+}
+
+// Close closes the connections that are idle.
+func (c *Client) Close() {
+	c.usual.current.Load().closeIdle()
+	for _, r := range c.routes {
+		r.current.Load().closeIdle()
+	}
 }
