@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/yamlfile"
 )
 
 // compile gives out the codes, and sorts the rules into groups. Brokers do so each
 // for themselves and must agree, so nothing here may follow the order of a map.
 func (r *Rules) compile(list []*rule) error {
 	if len(r.fields) > maxFields {
-		return errorAt(r.fields[maxFields].line, "the rules read %d different fields, and the limit is %d", len(r.fields), maxFields)
+		return yamlfile.ErrorAt(r.fields[maxFields].line, "the rules read %d different fields, and the limit is %d", len(r.fields), maxFields)
 	}
 	r.codeValues(list)
 	groups, total, overAt := map[shape]*group{}, int64(0), 0
@@ -26,10 +27,10 @@ func (r *Rules) compile(list []*rule) error {
 		r.Classes.Used = r.Classes.Used.With(r.Classes.Lane(rule.class))
 	}
 	if overAt != 0 {
-		return errorAt(overAt, "the rules instantiate to %d signatures in all, and pass the limit of %d here", total, maxSignatures)
+		return yamlfile.ErrorAt(overAt, "the rules instantiate to %d signatures in all, and pass the limit of %d here", total, maxSignatures)
 	}
 	if len(r.groups) > maxGroups {
-		return errorAt(r.groups[maxGroups].line, "the rules fall into %d groups, and pass the limit of %d here; "+
+		return yamlfile.ErrorAt(r.groups[maxGroups].line, "the rules fall into %d groups, and pass the limit of %d here; "+
 			`rules share a group if they have the same class and fields, and name topics, or subtrees with "//." at one depth`, len(r.groups), maxGroups)
 	}
 	slices.SortStableFunc(r.groups, func(a, b *group) int { return a.class - b.class })
@@ -90,7 +91,7 @@ func (r *Rules) add(rule *rule, groups map[shape]*group) (int64, error) {
 	}
 	count := perTopic.Mul(perTopic, big.NewInt(int64(topicCount)))
 	if count.Cmp(big.NewInt(maxRuleSignatures)) > 0 {
-		return 0, errorAt(rule.Line, "%v instantiates to %v signatures (the product of its topics, publishers and values), and the limit for one rule is %d",
+		return 0, yamlfile.ErrorAt(rule.Line, "%v instantiates to %v signatures (the product of its topics, publishers and values), and the limit for one rule is %d",
 			rule.Rule, count, maxRuleSignatures)
 	}
 	return count.Int64(), nil

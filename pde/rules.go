@@ -15,6 +15,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/belfry-mq/belfry/pde/sched"
+	"github.com/belfry-mq/belfry/wsn/units"
+	"github.com/belfry-mq/belfry/wsn/yamlfile"
 )
 
 // The limits of one file.
@@ -52,19 +54,20 @@ type Rules struct {
 // Parse checks a file and counts its signatures, without instantiating them.
 // An error about a part of the file begins with its line.
 func Parse(document []byte) (*Rules, error) {
-	text, err := cleanText(document)
-	if err != nil {
-		return nil, err
+	if len(document) > MaxDocumentBytes {
+		return nil, fmt.Errorf("the rules have %d bytes, and the limit is %v", len(document), units.Bytes(MaxDocumentBytes))
 	}
-	root, err := parseYAML(text)
+	text, root, err := yamlfile.Parse(document, MaxDocumentBytes, hints...)
 	if err != nil {
 		return nil, err
+	} else if root == nil {
+		return nil, yamlfile.ErrorAt(1, `the file is empty; to have no rules, say "rules: []"`)
 	}
 	r := &reader{rules: noRules(), fieldByPath: map[string]*field{}, namespaces: map[string]string{}}
 	r.rules.Document = text
 	list := r.file(root)
-	if r.err != nil {
-		return nil, r.err
+	if r.Err != nil {
+		return nil, r.Err
 	}
 	if err := r.rules.compile(list); err != nil {
 		return nil, err
@@ -88,29 +91,25 @@ func (r *Rules) Fields() (paths []string) {
 func (r *Rules) Groups() int { return len(r.groups) }
 
 func (r *reader) file(root *yaml.Node) (list []*rule) {
-	keys := r.keys(root, "the file", "classes", "default", "false_positive_rate", "exact", "namespaces", "rules")
+	keys := r.Keys(root, "the file", "classes", "default", "false_positive_rate", "exact", "namespaces", "rules")
 	r.classes(keys["classes"], keys["default"])
 	if n := keys["false_positive_rate"]; n != nil {
 		rate := r.number(n, "false_positive_rate")
 		if r.rules.FalsePositiveRate = rate; rate < minRate || rate > maxRate {
-			r.failf(n, "false_positive_rate must be from %f to %v; for no false positives, say exact: true", minRate, maxRate)
+			r.Failf(n, "false_positive_rate must be from %f to %v; for no false positives, say exact: true", minRate, maxRate)
 		}
 	}
 	if n := keys["exact"]; n != nil {
-		text := r.text(n, "exact")
+		text := r.Text(n, "exact")
 		if r.rules.Exact = truthCell(text) == trueCell; truthCell(text) == textCell {
-			r.failf(n, "exact must be true or false, not %.40q", text)
+			r.Failf(n, "exact must be true or false, not %.40q", text)
 		}
 	}
-	for _, p := range r.pairs(keys["namespaces"], "namespaces") {
-		r.namespaces[p.name] = r.text(p.value, "a namespace")
+	for _, p := range r.Pairs(keys["namespaces"], "namespaces") {
+		r.namespaces[p.Name] = r.Text(p.Value, "a namespace")
 	}
-	for _, n := range r.list(keys["rules"], "rules") {
+	for _, n := range r.List(keys["rules"], "rules") {
 		list = append(list, r.rule(n))
 	}
 	return list
-}
-
-func errorAt(line int, format string, args ...any) error {
-	return fmt.Errorf("line %d: %s", line, fmt.Sprintf(format, args...))
 }

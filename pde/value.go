@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/belfry-mq/belfry/wsn/yamlfile"
 )
 
 // value is one thing that a rule accepts in a field.
@@ -26,11 +28,11 @@ func after(x float64) float64 { return math.Nextafter(x, math.Inf(1)) }
 func point(x float64, word int) value { return value{numeric: true, from: x, to: after(x), word: word} }
 
 func (r *reader) value(n *yaml.Node, what string) value {
-	if resolve(n).Kind == yaml.MappingNode {
+	if yamlfile.Resolve(n).Kind == yaml.MappingNode {
 		return r.numericRange(n)
 	}
-	text := r.text(n, what)
-	if resolve(n).Style != 0 { // quoted
+	text := r.Text(n, what)
+	if yamlfile.Resolve(n).Style != 0 { // quoted
 		return value{text: text}
 	}
 	switch word := truthCell(text); word {
@@ -46,11 +48,11 @@ func (r *reader) value(n *yaml.Node, what string) value {
 }
 
 func (r *reader) numericRange(n *yaml.Node) value {
-	keys := r.keys(n, "a range", "min", "max", "above", "below")
+	keys := r.Keys(n, "a range", "min", "max", "above", "below")
 	end := func(inclusive, exclusive string, open float64) (x float64, included bool) {
 		switch in, ex := keys[inclusive], keys[exclusive]; {
 		case in != nil && ex != nil:
-			r.failf(n, "a range has %s or %s, not both", inclusive, exclusive)
+			r.Failf(n, "a range has %s or %s, not both", inclusive, exclusive)
 		case in != nil:
 			return r.number(in, inclusive), true
 		case ex != nil:
@@ -67,9 +69,9 @@ func (r *reader) numericRange(n *yaml.Node) value {
 		to = after(to)
 	}
 	if len(keys) == 0 {
-		r.failf(n, "a range needs min, max, above or below")
+		r.Failf(n, "a range needs min, max, above or below")
 	} else if from >= to {
-		r.failf(n, "no number is in this range")
+		r.Failf(n, "no number is in this range")
 	}
 	return value{numeric: true, from: from, to: to}
 }
