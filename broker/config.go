@@ -112,7 +112,8 @@ func (c *Config) complete() error {
 	c.Listen, c.DataDir = cmp.Or(c.Listen, "127.0.0.1:8470"), cmp.Or(c.DataDir, "belfry-data")
 	c.Log = cmp.Or(c.Log, slog.Default())
 	_, err := settings.Parse(c.Settings)
-	return errors.Join(err, c.Overlay.complete(), c.Limits.complete())
+	return errors.Join(err, checkListen("--listen", c.Listen), checkListen("--peer-listen", c.Overlay.PeerListen),
+		c.Overlay.complete(), c.Limits.complete())
 }
 
 // Setting describes one of the settings that all nodes share. Operators can

@@ -19,8 +19,7 @@ func addOverlay(flags *pflag.FlagSet, o *broker.Overlay, tokenFile *string) {
 	flags.StringVar(&o.PeerListen, "peer-listen", "", "`HOST:PORT` for other nodes; without it the node runs alone")
 	flags.StringVar(&o.PeerAdvertise, "peer-advertise", "", "`HOST[:PORT]` at which other nodes find this one")
 	flags.BoolVar(&o.OutboundOnly, "outbound-only", false, "nodes of other clusters cannot dial this one, as behind NAT (default: true with a proxy)")
-	flags.StringVar(&o.PeerProxy, "peer-proxy", "", "`URL` of an HTTP proxy through which to dial other clusters; also $BELFRY_PEER_PROXY")
-	o.PeerProxy = os.Getenv("BELFRY_PEER_PROXY") // not as the default, which --help would show with its password
+	flags.StringVar(&o.PeerProxy, "peer-proxy", "", "`URL` of an HTTP proxy through which to dial other clusters; if it has a password, use $BELFRY_PEER_PROXY")
 	flags.StringVar(tokenFile, "token-file", "", "`file` with a secret that all nodes of the overlay share")
 	flags.StringSliceVar(&o.Join, "join", nil, "peer `addresses` of other nodes; a name may stand for several")
 	flags.IntVar(&o.Expect, "expect", 0, "found an overlay once this `number` of new nodes have met through --join")
