@@ -113,7 +113,7 @@ func (c *Config) complete() error {
 	c.Log = cmp.Or(c.Log, slog.Default())
 	_, err := settings.Parse(c.Settings)
 	return errors.Join(err, checkListen("--listen", c.Listen), checkListen("--peer-listen", c.Overlay.PeerListen),
-		c.Overlay.complete(), c.Limits.complete())
+		c.Overlay.complete(), c.Access.complete(), c.Limits.complete())
 }
 
 // Setting describes one of the settings that all nodes share. Operators can

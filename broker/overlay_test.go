@@ -32,7 +32,7 @@ func TestOneJoinNameIsResolvedAgainWhenAllAddressesChange(t *testing.T) {
 			Disk: disk,
 			Listen: func(network, address string) (net.Listener, error) {
 				l, err := new(net.ListenConfig).Listen(t.Context(), network, "127.0.0.1:0")
-				if mu.Lock(); address == "peers" && err == nil {
+				if mu.Lock(); address == ":8471" && err == nil {
 					sockets[host] = l.Addr().String()
 				}
 				mu.Unlock()
@@ -67,7 +67,7 @@ func TestOneJoinNameIsResolvedAgainWhenAllAddressesChange(t *testing.T) {
 			host := name + "." + life + ".invalid"
 			go func() {
 				b, err := broker.StartContext(t.Context(), broker.Config{Log: slog.New(slog.DiscardHandler), Overlay: broker.Overlay{
-					Node: name, PeerListen: "peers", PeerAdvertise: host + ":8471", Token: "s", Join: []string{"belfry.invalid:8471"}, Expect: 3, StopDelay: time.Millisecond,
+					Node: name, PeerListen: ":8471", PeerAdvertise: host + ":8471", Token: "s", Join: []string{"belfry.invalid:8471"}, Expect: 3, StopDelay: time.Millisecond,
 				}}, envOf(disk, host))
 				if err != nil {
 					t.Error(err)

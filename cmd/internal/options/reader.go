@@ -63,7 +63,7 @@ func (r *reader) value(n *yaml.Node) {
 		for _, p := range r.Pairs(n, keyOf(f)) {
 			r.add(p.Key, r.named(p))
 		}
-	case kind == yaml.SequenceNode && isList(f):
+	case kind != yaml.ScalarNode && isList(f):
 		for _, item := range r.List(n, keyOf(f)) {
 			r.add(item, r.item(item))
 		}
