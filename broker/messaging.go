@@ -5,4 +5,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
 )
 
-func (b *Broker) messaging(*soapapi.API) admin.Messaging { return admin.Messaging{} }
+func (b *Broker) messaging(soap *soapapi.API) admin.Messaging {
+	return admin.Messaging{SOAP: soap, WriteTimeout: b.config.Limits.BodyTimeout}
+}

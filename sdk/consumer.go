@@ -19,15 +19,16 @@ const maxDeliveryBytes = 64 << 20
 // order, and for different subscriptions at the same time.
 //
 // It remembers the last 100,000 messages, so a repeat does not reach the
-// handler. Of the options, only [WithAttempts] and [WithNewestOnly] apply.
+// handler. Of the options, only [WithAttempts], [WithNewestOnly] and [WithLossHandler] apply.
 func NewConsumer(handler Handler, options ...SubscribeOption) http.Handler {
 	o, _ := readOptions(options)
-	return &consumer{handler: handler.newestOnly(o.orderKey), history: &history{attempts: max(o.attempts, 1)}}
+	return &consumer{handler: handler.newestOnly(o.orderKey), history: &history{attempts: max(o.attempts, 1)}, losses: losses{handler: o.onLoss}}
 }
 
 type consumer struct {
 	handler Handler
 	history *history
+	losses  losses
 }
 
 func (c *consumer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -69,6 +70,7 @@ func (c *consumer) deliver(ctx context.Context, body soap.Body) error {
 		return wsn.Faultf("a consumer takes Notify, and not %s", body.Operation())
 	}
 	for _, n := range messages {
+		c.losses.report(n, n.Subscription, slog.Default())
 		err := c.history.once(ctx, n.Message, func() error { return c.handler.call(ctx, n.Message, slog.Default()) })
 		if err == nil {
 			continue

@@ -23,6 +23,7 @@ type subscribeOptions struct {
 	subtopics          *bool
 	lifetimes          soap.Lifetimes
 	orderKey           func(wsn.Message) string
+	onLoss             func(wsn.Loss)
 }
 
 // WithName makes a subscription outlive the process, and collect messages until

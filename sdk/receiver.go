@@ -34,6 +34,7 @@ type receiver struct {
 	*Subscription
 	handler Handler
 	name    string
+	losses  losses
 	leasing bool // the broker gives receipts
 
 	mu      sync.Mutex
@@ -41,7 +42,10 @@ type receiver struct {
 }
 
 func newReceiver(s *Subscription, handler Handler) *receiver {
-	return &receiver{Subscription: s, handler: handler.newestOnly(s.options.orderKey), name: cmp.Or(s.options.receiver, rand.Text())}
+	return &receiver{
+		Subscription: s, handler: handler.newestOnly(s.options.orderKey), name: cmp.Or(s.options.receiver, rand.Text()),
+		losses: losses{handler: s.options.onLoss},
+	}
 }
 
 func (r *receiver) run(ctx context.Context) error {
@@ -99,6 +103,7 @@ func (r *receiver) handleBatch(ctx context.Context, messages []soap.Notification
 			}
 		})
 	}
+	r.losses.report(messages[0], r.pullPoint, r.client.log)
 	for _, n := range messages {
 		settlement, ok := r.handle(ctx, n)
 		if !ok {

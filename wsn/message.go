@@ -28,6 +28,12 @@ type Message struct {
 	Published time.Time
 }
 
+// Loss tells a subscriber of messages that have expired or were evicted before it could get them.
+type Loss struct {
+	// Count is how many it has not been told of before, and Total how many it has ever lost.
+	Count, Total int64
+}
+
 // Element is one XML element, cut from a document without changing a byte.
 type Element struct {
 	// XML runs from the element's start tag to its end tag, in UTF-8.

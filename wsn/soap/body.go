@@ -28,6 +28,8 @@ type Notification struct {
 	Receipt string
 	// Via names the brokers that it has passed, with spaces between.
 	Via string
+	// Lost is what the subscriber has missed. Only the first of a delivery has it.
+	Lost wsn.Loss
 }
 
 // Raw is a body that is no operation known here, such as a payload delivered

@@ -32,6 +32,7 @@ func (e *Envelope) Status() int {
 // SetRequestHeaders sets the HTTP headers of a request that carries the
 // envelope. The action is the header's, or else the body's.
 func (e *Envelope) SetRequestHeaders(h http.Header) {
+	SetLost(h, lostBefore(e.Body))
 	action := e.Header.Action
 	if action == "" {
 		action = Action(e.Body)
@@ -59,6 +60,7 @@ func (e *Envelope) NewRequest(ctx context.Context, url string) (*http.Request, e
 // nobody left to tell.
 func (e *Envelope) Write(w http.ResponseWriter, status int) {
 	doc := e.Bytes()
+	SetLost(w.Header(), lostBefore(e.Body))
 	w.Header().Set("Content-Type", e.Version.ContentType())
 	w.Header().Set("Content-Length", strconv.Itoa(len(doc)))
 	w.WriteHeader(status)

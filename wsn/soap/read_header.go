@@ -54,6 +54,8 @@ func (r *reader) header() bool {
 		r.session()
 	case r.is(nsBelfry, "Messages"):
 		r.messagesHeader()
+	case r.is(nsBelfry, "Lost"):
+		r.lostHeader()
 	case r.is(nsSOAP12, "NotUnderstood"):
 		r.refusedHeaders = addName(r.refusedHeaders, r.resolve(trim(r.attr("", "qname"))))
 	default:
@@ -151,6 +153,9 @@ func (r *reader) messagesHeader() {
 }
 
 func (r *reader) label(messages []Notification) {
+	if len(messages) > 0 {
+		messages[0].Lost = r.lost
+	}
 	if r.labels == nil {
 		return
 	}

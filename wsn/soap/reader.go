@@ -23,6 +23,7 @@ type reader struct {
 	notUnderstood *wsn.Fault // comes before any other
 
 	labels         *labels    // nil without a belfry:Messages header
+	lost           wsn.Loss   // from a belfry:Lost header
 	refusedHeaders []wsn.Name // from the NotUnderstood headers of a fault
 }
 

@@ -1,8 +1,9 @@
 package soap
 
 import (
-	"github.com/belfry-mq/belfry/wsn/xsd"
 	"strings"
+
+	"github.com/belfry-mq/belfry/wsn/xsd"
 )
 
 // Append appends the envelope to dst, in UTF-8. Elements are trusted to be
@@ -26,17 +27,21 @@ func (e *Envelope) Append(dst []byte) []byte {
 // being copied as it grows.
 func (e *Envelope) Bytes() []byte {
 	const frame, perMessage = 1024, 512
-	size, messages := frame, []Notification(nil)
-	switch body := e.Body.(type) {
-	case *Notify:
-		messages = body.Messages
-	case *GetMessagesResponse:
-		messages = body.Messages
-	}
+	size, messages := frame, messagesIn(e.Body)
 	for i := range messages {
 		size += perMessage + len(messages[i].Payload.XML)
 	}
 	return e.Append(make([]byte, 0, size))
+}
+
+func messagesIn(body Body) []Notification {
+	switch body := body.(type) {
+	case *Notify:
+		return body.Messages
+	case *GetMessagesResponse:
+		return body.Messages
+	}
+	return nil
 }
 
 func (w *writer) body(body Body) {

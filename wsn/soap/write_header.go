@@ -21,6 +21,7 @@ func (w *writer) headers(h *Header, body Body) {
 	w.addressing(h)
 	w.session(h.Session)
 	w.headersOf(body)
+	w.lost(lostBefore(body))
 	if len(w.buf) == empty {
 		w.buf = w.buf[:before]
 		return

@@ -895,8 +895,10 @@ type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Until int64                  `protobuf:"varint,1,opt,name=until,proto3" json:"until,omitempty"`
 	// One of each for every message.
-	Priorities    []uint32 `protobuf:"varint,2,rep,packed,name=priorities,proto3" json:"priorities,omitempty"`
-	Numbers       []uint64 `protobuf:"varint,3,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	Priorities []uint32 `protobuf:"varint,2,rep,packed,name=priorities,proto3" json:"priorities,omitempty"`
+	Numbers    []uint64 `protobuf:"varint,3,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	// The losses that the reply told of, by mailbox, until one of its messages is settled.
+	News          map[uint64]int64 `protobuf:"bytes,4,rep,name=news,proto3" json:"news,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -952,6 +954,68 @@ func (x *Lease) GetNumbers() []uint64 {
 	return nil
 }
 
+func (x *Lease) GetNews() map[uint64]int64 {
+	if x != nil {
+		return x.News
+	}
+	return nil
+}
+
+// Told is what the reader of a resource knows of the messages that it has lost.
+type Told struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For each mailbox, how many of its expired and evicted messages need no more telling.
+	Counted map[uint64]int64 `protobuf:"bytes,1,rep,name=counted,proto3" json:"counted,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// How many it has been told of.
+	Total         int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Told) Reset() {
+	*x = Told{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Told) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Told) ProtoMessage() {}
+
+func (x *Told) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Told.ProtoReflect.Descriptor instead.
+func (*Told) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Told) GetCounted() map[uint64]int64 {
+	if x != nil {
+		return x.Counted
+	}
+	return nil
+}
+
+func (x *Told) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
 // Body is a message as it is stored, once for all mailboxes.
 type Body struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -976,7 +1040,7 @@ type Body struct {
 
 func (x *Body) Reset() {
 	*x = Body{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1052,7 @@ func (x *Body) String() string {
 func (*Body) ProtoMessage() {}
 
 func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1065,7 @@ func (x *Body) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Body.ProtoReflect.Descriptor instead.
 func (*Body) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Body) GetId() []byte {
@@ -1079,7 +1143,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1091,7 +1155,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1104,7 +1168,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Endpoint) GetAddress() string {
@@ -1139,7 +1203,7 @@ type Element struct {
 
 func (x *Element) Reset() {
 	*x = Element{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1151,7 +1215,7 @@ func (x *Element) String() string {
 func (*Element) ProtoMessage() {}
 
 func (x *Element) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1164,7 +1228,7 @@ func (x *Element) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Element.ProtoReflect.Descriptor instead.
 func (*Element) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Element) GetXml() []byte {
@@ -1197,7 +1261,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1273,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1286,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Question) GetAbout() isQuestion_About {
@@ -1311,7 +1375,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1387,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1400,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Answer) GetMessage() *Body {
@@ -1442,13 +1506,23 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\v2\x16.belfry.home.PullPointH\x00R\tpullPoint\x12?\n" +
 	"\fsubscription\x18\x02 \x01(\v2\x19.belfry.home.SubscriptionH\x00R\fsubscriptionB\x06\n" +
-	"\x04kind\"W\n" +
+	"\x04kind\"\xc2\x01\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05until\x18\x01 \x01(\x03R\x05until\x12\x1e\n" +
 	"\n" +
 	"priorities\x18\x02 \x03(\rR\n" +
 	"priorities\x12\x18\n" +
-	"\anumbers\x18\x03 \x03(\x04R\anumbers\"\xbd\x02\n" +
+	"\anumbers\x18\x03 \x03(\x04R\anumbers\x120\n" +
+	"\x04news\x18\x04 \x03(\v2\x1c.belfry.home.Lease.NewsEntryR\x04news\x1a7\n" +
+	"\tNewsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x92\x01\n" +
+	"\x04Told\x128\n" +
+	"\acounted\x18\x01 \x03(\v2\x1e.belfry.home.Told.CountedEntryR\acounted\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x03R\x05total\x1a:\n" +
+	"\fCountedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xbd\x02\n" +
 	"\x04Body\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12(\n" +
@@ -1492,7 +1566,7 @@ func file_broker_internal_home_home_proto_rawDescGZIP() []byte {
 	return file_broker_internal_home_home_proto_rawDescData
 }
 
-var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_broker_internal_home_home_proto_goTypes = []any{
 	(*Deed)(nil),         // 0: belfry.home.Deed
 	(*Subscription)(nil), // 1: belfry.home.Subscription
@@ -1505,42 +1579,47 @@ var file_broker_internal_home_home_proto_goTypes = []any{
 	(*PullPoint)(nil),    // 8: belfry.home.PullPoint
 	(*Resource)(nil),     // 9: belfry.home.Resource
 	(*Lease)(nil),        // 10: belfry.home.Lease
-	(*Body)(nil),         // 11: belfry.home.Body
-	(*Endpoint)(nil),     // 12: belfry.home.Endpoint
-	(*Element)(nil),      // 13: belfry.home.Element
-	(*Question)(nil),     // 14: belfry.home.Question
-	(*Answer)(nil),       // 15: belfry.home.Answer
-	nil,                  // 16: belfry.home.Subscription.LifetimesMsEntry
-	nil,                  // 17: belfry.home.Query.NamespacesEntry
-	nil,                  // 18: belfry.home.PullPoint.LifetimesMsEntry
+	(*Told)(nil),         // 11: belfry.home.Told
+	(*Body)(nil),         // 12: belfry.home.Body
+	(*Endpoint)(nil),     // 13: belfry.home.Endpoint
+	(*Element)(nil),      // 14: belfry.home.Element
+	(*Question)(nil),     // 15: belfry.home.Question
+	(*Answer)(nil),       // 16: belfry.home.Answer
+	nil,                  // 17: belfry.home.Subscription.LifetimesMsEntry
+	nil,                  // 18: belfry.home.Query.NamespacesEntry
+	nil,                  // 19: belfry.home.PullPoint.LifetimesMsEntry
+	nil,                  // 20: belfry.home.Lease.NewsEntry
+	nil,                  // 21: belfry.home.Told.CountedEntry
 }
 var file_broker_internal_home_home_proto_depIdxs = []int32{
 	2,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
 	6,  // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
 	4,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
-	12, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
-	16, // 4: belfry.home.Subscription.lifetimes_ms:type_name -> belfry.home.Subscription.LifetimesMsEntry
+	13, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
+	17, // 4: belfry.home.Subscription.lifetimes_ms:type_name -> belfry.home.Subscription.LifetimesMsEntry
 	3,  // 5: belfry.home.Terms.queries:type_name -> belfry.home.Query
-	17, // 6: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
-	12, // 7: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
+	18, // 6: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
+	13, // 7: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
 	7,  // 8: belfry.home.Registration.styles:type_name -> belfry.home.Style
 	4,  // 9: belfry.home.Registration.manner:type_name -> belfry.home.Manner
 	7,  // 10: belfry.home.Label.style:type_name -> belfry.home.Style
-	18, // 11: belfry.home.PullPoint.lifetimes_ms:type_name -> belfry.home.PullPoint.LifetimesMsEntry
+	19, // 11: belfry.home.PullPoint.lifetimes_ms:type_name -> belfry.home.PullPoint.LifetimesMsEntry
 	8,  // 12: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
 	1,  // 13: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
-	7,  // 14: belfry.home.Body.style:type_name -> belfry.home.Style
-	13, // 15: belfry.home.Body.payload:type_name -> belfry.home.Element
-	12, // 16: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
-	12, // 17: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
-	13, // 18: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
-	13, // 19: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
-	11, // 20: belfry.home.Answer.message:type_name -> belfry.home.Body
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	20, // 14: belfry.home.Lease.news:type_name -> belfry.home.Lease.NewsEntry
+	21, // 15: belfry.home.Told.counted:type_name -> belfry.home.Told.CountedEntry
+	7,  // 16: belfry.home.Body.style:type_name -> belfry.home.Style
+	14, // 17: belfry.home.Body.payload:type_name -> belfry.home.Element
+	13, // 18: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
+	13, // 19: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
+	14, // 20: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
+	14, // 21: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
+	12, // 22: belfry.home.Answer.message:type_name -> belfry.home.Body
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_home_home_proto_init() }
@@ -1556,7 +1635,7 @@ func file_broker_internal_home_home_proto_init() {
 		(*Resource_PullPoint)(nil),
 		(*Resource_Subscription)(nil),
 	}
-	file_broker_internal_home_home_proto_msgTypes[14].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[15].OneofWrappers = []any{
 		(*Question_CurrentMessage)(nil),
 		(*Question_Topics)(nil),
 		(*Question_Confirm)(nil),
@@ -1568,7 +1647,7 @@ func file_broker_internal_home_home_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_home_home_proto_rawDesc), len(file_broker_internal_home_home_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,13 +11,16 @@ import (
 // Outbox is a push subscription as its one pusher sees it.
 type Outbox struct {
 	*Subscription
-	home  *Home
-	route *route
+	home   *Home
+	route  *route
+	teller teller
+	// news is what the letters that were last read tell of.
+	news tidings
 }
 
 // Outbox returns that of a subscription, or nil if it is not to deliver now.
 func (h *Home) Outbox(id string) *Outbox {
-	o := &Outbox{h.readSubscription(id), h, h.route(id)}
+	o := &Outbox{Subscription: h.readSubscription(id), home: h, route: h.route(id), teller: teller{home: h, key: subscriptionPrefix + id}}
 	if o.Subscription == nil || o.route == nil || o.route.mailbox != o.Mailbox || !o.Open() {
 		return nil
 	}
@@ -45,20 +48,32 @@ func (h *Home) Waiting(id mailbox.ID) sched.Set { return sched.Set(h.shard.Mailb
 // Weights returns those of the lanes.
 func (h *Home) Weights() *sched.Weights { return h.shard.Weights() }
 
-// Read returns those of items that are still there, ready to send.
+// Read returns those of items that are still there, ready to send. The first says what was lost.
 func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
+	news, loss := o.teller.untold(o.Mailbox)
 	letters := o.home.permitted(o.Owner, o.Mailbox, o.home.read(o.Mailbox, items, o.Label))
 	for i := range letters {
 		letters[i].Via = strings.TrimPrefix(letters[i].Via+" "+o.home.broker(), " ")
 	}
+	if o.news = news; len(letters) > 0 {
+		letters[0].Lost = loss
+	}
 	return letters
 }
 
-// Acknowledge begins to remove letters as delivered.
+// Acknowledge begins to remove the letters that were last read, as delivered.
 func (o *Outbox) Acknowledge(letters []Letter) *shard.Pending {
-	c := new(shard.Command)
+	c, positions := new(shard.Command), make([]mailbox.Position, len(letters))
 	for i := range letters {
-		c.Acknowledge(o.Mailbox, letters[i].Position)
+		positions[i] = letters[i].Position
+		c.Acknowledge(o.Mailbox, positions[i])
+	}
+	o.teller.heard(o.news)
+	if o.teller.arrived(o.Mailbox, positions); o.teller.changed {
+		defer o.home.takeTurn(o.Id)() // so that the record cannot outlive its subscription
+		if o.home.route(o.Id) == o.route {
+			o.teller.save(c)
+		}
 	}
 	return o.home.shard.Submit(c)
 }

@@ -121,9 +121,7 @@ func (p *pull) attempt(ctx context.Context) (messages []soap.Notification, lookA
 // giveBack ends the leases that this request or the time has ended.
 func (p *pull) giveBack(now, until int64) {
 	leases := p.from.leases
-	for at := range p.settling {
-		leases.settle(at)
-	}
+	leases.settle(p.from.mailbox, p.settling)
 	if p.Maximum == 0 && p.Lease > 0 {
 		leases.extend(p.Receiver, until)
 		p.from.news.Raise() // it may now end sooner
@@ -145,6 +143,7 @@ func (p *pull) take(until int64) ([]soap.Notification, error) {
 	}
 	leases, id := p.from.leases, p.from.mailbox
 	leases.frontier.Pass(items)
+	news, loss := leases.untold(p.home, p.from)
 
 	var messages []soap.Notification
 	var leased []mailbox.Position
@@ -156,9 +155,14 @@ func (p *pull) take(until int64) ([]soap.Notification, error) {
 		}
 		messages = append(messages, letter.Notification)
 	}
-	if len(leased) > 0 {
-		leases.grant(cmp.Or(p.Receiver, hex.EncodeToString(p.home.config.Random(16))), leased, until)
+	if len(messages) == 0 {
+		return nil, nil
+	}
+	if messages[0].Lost = loss; p.Lease > 0 {
+		leases.grant(cmp.Or(p.Receiver, hex.EncodeToString(p.home.config.Random(16))), &lease{until, leased, news})
 		p.from.news.Raise() // those who wait must learn when it ends
+	} else {
+		leases.teller.heard(news)
 	}
 	return messages, nil
 }

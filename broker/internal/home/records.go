@@ -20,6 +20,7 @@ func writeRecord(key string, record proto.Message, endsAt int64) *shard.Command 
 func eraseRecord(key string) *shard.Command {
 	c := new(shard.Command)
 	c.Delete(key)
+	c.Delete(toldPrefix + key)
 	c.SetTimer(key, time.Time{})
 	return c
 }

@@ -53,7 +53,7 @@ func newPace() pace { return pace{limit: maxBatch} }
 // MaxBatch returns the most messages in one request of a subscription.
 func MaxBatch(terms *home.Terms) int {
 	switch {
-	case terms.Raw:
+	case terms.Raw, terms.CloudEvents && terms.MaxBatch == 0:
 		return 1
 	case terms.MaxBatch > 0:
 		return min(maxBatch, int(terms.MaxBatch))

@@ -23,7 +23,7 @@ type answer struct {
 }
 
 func (ps *Pushers) send(ctx context.Context, s *home.Subscription, letters []home.Letter) answer {
-	response, reply, err := ps.config.Client.Post(ctx, envelope(s, letters))
+	response, reply, err := ps.post(ctx, s, letters)
 	switch {
 	case errors.Is(err, outbound.ErrNoReply):
 		return answer{verdict: strained, cause: err.Error()}
@@ -31,6 +31,14 @@ func (ps *Pushers) send(ctx context.Context, s *home.Subscription, letters []hom
 		return answer{verdict: unavailable, cause: err.Error()}
 	}
 	return judge(response, reply, ps.home.Now())
+}
+
+func (ps *Pushers) post(ctx context.Context, s *home.Subscription, letters []home.Letter) (*http.Response, []byte, error) {
+	if s.Terms.CloudEvents {
+		header, body := webhook(s.Terms, letters)
+		return ps.config.Client.SendWith(ctx, s.Consumer.Address, header, body)
+	}
+	return ps.config.Client.Post(ctx, envelope(s, letters))
 }
 
 func envelope(s *home.Subscription, letters []home.Letter) *soap.Envelope {

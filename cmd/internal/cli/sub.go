@@ -71,7 +71,9 @@ func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
 	if s.delete {
 		return client.Unsubscribe(ctx, s.name)
 	}
-	options := []sdk.SubscribeOption{sdk.WithName(s.name)}
+	options := []sdk.SubscribeOption{sdk.WithName(s.name), sdk.WithLossHandler(func(loss wsn.Loss) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: messages expired or were evicted before they could be delivered: %d (%d in all).\n", loss.Count, loss.Total)
+	})}
 	if s.where != "" {
 		options = append(options, sdk.WithFilter(s.where, s.namespaces))
 	}
