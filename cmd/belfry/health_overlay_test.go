@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"path"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/belfry-mq/belfry/wsn/retry"
+	. "github.com/belfry-mq/belfry/wsn/soaptest"
+)
+
+func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
+	t.Parallel()
+	w := startWAN(t, "east east east west", "--election-timeout", "300ms", "--placement", "west=isolated", "--quiet-after", "3s")
+	founder, second, west := w.nodes[0], w.nodes[1], w.nodes[3]
+	atFounder, atSecond, atWest := followEvents(founder.node), followEvents(second.node), followEvents(west.node)
+	all := []eventLog{atFounder, atSecond, atWest}
+
+	// Both register at the home that fails over. One keeps sending, to another.
+	founder.Select(founder.Broker(), register("urn:busy"), registrationAddress)
+	silent := path.Base(founder.Select(founder.Broker(), register("urn:silent"), registrationAddress)[0])
+	ctx, stop := context.WithCancel(t.Context())
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	defer stop()
+	sending.Go(func() {
+		for retry.Wait(ctx, 100*time.Millisecond) == nil {
+			_, _ = second.Try(second.Broker(), second.Envelope(notifyAs("urn:busy"))) // one that fails is a short silence
+		}
+	})
+
+	founder.kill() // which has led the manager, the gateway and its own home
+	s := west.awaitProblem("node-down", "n1 of east")
+	Equal(t, "the counts", []int{s.Counts.Clusters, s.Counts.Nodes, s.Counts.NodesAlive}, 2, 4, 3)
+	for _, events := range all {
+		Equal(t, "its site", []string{events.await("node/lost", "node", "n1")["site"]}, "east")
+		events.await("publisher/quiet", "registration", silent)
+	}
+	second.awaitMetric(`peer_up{peer="n1"}`, 0)
+	founder.begin()
+	for _, events := range all {
+		events.await("node/back", "node", "n1")
+	}
+
+	west.Subscribe(NewConsumer(t, nil).URL, "t:far")
+	second.set(`{"mailbox-quota": "16KiB"}`)
+	w.cut(true, "west", "east")
+	atSecond.await("site/lost", "site", "west")
+	atFounder.await("site/lost", "site", "west")
+	Equal(t, "who says so", []string{atWest.await("site/lost", "site", "east")["from"]}, "west")
+	began := time.Now()
+	if s := west.awaitProblem("site-down", "east"); len(problemsOf(s, "node-down"))+len(problemsOf(s, "shard-down")) > 0 || time.Since(began) > 5*time.Second {
+		t.Errorf("after %v: %+v", time.Since(began), s)
+	}
+	west.awaitProblem("manager-down", "messages flow")
+
+	for range 4 {
+		second.Publish("t:far", strings.Repeat("x", 6000))
+	}
+	atFounder.await("messages/evicted", "site", "west") // which only the gateway has seen
+	second.awaitProblem("messages-evicted", "the link from the gateway of east to the gateway of west")
+
+	w.cut(false, "west", "east")
+	atFounder.await("site/back", "site", "west")
+	atSecond.await("site/back", "site", "west")
+	atWest.await("site/back", "site", "east")
+	for i, events := range all {
+		Equal(t, "nodes lost", events.values("node/lost", "node"), "n1")
+		Equal(t, "nodes back", events.values("node/back", "node"), "n1")
+		Equal(t, "sites lost", events.values("site/lost", "site"), []string{"west", "west", "east"}[i])
+		Equal(t, "quiet publishers", events.values("publisher/quiet", "registration"), silent)
+	}
+
+	founder.kill()
+	w.nodes[2].kill()
+	contains(t, "the advice", problemsOf(second.awaitProblem("shard-down", "of n2"), "shard-down")[0].Advice, "start or reconnect")
+}
