@@ -39,6 +39,8 @@ func newMetrics(b *Broker) *metrics {
 	tally("expired", "Copies that waited longer than their lifetime.", (*mailbox.Tally).GetExpired)
 	tally("evicted", "Copies removed to keep mailbox-quota or disk-budget.", (*mailbox.Tally).GetEvicted)
 	tally("discarded", "Copies that were waiting when their subscription or PullPoint ended.", (*mailbox.Tally).GetDiscarded)
+	tally("resent", "Dead letters that were put back in their mailboxes.", (*mailbox.Tally).GetResent)
+	tally("purged", "Dead letters that somebody has removed.", (*mailbox.Tally).GetPurged)
 
 	led := func(name, help string, terms func() []*term, of func(*term) int64) {
 		m.gauge(name, help, func() (sum int64) {

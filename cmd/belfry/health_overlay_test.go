@@ -46,8 +46,11 @@ func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
 	}
 
 	west.Subscribe(NewConsumer(t, nil).URL, "t:far")
-	second.set(`{"mailbox-quota": "16KiB"}`)
+	second.set(`{"mailbox-quota": "16KiB", "message-lifetime": "14s"}`)
 	w.cut(true, "west", "east")
+	for range 4 {
+		second.Publish("t:far", strings.Repeat("x", 6000))
+	}
 	atSecond.await("site/lost", "site", "west")
 	atFounder.await("site/lost", "site", "west")
 	Equal(t, "who says so", []string{atWest.await("site/lost", "site", "east")["from"]}, "west")
@@ -57,9 +60,7 @@ func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
 	}
 	west.awaitProblem("manager-down", "messages flow")
 
-	for range 4 {
-		second.Publish("t:far", strings.Repeat("x", 6000))
-	}
+	second.awaitProblem("link-backlog", "to the gateway of west")
 	atFounder.await("messages/evicted", "site", "west") // which only the gateway has seen
 	second.awaitProblem("messages-evicted", "the link from the gateway of east to the gateway of west")
 

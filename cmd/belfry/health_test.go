@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -167,8 +168,8 @@ func TestFailingConsumersAreToldOfOnce(t *testing.T) {
 	n.awaitMetric("consumers_failing", crowd+1)
 	events.awaitSubjects("consumer/failing", crowd+1)
 	told := len(events.on("consumer/failing"))
-	if told > 42 {
-		t.Errorf("%d events in two rounds", told)
+	if told > 50 {
+		t.Errorf("%d events, which two rounds have no room for", told)
 	}
 
 	n.crash(hasty...)
@@ -210,6 +211,10 @@ func TestLossesAreToldOf(t *testing.T) {
 	n.awaitProblem("old-backlog", path.Base(idle))
 	n.awaitProblem("messages-expired", fmt.Sprint("lost ", 100-evicted, " messages by expiry"))
 
+	n.crash() // most likely before the next round, which the next leader then makes up for
+	waittest.For(t, "the expiries to be told", func() bool { return events.sum("messages/expired", "count") >= 100-evicted })
+	Equal(t, "evictions told", []int{events.sum("messages/evicted", "count")}, evicted)
+
 	n.crash("--min-free-disk", "1000TiB")
 	n.awaitProblem("disk-full", "full disk")
 	n.awaitMetric("disk_full", 1)
@@ -244,4 +249,24 @@ func TestQuietPublishers(t *testing.T) {
 	n.set(`{"quiet-after": "unlimited"}`)
 	events.await("publisher/closed", "registration", unwanted)
 	n.awaitWellness()
+}
+
+func TestStatusShowsWhoGetsLessThanTheyAskedFor(t *testing.T) {
+	t.Parallel()
+	n := serve(t)
+	orphan := n.Subscribe(NewConsumer(t, nil).URL, "t:open")
+	const token = "a-token-that-is-long-enough"
+	tokenFile := write(t, filepath.Join(t.TempDir(), "token"), token)
+	n.crash("--admin-token-file", tokenFile)
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, n.URL+"/api/v1/accounts",
+		strings.NewReader(`{"name": "guest", "addresses": ["127.0.0.1/32"], "publish": ["{urn:t}secret"], "subscribe": ["{urn:t}open"]}`)))
+	request.Header.Set("Authorization", "Bearer "+token)
+	if reply := must(n.Do(request)); reply.Status >= http.StatusBadRequest {
+		t.Fatalf("%s", reply.Doc)
+	}
+	wide := n.Subscribe(NewConsumer(t, nil).URL, "")
+	n.Publish("t:secret", "1", "2")
+	contains(t, "the status", n.statusSays(6, "--bearer-file", tokenFile),
+		path.Base(orphan)+` gets nothing, since its owner "anonymous" has no account`, path.Base(wide)+` has not got 2 messages that its owner "guest" may not read`)
+	n.statusSays(4)
 }

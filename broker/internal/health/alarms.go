@@ -28,10 +28,11 @@ const (
 	bad
 )
 
-// In a round, a shard publishes so many events of a topic that name their subject, and one that counts the rest.
 const (
+	// In a round, a shard publishes so many events of a topic that name their subject. It counts the rest, every so often.
 	round         = 10 * time.Second
 	namedPerRound = 20
+	countEvery    = 2 * time.Second
 	// changesAtOnce bounds a commit.
 	changesAtOnce = 20_000
 )
@@ -52,9 +53,8 @@ type alarms struct {
 }
 
 type ration struct {
-	since  time.Time
-	named  int
-	summed bool
+	since, countedAt time.Time
+	named            int
 }
 
 func (a *alarms) prefix() string { return "alarm/" + a.kind + "/" }
@@ -145,7 +145,7 @@ func (a *alarms) ration(now time.Time, word string, subjects []string) (events [
 		a.rations[topic] = &ration{since: now}
 	}
 	r := a.rations[topic]
-	if r.summed {
+	if now.Sub(r.countedAt) < countEvery {
 		return nil, nil
 	}
 	slices.Sort(subjects)
@@ -154,7 +154,8 @@ func (a *alarms) ration(now time.Time, word string, subjects []string) (events [
 	for _, subject := range told[:named] {
 		events = append(events, NewEvent(topic, a.describe(subject)))
 	}
-	if r.named, r.summed = r.named+named, named < len(told); r.summed {
+	if r.named += named; named < len(told) {
+		r.countedAt = now
 		events = append(events, NewEvent(topic, Facts{"others": strconv.Itoa(len(told) - named)}))
 	}
 	return events, told

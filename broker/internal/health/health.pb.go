@@ -7,12 +7,11 @@
 package health
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -186,6 +185,59 @@ func (x *Alarm) GetAnswered() int64 {
 	return 0
 }
 
+// Told is the record of how many of a shard's lost messages have been announced.
+type Told struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Evicted       int64                  `protobuf:"varint,1,opt,name=evicted,proto3" json:"evicted,omitempty"`
+	Expired       int64                  `protobuf:"varint,2,opt,name=expired,proto3" json:"expired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Told) Reset() {
+	*x = Told{}
+	mi := &file_broker_internal_health_health_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Told) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Told) ProtoMessage() {}
+
+func (x *Told) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_health_health_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Told.ProtoReflect.Descriptor instead.
+func (*Told) Descriptor() ([]byte, []int) {
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Told) GetEvicted() int64 {
+	if x != nil {
+		return x.Evicted
+	}
+	return 0
+}
+
+func (x *Told) GetExpired() int64 {
+	if x != nil {
+		return x.Expired
+	}
+	return 0
+}
+
 // Report is how a node, and the shards that it leads, are doing.
 type Report struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -197,7 +249,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_broker_internal_health_health_proto_msgTypes[3]
+	mi := &file_broker_internal_health_health_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -209,7 +261,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_health_health_proto_msgTypes[3]
+	mi := &file_broker_internal_health_health_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -222,7 +274,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{3}
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Report) GetShards() []*Checkup {
@@ -259,7 +311,7 @@ type Checkup struct {
 
 func (x *Checkup) Reset() {
 	*x = Checkup{}
-	mi := &file_broker_internal_health_health_proto_msgTypes[4]
+	mi := &file_broker_internal_health_health_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -271,7 +323,7 @@ func (x *Checkup) String() string {
 func (*Checkup) ProtoMessage() {}
 
 func (x *Checkup) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_health_health_proto_msgTypes[4]
+	mi := &file_broker_internal_health_health_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -284,7 +336,7 @@ func (x *Checkup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkup.ProtoReflect.Descriptor instead.
 func (*Checkup) Descriptor() ([]byte, []int) {
-	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{4}
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Checkup) GetShard() string {
@@ -369,7 +421,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_broker_internal_health_health_proto_msgTypes[5]
+	mi := &file_broker_internal_health_health_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -381,7 +433,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_health_health_proto_msgTypes[5]
+	mi := &file_broker_internal_health_health_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -394,7 +446,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{5}
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Finding) GetKind() string {
@@ -433,7 +485,7 @@ type Case struct {
 
 func (x *Case) Reset() {
 	*x = Case{}
-	mi := &file_broker_internal_health_health_proto_msgTypes[6]
+	mi := &file_broker_internal_health_health_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +497,7 @@ func (x *Case) String() string {
 func (*Case) ProtoMessage() {}
 
 func (x *Case) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_health_health_proto_msgTypes[6]
+	mi := &file_broker_internal_health_health_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +510,7 @@ func (x *Case) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Case.ProtoReflect.Descriptor instead.
 func (*Case) Descriptor() ([]byte, []int) {
-	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{6}
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Case) GetWhat() string {
@@ -500,7 +552,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_broker_internal_health_health_proto_msgTypes[7]
+	mi := &file_broker_internal_health_health_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +564,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_health_health_proto_msgTypes[7]
+	mi := &file_broker_internal_health_health_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +577,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{7}
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Sighting) GetAlive() []string {
@@ -553,7 +605,7 @@ type Enquiry struct {
 
 func (x *Enquiry) Reset() {
 	*x = Enquiry{}
-	mi := &file_broker_internal_health_health_proto_msgTypes[8]
+	mi := &file_broker_internal_health_health_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +617,7 @@ func (x *Enquiry) String() string {
 func (*Enquiry) ProtoMessage() {}
 
 func (x *Enquiry) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_health_health_proto_msgTypes[8]
+	mi := &file_broker_internal_health_health_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +630,7 @@ func (x *Enquiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enquiry.ProtoReflect.Descriptor instead.
 func (*Enquiry) Descriptor() ([]byte, []int) {
-	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{8}
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Enquiry) GetHome() string {
@@ -608,7 +660,7 @@ type Hearsay struct {
 
 func (x *Hearsay) Reset() {
 	*x = Hearsay{}
-	mi := &file_broker_internal_health_health_proto_msgTypes[9]
+	mi := &file_broker_internal_health_health_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +672,7 @@ func (x *Hearsay) String() string {
 func (*Hearsay) ProtoMessage() {}
 
 func (x *Hearsay) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_health_health_proto_msgTypes[9]
+	mi := &file_broker_internal_health_health_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +685,7 @@ func (x *Hearsay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hearsay.ProtoReflect.Descriptor instead.
 func (*Hearsay) Descriptor() ([]byte, []int) {
-	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{9}
+	return file_broker_internal_health_health_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Hearsay) GetAgoMs() map[string]int64 {
@@ -667,7 +719,10 @@ const file_broker_internal_health_health_proto_rawDesc = "" +
 	"\x02of\x18\x01 \x03(\v2\x14.belfry.health.EventR\x02of\"@\n" +
 	"\x05Alarm\x12\x1b\n" +
 	"\traised_at\x18\x01 \x01(\x03R\braisedAt\x12\x1a\n" +
-	"\banswered\x18\x02 \x01(\x03R\banswered\"l\n" +
+	"\banswered\x18\x02 \x01(\x03R\banswered\":\n" +
+	"\x04Told\x12\x18\n" +
+	"\aevicted\x18\x01 \x01(\x03R\aevicted\x12\x18\n" +
+	"\aexpired\x18\x02 \x01(\x03R\aexpired\"l\n" +
 	"\x06Report\x12.\n" +
 	"\x06shards\x18\x01 \x03(\v2\x16.belfry.health.CheckupR\x06shards\x122\n" +
 	"\bfindings\x18\x02 \x03(\v2\x16.belfry.health.FindingR\bfindings\"\xd8\x02\n" +
@@ -720,29 +775,30 @@ func file_broker_internal_health_health_proto_rawDescGZIP() []byte {
 	return file_broker_internal_health_health_proto_rawDescData
 }
 
-var file_broker_internal_health_health_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_broker_internal_health_health_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_broker_internal_health_health_proto_goTypes = []any{
 	(*Event)(nil),    // 0: belfry.health.Event
 	(*Events)(nil),   // 1: belfry.health.Events
 	(*Alarm)(nil),    // 2: belfry.health.Alarm
-	(*Report)(nil),   // 3: belfry.health.Report
-	(*Checkup)(nil),  // 4: belfry.health.Checkup
-	(*Finding)(nil),  // 5: belfry.health.Finding
-	(*Case)(nil),     // 6: belfry.health.Case
-	(*Sighting)(nil), // 7: belfry.health.Sighting
-	(*Enquiry)(nil),  // 8: belfry.health.Enquiry
-	(*Hearsay)(nil),  // 9: belfry.health.Hearsay
-	nil,              // 10: belfry.health.Event.FactsEntry
-	nil,              // 11: belfry.health.Hearsay.AgoMsEntry
+	(*Told)(nil),     // 3: belfry.health.Told
+	(*Report)(nil),   // 4: belfry.health.Report
+	(*Checkup)(nil),  // 5: belfry.health.Checkup
+	(*Finding)(nil),  // 6: belfry.health.Finding
+	(*Case)(nil),     // 7: belfry.health.Case
+	(*Sighting)(nil), // 8: belfry.health.Sighting
+	(*Enquiry)(nil),  // 9: belfry.health.Enquiry
+	(*Hearsay)(nil),  // 10: belfry.health.Hearsay
+	nil,              // 11: belfry.health.Event.FactsEntry
+	nil,              // 12: belfry.health.Hearsay.AgoMsEntry
 }
 var file_broker_internal_health_health_proto_depIdxs = []int32{
-	10, // 0: belfry.health.Event.facts:type_name -> belfry.health.Event.FactsEntry
+	11, // 0: belfry.health.Event.facts:type_name -> belfry.health.Event.FactsEntry
 	0,  // 1: belfry.health.Events.of:type_name -> belfry.health.Event
-	4,  // 2: belfry.health.Report.shards:type_name -> belfry.health.Checkup
-	5,  // 3: belfry.health.Report.findings:type_name -> belfry.health.Finding
-	5,  // 4: belfry.health.Checkup.findings:type_name -> belfry.health.Finding
-	6,  // 5: belfry.health.Finding.worst:type_name -> belfry.health.Case
-	11, // 6: belfry.health.Hearsay.ago_ms:type_name -> belfry.health.Hearsay.AgoMsEntry
+	5,  // 2: belfry.health.Report.shards:type_name -> belfry.health.Checkup
+	6,  // 3: belfry.health.Report.findings:type_name -> belfry.health.Finding
+	6,  // 4: belfry.health.Checkup.findings:type_name -> belfry.health.Finding
+	7,  // 5: belfry.health.Finding.worst:type_name -> belfry.health.Case
+	12, // 6: belfry.health.Hearsay.ago_ms:type_name -> belfry.health.Hearsay.AgoMsEntry
 	7,  // [7:7] is the sub-list for method output_type
 	7,  // [7:7] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
@@ -761,7 +817,7 @@ func file_broker_internal_health_health_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_health_health_proto_rawDesc), len(file_broker_internal_health_health_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,113 +2,63 @@ package health
 
 import (
 	"context"
-	"maps"
 	"strconv"
-	"sync"
-	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
 )
 
-// lossBook sums up what a shard's mailboxes lose.
-type lossBook struct {
-	mu sync.Mutex
-	// recent is for the status, and untold for the next round of events.
-	recent map[losses.Loser]recentLoss
-	untold map[losses.Loser]losses.Loss
+const toldKey = "alarm/losses"
 
-	// Only tellLosses uses the rest.
-	toldAt time.Time
-	hushed map[losses.Loser]hush
+// lossTeller announces what a shard's mailboxes lose.
+type lossTeller struct {
+	*Watch
+	// told includes the events that are unsent.
+	told   Told
 	unsent []*Event
 }
 
-type recentLoss struct {
-	losses.Loss
-	lastAt time.Time
+// lossTeller takes over what earlier leaders have left untold. Only its sum is known.
+func (w *Watch) lossTeller() *lossTeller {
+	m := &lossTeller{Watch: w}
+	w.Leader.Record(toldKey, &m.told)
+	tally, seen := w.Leader.Mailboxes.Summary().Tally, w.Exchange.Losses.Take()
+	left := losses.Loss{Evicted: tally.GetEvicted() - m.told.Evicted, Expired: tally.GetExpired() - m.told.Expired}
+	for _, loss := range seen {
+		left.Evicted, left.Expired = left.Evicted-loss.Evicted, left.Expired-loss.Expired
+	}
+	w.losses.enter(w.began, seen)
+	w.losses.enter(w.began, map[losses.Loser]losses.Loss{losses.Others: {Evicted: max(left.Evicted, 0), Expired: max(left.Expired, 0)}})
+	return m
 }
 
-// A hush keeps events from feeding on themselves. A mailbox that gets them may lose the news
-// of its own loss. So it is named again only once it has delivered something, or lost more than all before.
-type hush struct{ told, passed int64 }
-
-// maxRecent bounds the mailboxes whose losses the status tells apart.
-const maxRecent = 1000
-
-func newLossBook() *lossBook {
-	return &lossBook{recent: map[losses.Loser]recentLoss{}, untold: map[losses.Loser]losses.Loss{}, hushed: map[losses.Loser]hush{}}
-}
-
-// enter adds losses, and returns the recent ones.
-func (b *lossBook) enter(now time.Time, more map[losses.Loser]losses.Loss) map[losses.Loser]recentLoss {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	maps.DeleteFunc(b.recent, func(_ losses.Loser, l recentLoss) bool { return now.Sub(l.lastAt) > lately })
-	for who, loss := range more {
-		if loss.Evicted+loss.Expired == 0 {
-			continue
-		}
-		b.untold[who] = b.untold[who].Plus(loss)
-		if _, named := b.recent[who]; !named && len(b.recent) >= maxRecent {
-			who = losses.Others
-		}
-		b.recent[who] = recentLoss{b.recent[who].Plus(loss), now}
-	}
-	return maps.Clone(b.recent)
-}
-
-// A flow says how many messages a mailbox has passed on, and whether events can be among them.
-type flow func(losses.Loser) (passed int64, getsEvents bool)
-
-// due takes the losses that are to be told now, of which it names a few.
-func (b *lossBook) due(now time.Time, flowOf flow) map[losses.Loser]losses.Loss {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if now.Sub(b.toldAt) < round {
-		return nil
-	}
-	maps.DeleteFunc(b.hushed, func(who losses.Loser, h hush) bool {
-		passed, getsEvents := flowOf(who)
-		return !getsEvents || passed != h.passed
-	})
-	due := map[losses.Loser]losses.Loss{}
-	for who, loss := range b.untold {
-		count, told := loss.Evicted+loss.Expired, b.hushed[who].told
-		if count <= told {
-			continue
-		}
-		if passed, getsEvents := flowOf(who); getsEvents {
-			b.hushed[who] = hush{told + count + 2*namedPerRound, passed}
-		}
-		if delete(b.untold, who); len(due) >= namedPerRound {
-			who = losses.Others
-		}
-		due[who], b.toldAt = due[who].Plus(loss), now
-	}
-	return due
-}
-
-func (w *Watch) tellLosses(ctx context.Context) {
-	b, now := w.losses, w.Leader.Now()
-	if b.enter(now, w.Exchange.Losses.Take()); b.unsent == nil {
-		for who, loss := range b.due(now, w.flowOf) {
-			b.unsent = append(b.unsent, w.lossEvents(who, loss)...)
+func (m *lossTeller) look(ctx context.Context) {
+	now := m.Leader.Now()
+	if m.losses.enter(now, m.Exchange.Losses.Take()); m.unsent == nil {
+		for who, loss := range m.losses.due(now, m.flowOf) {
+			m.told.Evicted, m.told.Expired = m.told.Evicted+loss.Evicted, m.told.Expired+loss.Expired
+			m.unsent = append(m.unsent, m.lossEvents(who, loss)...)
 		}
 	}
-	if b.unsent != nil && w.publish(ctx, b.unsent) == nil {
-		b.unsent = nil
+	if m.unsent != nil && m.publish(ctx) == nil {
+		m.unsent = nil
 	}
 }
 
-func (w *Watch) publish(ctx context.Context, events []*Event) error {
-	if w.Home != nil {
-		return Publish(w.Home, events...)
+func (m *lossTeller) publish(ctx context.Context) error {
+	c := new(shard.Command)
+	if c.Put(toldKey, &m.told); m.Home != nil {
+		return announce(m.Home, home.Everybody, m.unsent, c.Records)
 	}
-	name, err := w.OwnHome()
+	name, err := m.OwnHome()
+	if err == nil {
+		err = Send(ctx, m.Node, name, m.unsent...)
+	}
 	if err != nil {
 		return err
 	}
-	return Send(ctx, w.Node, name, events...)
+	return m.Leader.Do(c)
 }
 
 func (w *Watch) flowOf(who losses.Loser) (passed int64, getsEvents bool) {

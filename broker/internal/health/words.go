@@ -78,7 +78,7 @@ func (w *Watch) nameOf(who losses.Loser) (name, resource string) {
 	case aLink:
 		return fmt.Sprintf("the link from the %s to the %s", w.describe(w.Exchange.Name), w.describe(who.Name)), "/topology"
 	}
-	return "other mailboxes of the " + w.describe(w.Exchange.Name), ""
+	return "some mailboxes of the " + w.describe(w.Exchange.Name), ""
 }
 
 func called(name, id string) string {

@@ -49,6 +49,9 @@ type Denial struct {
 // Denials returns them all, in no order.
 func (h *Home) Denials() (denials []Denial) {
 	accounts := h.config.Rules().Accounts
+	if accounts == nil {
+		return nil
+	}
 	h.rerouting.Lock() // which holds up no message
 	defer h.rerouting.Unlock()
 	for _, r := range h.routes {
