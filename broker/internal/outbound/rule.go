@@ -56,9 +56,10 @@ func parseRule(text string) (r rule, err error) {
 		}
 		return r, nil
 	}
-	if r.name, err = parsePattern(strings.TrimSuffix(host, ".")); err != nil {
+	if r.name, err = parsePattern(host); err != nil {
 		return r, errRule
 	}
+	r.name = strings.TrimSuffix(r.name, ".")
 	return r, nil
 }
 
