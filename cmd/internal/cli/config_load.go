@@ -55,6 +55,9 @@ func loadSetup(file string, commandLine options.Entries, log io.Writer) (*setup,
 	if err != nil {
 		return nil, s.explain(err)
 	}
+	if file != "" && len(inFile) == 0 {
+		s.warnings = append(s.warnings, "the configuration file "+file+" sets nothing")
+	}
 	known := append([]string{configVariable}, clientVariables...)
 	for _, d := range s.config.Outbound.Destinations {
 		known = append(known, cmp.Or(d.PasswordVariable, d.BearerVariable))

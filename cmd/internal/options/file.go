@@ -16,7 +16,6 @@ import (
 const maxFileBytes = 1 << 20
 
 var hints = []yamlfile.Hint{
-	{Line: regexp.MustCompile(`(^|[\s\[,])\*`), Say: `put a name that begins with "*" in quotes`},
 	{Line: regexp.MustCompile(`\[[0-9a-fA-F]*:[^\]]*\]:\d`), Say: `put an address that begins with "[" in quotes`},
 	{Line: regexp.MustCompile(`"[^"]*\\`), Say: "put a path with backslashes in single quotes"},
 }

@@ -70,7 +70,7 @@ var mistakes = [][2]string{
 	{"data: [a]", "line 1: data must be a single value"},
 	{"roles: {a: b}", "line 1: roles must be a list"},
 	{"roles:\n  - a\n    - b", "line 2: an item of roles has a \"-\" inside"},
-	{"roles:\n  - *.a", `put a name that begins with "*" in quotes`},
+	{"roles:\n  - *.a", `or "*" in quotes`},
 	{"roles:\n  - [::1]:80", `put an address that begins with "[" in quotes`},
 	{"places:\n  - to: a", "line 2: places is a mapping"},
 	{"count: 1\n---\ncount: 2", "line 3: this is a second YAML document"},
