@@ -21,7 +21,9 @@ func (a api) createSubscription(r *http.Request) (any, error) {
 	if err := cmp.Or(badSwitch, readObject(r, &spec, `{"consumer": "https://example.com/events", "topics": "orders//."}`)); err != nil {
 		return nil, err
 	}
-	return a.subscribe(r, spec, dryRun)
+	made, err := a.subscribe(r, spec, dryRun)
+	note(r, "subscription", made.ID)
+	return made, err
 }
 
 func (a api) subscribe(r *http.Request, spec resource.SubscriptionSpec, dryRun bool) (made resource.Subscription, err error) {

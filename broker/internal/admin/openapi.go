@@ -16,8 +16,6 @@ import (
 // securitySchemes has all ways of signing in but client certificates, for which OpenAPI 3.0 has no word.
 var securitySchemes = []string{"bearer", "basic", "digest"}
 
-var roleNames = map[access.Role]string{access.Nobody: "nobody", access.Client: "client", access.ReadOnly: "read-only", access.Admin: "admin"}
-
 func (a api) openAPI(r *http.Request) (any, error) {
 	s, paths := schemas{object{}, map[reflect.Type]string{}}, map[string]object{}
 	for _, route := range a.routes() {
@@ -60,7 +58,7 @@ func (r route) operation(s schemas) object {
 	tag, _, _ := strings.Cut(strings.TrimPrefix(r.path, "/"), "/")
 	success := object{"description": "Done."}
 	operation := object{
-		"operationId": id, "summary": r.about, "tags": []string{cmp.Or(tag, "index")}, "parameters": r.parameters(), "x-belfry-role": roleNames[r.needs],
+		"operationId": id, "summary": r.about, "tags": []string{cmp.Or(tag, "index")}, "parameters": r.parameters(), "x-belfry-role": r.needs.String(),
 		"responses": object{"200": success, "default": object{"$ref": "#/components/responses/Problem"}},
 	}
 	if r.gives != nil {

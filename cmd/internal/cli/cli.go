@@ -31,6 +31,10 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
 	root := &cobra.Command{
 		Use:   "belfry",
 		Short: "A durable WS-Notification broker",
+		Long: `A durable WS-Notification broker.
+
+The exit status is 0 for success, 2 for a wrong command line, 3 if something was not found,
+4 if the broker has refused the account, 5 if it cannot be reached, and 1 for other failures.`,
 		Example: `  belfry serve
   belfry sub greetings
   belfry pub greetings "Hello, world"`,
@@ -38,6 +42,8 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
 	}
 	root.AddCommand(serveCommand(env), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(),
 		priorityCommand(), usageCommand(), planCommand(), benchCommand(), demoCommand())
+	root.AddCommand(subscriptionCommand(), pullPointCommand(), deadLetterCommand(), registrationCommand(),
+		settingCommand(), topicCommand(), aggregateCommand(), nodeCommand(), shardCommand(), linkCommand(), tableCommand())
 	root.AddCommand(slices.Concat(accountCommands(), configCommands(env), statusCommands(), backupCommands())...)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
@@ -46,6 +52,7 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	groupCommands(root)
 	classifyErrors(root)
 	err := root.ExecuteContext(ctx)
 	if err == nil {

@@ -41,6 +41,8 @@ func exitCode(err error) int {
 	switch {
 	case errors.Is(err, wsn.ResourceUnknown):
 		return exitNotFound
+	case errors.Is(err, wsn.AccessDenied), errors.Is(err, wsn.FailedAuthentication):
+		return exitRefused
 	case errors.Is(err, sdk.ErrUnavailable), unanswered(err):
 		return exitUnreachable
 	}

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // printable writes out what a terminal would obey, or hide, in somebody else's text. The result is one line.
@@ -30,4 +32,19 @@ func printableLines(text string) string {
 		lines[i] = strings.Join(cells, "\t")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// printableJSON escapes those of them that an encoder lets through, which keeps the document's meaning.
+func printableJSON(doc string) string {
+	var shown strings.Builder
+	for _, r := range doc {
+		if unicode.IsGraphic(r) || r == '\n' {
+			shown.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&shown, `\u%04x`, unit)
+		}
+	}
+	return shown.String()
 }
