@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,10 +86,16 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	return table.Error()
 }
 
+// spelledValue matches the dates and truth values that begin with a letter.
+var spelledValue = regexp.MustCompile(`(?i)^((true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-./ ]*\d)`)
+
 // asText puts an apostrophe before whatever a spreadsheet might take for a formula, a number or a date.
 // Some split cells at a semicolon or a tab, so what follows one gets it too.
 func asText(cell string) string {
 	var text strings.Builder
+	if spelledValue.MatchString(cell) {
+		text.WriteByte('\'')
+	}
 	begins := true
 	for _, r := range cell {
 		if begins && !unicode.IsLetter(r) {

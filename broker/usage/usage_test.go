@@ -40,7 +40,9 @@ func FuzzPeriod(f *testing.F) {
 }
 
 func TestCellsStayText(t *testing.T) {
-	for cell, want := range map[string]string{"billing": "billing", "=1+1": "'=1+1", "@a": "'@a", "-2": "'-2", "007": "'007", "a;=b": "a;'=b", "\t=b": "'\t'=b", "Ärzte": "Ärzte"} {
+	for cell, want := range map[string]string{"billing": "billing", "=1+1": "'=1+1", "@a": "'@a", "-2": "'-2", "007": "'007", "a;=b": "a;'=b", "\t=b": "'\t'=b", "Ärzte": "Ärzte",
+		"Jan-1": "'Jan-1", "Dec 25": "'Dec 25", "TRUE": "'TRUE", "marketing": "marketing",
+	} {
 		if got := asText(cell); got != want {
 			t.Errorf("%q is written as %q, want %q", cell, got, want)
 		}
