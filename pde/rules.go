@@ -11,6 +11,7 @@ package pde
 
 import (
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -112,4 +113,20 @@ func (r *reader) file(root *yaml.Node) (list []*rule) {
 		list = append(list, r.rule(n))
 	}
 	return list
+}
+
+// AccountPrefix begins a publisher that is an account, and no address.
+const AccountPrefix = "account:"
+
+// Publisher returns what stands for the publisher of a message: its account if a
+// rule names that, and otherwise its address, which cannot pass for an account.
+func (r *Rules) Publisher(account, address string) string {
+	if len(r.publishers) == 0 {
+		return ""
+	} else if r.publishers[AccountPrefix+account] != unknown {
+		return AccountPrefix + account
+	} else if strings.HasPrefix(address, AccountPrefix) {
+		return ""
+	}
+	return address
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/pde"
 	"github.com/belfry-mq/belfry/pde/sched"
@@ -20,7 +21,7 @@ import (
 func (h *Home) Classes() *sched.Classes { return h.config.Rules().Classes() }
 
 // label returns the lane of a message that was sent to a registration, or to none. What the message claims is not asked.
-func (h *Home) label(registration string, n *soap.Notification, m *filter.Message, rules *settings.Rules) sched.Lane {
+func (h *Home) label(ctx context.Context, registration string, n *soap.Notification, m *filter.Message, rules *settings.Rules) sched.Lane {
 	event := pde.Message{Topic: m.Topic, Tree: m.Tree}
 	if n.Producer != nil {
 		event.Publisher = n.Producer.Address
@@ -32,6 +33,7 @@ func (h *Home) label(registration string, n *soap.Notification, m *filter.Messag
 		}
 		h.mu.RUnlock()
 	}
+	event.Publisher = rules.Priorities.Rules().Publisher(string(access.OwnerOf(ctx)), event.Publisher)
 	return rules.Priorities.Label(event)
 }
 

@@ -41,7 +41,7 @@ func (h *Home) Publish(ctx context.Context, registration string, session soap.Se
 		if err != nil {
 			return 0, err
 		}
-		if h.address(ctx, p, n, m, h.label(registration, n, m, rules), rules); p.copies > maxCopies && len(messages) > 1 {
+		if h.address(ctx, p, n, m, h.label(ctx, registration, n, m, rules), rules); p.copies > maxCopies && len(messages) > 1 {
 			return 0, wsn.Faultf("the messages would make more than the limit of %d copies: send fewer at a time", maxCopies)
 		}
 	}
@@ -135,7 +135,7 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 		if owner := h.account(p.owner); !owner.MayRead(steps) {
 			return 0, denied(owner, "read", n.Topic)
 		}
-		message := &shard.Message{Mailboxes: []mailbox.ID{p.mailbox}, Priority: h.label("", n, &filter.Message{Topic: steps, Payload: n.Payload}, rules)}
+		message := &shard.Message{Mailboxes: []mailbox.ID{p.mailbox}, Priority: h.label(ctx, "", n, &filter.Message{Topic: steps, Payload: n.Payload}, rules)}
 		if c.add(ctx, n, body, message); message.Once != nil { // the same key may go to several PullPoints
 			message.Once.Key = append(message.Once.Key, "\x00"+id...)
 		}
