@@ -6,7 +6,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/cluster"
-	"github.com/belfry-mq/belfry/store"
 )
 
 // Leader is the manager during one term of this replica's leadership.
@@ -30,6 +29,6 @@ func (l *Leader) Decide(decide func(*State, *Command) error) (*State, error) {
 	if proto.Equal(command.Roster, state.Roster) && !state.RulesChangedBy(command) {
 		return state, nil
 	}
-	_, _, err := l.leader.Propose(store.Encode(command), nil)
+	err := l.commit(command)
 	return l.machine.state.Load(), err
 }

@@ -52,6 +52,11 @@ func (m *Machine) adopt(state *State) {
 func (m *Machine) Apply(txn *store.Txn, data []byte) any {
 	command := new(Command)
 	store.Must(proto.Unmarshal(data, command))
+	if command.Piece != nil {
+		if command = m.assemble(txn, command.Piece); command == nil {
+			return nil
+		}
+	}
 	if command.Authority != nil {
 		txn.Write(authorityKey, command.Authority)
 	}

@@ -222,7 +222,8 @@ type Priorities struct {
 	// In milliseconds since 1970.
 	StoredAt int64 `protobuf:"varint,2,opt,name=stored_at,json=storedAt,proto3" json:"stored_at,omitempty"`
 	// Empty if there are no rules.
-	Document      string `protobuf:"bytes,3,opt,name=document,proto3" json:"document,omitempty"`
+	Document string `protobuf:"bytes,3,opt,name=document,proto3" json:"document,omitempty"`
+	// Empty if it is so large that each node makes its own.
 	Summary       []byte `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -724,7 +725,9 @@ type Command struct {
 	// Only in the first command of a later incarnation. It replaces the state.
 	Restore *State `protobuf:"bytes,5,opt,name=restore,proto3" json:"restore,omitempty"`
 	// If it has another document, it is the next version.
-	Priorities    *Priorities `protobuf:"bytes,6,opt,name=priorities,proto3" json:"priorities,omitempty"`
+	Priorities *Priorities `protobuf:"bytes,6,opt,name=priorities,proto3" json:"priorities,omitempty"`
+	// If set, the command has nothing else.
+	Piece         *Piece `protobuf:"bytes,7,opt,name=piece,proto3" json:"piece,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -801,6 +804,75 @@ func (x *Command) GetPriorities() *Priorities {
 	return nil
 }
 
+func (x *Command) GetPiece() *Piece {
+	if x != nil {
+		return x.Piece
+	}
+	return nil
+}
+
+// Piece is part of an encoded Command that is too large for one log entry.
+type Piece struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// They count from 0, and the last puts the command into effect.
+	Number        uint32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Last          bool   `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Piece) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Piece) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+func (x *Piece) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // Request is one thing that a node asks of the manager's leader.
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -818,7 +890,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +902,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[7]
+	mi := &file_cluster_manager_manager_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +915,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{7}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Request) GetWhat() isRequest_What {
@@ -951,7 +1023,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1035,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[8]
+	mi := &file_cluster_manager_manager_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1048,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{8}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Application) GetNode() *Node {
@@ -1026,7 +1098,7 @@ type Loss struct {
 
 func (x *Loss) Reset() {
 	*x = Loss{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	mi := &file_cluster_manager_manager_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1038,7 +1110,7 @@ func (x *Loss) String() string {
 func (*Loss) ProtoMessage() {}
 
 func (x *Loss) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[9]
+	mi := &file_cluster_manager_manager_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1051,7 +1123,7 @@ func (x *Loss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Loss.ProtoReflect.Descriptor instead.
 func (*Loss) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{9}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Loss) GetCluster() string {
@@ -1080,7 +1152,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[10]
+	mi := &file_cluster_manager_manager_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1164,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[10]
+	mi := &file_cluster_manager_manager_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1177,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{10}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Order) GetNode() string {
@@ -1135,7 +1207,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_cluster_manager_manager_proto_msgTypes[11]
+	mi := &file_cluster_manager_manager_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1219,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_manager_manager_proto_msgTypes[11]
+	mi := &file_cluster_manager_manager_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1232,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{11}
+	return file_cluster_manager_manager_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reply) GetState() *State {
@@ -1248,7 +1320,7 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	" \x01(\tR\x06refuge\"/\n" +
 	"\aReplica\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05voter\x18\x02 \x01(\bR\x05voter\"\xe8\x03\n" +
+	"\x05voter\x18\x02 \x01(\bR\x05voter\"\x95\x04\n" +
 	"\aCommand\x12A\n" +
 	"\bsettings\x18\x01 \x03(\v2%.belfry.manager.Command.SettingsEntryR\bsettings\x12J\n" +
 	"\vdefinitions\x18\x02 \x03(\v2(.belfry.manager.Command.DefinitionsEntryR\vdefinitions\x12.\n" +
@@ -1257,13 +1329,18 @@ const file_cluster_manager_manager_proto_rawDesc = "" +
 	"\arestore\x18\x05 \x01(\v2\x15.belfry.manager.StateR\arestore\x12:\n" +
 	"\n" +
 	"priorities\x18\x06 \x01(\v2\x1a.belfry.manager.PrioritiesR\n" +
-	"priorities\x1a;\n" +
+	"priorities\x12+\n" +
+	"\x05piece\x18\a \x01(\v2\x15.belfry.manager.PieceR\x05piece\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10DefinitionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xee\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +
+	"\x05Piece\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"\xee\x01\n" +
 	"\aRequest\x121\n" +
 	"\x06change\x18\x01 \x01(\v2\x17.belfry.manager.CommandH\x00R\x06change\x123\n" +
 	"\x05apply\x18\x02 \x01(\v2\x1b.belfry.manager.ApplicationH\x00R\x05apply\x12-\n" +
@@ -1311,7 +1388,7 @@ func file_cluster_manager_manager_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_manager_manager_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_cluster_manager_manager_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_cluster_manager_manager_proto_goTypes = []any{
 	(Kind)(0),                // 0: belfry.manager.Kind
 	(Verb)(0),                // 1: belfry.manager.Verb
@@ -1322,47 +1399,49 @@ var file_cluster_manager_manager_proto_goTypes = []any{
 	(*Group)(nil),            // 6: belfry.manager.Group
 	(*Replica)(nil),          // 7: belfry.manager.Replica
 	(*Command)(nil),          // 8: belfry.manager.Command
-	(*Request)(nil),          // 9: belfry.manager.Request
-	(*Application)(nil),      // 10: belfry.manager.Application
-	(*Loss)(nil),             // 11: belfry.manager.Loss
-	(*Order)(nil),            // 12: belfry.manager.Order
-	(*Reply)(nil),            // 13: belfry.manager.Reply
-	nil,                      // 14: belfry.manager.State.SettingsEntry
-	nil,                      // 15: belfry.manager.State.DefinitionsEntry
-	nil,                      // 16: belfry.manager.Command.SettingsEntry
-	nil,                      // 17: belfry.manager.Command.DefinitionsEntry
-	(*peer.Authority)(nil),   // 18: belfry.peer.Authority
-	(*peer.Credentials)(nil), // 19: belfry.peer.Credentials
+	(*Piece)(nil),            // 9: belfry.manager.Piece
+	(*Request)(nil),          // 10: belfry.manager.Request
+	(*Application)(nil),      // 11: belfry.manager.Application
+	(*Loss)(nil),             // 12: belfry.manager.Loss
+	(*Order)(nil),            // 13: belfry.manager.Order
+	(*Reply)(nil),            // 14: belfry.manager.Reply
+	nil,                      // 15: belfry.manager.State.SettingsEntry
+	nil,                      // 16: belfry.manager.State.DefinitionsEntry
+	nil,                      // 17: belfry.manager.Command.SettingsEntry
+	nil,                      // 18: belfry.manager.Command.DefinitionsEntry
+	(*peer.Authority)(nil),   // 19: belfry.peer.Authority
+	(*peer.Credentials)(nil), // 20: belfry.peer.Credentials
 }
 var file_cluster_manager_manager_proto_depIdxs = []int32{
-	14, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
-	15, // 1: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
+	15, // 0: belfry.manager.State.settings:type_name -> belfry.manager.State.SettingsEntry
+	16, // 1: belfry.manager.State.definitions:type_name -> belfry.manager.State.DefinitionsEntry
 	4,  // 2: belfry.manager.State.roster:type_name -> belfry.manager.Roster
 	3,  // 3: belfry.manager.State.priorities:type_name -> belfry.manager.Priorities
 	5,  // 4: belfry.manager.Roster.nodes:type_name -> belfry.manager.Node
 	6,  // 5: belfry.manager.Roster.groups:type_name -> belfry.manager.Group
 	0,  // 6: belfry.manager.Group.kind:type_name -> belfry.manager.Kind
 	7,  // 7: belfry.manager.Group.replicas:type_name -> belfry.manager.Replica
-	16, // 8: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
-	17, // 9: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
+	17, // 8: belfry.manager.Command.settings:type_name -> belfry.manager.Command.SettingsEntry
+	18, // 9: belfry.manager.Command.definitions:type_name -> belfry.manager.Command.DefinitionsEntry
 	4,  // 10: belfry.manager.Command.roster:type_name -> belfry.manager.Roster
-	18, // 11: belfry.manager.Command.authority:type_name -> belfry.peer.Authority
+	19, // 11: belfry.manager.Command.authority:type_name -> belfry.peer.Authority
 	2,  // 12: belfry.manager.Command.restore:type_name -> belfry.manager.State
 	3,  // 13: belfry.manager.Command.priorities:type_name -> belfry.manager.Priorities
-	8,  // 14: belfry.manager.Request.change:type_name -> belfry.manager.Command
-	10, // 15: belfry.manager.Request.apply:type_name -> belfry.manager.Application
-	12, // 16: belfry.manager.Request.order:type_name -> belfry.manager.Order
-	11, // 17: belfry.manager.Request.lose:type_name -> belfry.manager.Loss
-	5,  // 18: belfry.manager.Application.node:type_name -> belfry.manager.Node
-	1,  // 19: belfry.manager.Order.verb:type_name -> belfry.manager.Verb
-	2,  // 20: belfry.manager.Reply.state:type_name -> belfry.manager.State
-	19, // 21: belfry.manager.Reply.credentials:type_name -> belfry.peer.Credentials
-	3,  // 22: belfry.manager.Reply.recalled:type_name -> belfry.manager.Priorities
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	9,  // 14: belfry.manager.Command.piece:type_name -> belfry.manager.Piece
+	8,  // 15: belfry.manager.Request.change:type_name -> belfry.manager.Command
+	11, // 16: belfry.manager.Request.apply:type_name -> belfry.manager.Application
+	13, // 17: belfry.manager.Request.order:type_name -> belfry.manager.Order
+	12, // 18: belfry.manager.Request.lose:type_name -> belfry.manager.Loss
+	5,  // 19: belfry.manager.Application.node:type_name -> belfry.manager.Node
+	1,  // 20: belfry.manager.Order.verb:type_name -> belfry.manager.Verb
+	2,  // 21: belfry.manager.Reply.state:type_name -> belfry.manager.State
+	20, // 22: belfry.manager.Reply.credentials:type_name -> belfry.peer.Credentials
+	3,  // 23: belfry.manager.Reply.recalled:type_name -> belfry.manager.Priorities
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_cluster_manager_manager_proto_init() }
@@ -1370,7 +1449,7 @@ func file_cluster_manager_manager_proto_init() {
 	if File_cluster_manager_manager_proto != nil {
 		return
 	}
-	file_cluster_manager_manager_proto_msgTypes[7].OneofWrappers = []any{
+	file_cluster_manager_manager_proto_msgTypes[8].OneofWrappers = []any{
 		(*Request_Change)(nil),
 		(*Request_Apply)(nil),
 		(*Request_Order)(nil),
@@ -1383,7 +1462,7 @@ func file_cluster_manager_manager_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_manager_manager_proto_rawDesc), len(file_cluster_manager_manager_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -181,13 +181,13 @@ func (n *Node) followPeers() {
 }
 
 func (n *Node) fetchFrom(ctx context.Context, node string) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*watchFor)
+	opening, cancel := context.WithTimeout(ctx, 2*watchFor)
 	defer cancel()
 	open := n.open
 	if n.Network.Connected(node) { // the routes that this node knows may be just what has changed
 		open = n.Network.OpenDirect
 	}
-	s, err := open(ctx, node, peer.Data, stateService)
+	s, err := open(opening, node, peer.Data, stateService)
 	if err != nil {
 		return err
 	}

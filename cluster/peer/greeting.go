@@ -1,12 +1,15 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
+	"net"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -19,7 +22,7 @@ import (
 // Greetings is the service that takes them. Its streams have no Node.
 const Greetings = "greetings"
 
-// greetingTimeout leaves the other end time to ask the manager.
+// greetingTimeout leaves the other end time to ask the manager. A reply that keeps moving may take longer.
 const greetingTimeout = 15 * time.Second
 
 // ErrWrongToken is the error of a greeting between nodes whose tokens differ.
@@ -62,7 +65,26 @@ func (n *Network) Greet(ctx context.Context, address string, request, reply prot
 	if err := conn.SetDeadline(time.Now().Add(greetingTimeout)); err != nil {
 		return err
 	}
-	return exchange(conn, request, reply, maxFrameBytes)
+	return exchange(patient{conn}, request, reply, maxFrameBytes)
+}
+
+// patient is a connection whose deadline moves on with its bytes.
+type patient struct{ net.Conn }
+
+func (p patient) Read(data []byte) (int, error) {
+	n, err := p.Conn.Read(data)
+	return n, cmp.Or(err, p.SetDeadline(time.Now().Add(greetingTimeout)))
+}
+
+func (p patient) Write(data []byte) (written int, err error) {
+	for piece := range slices.Chunk(data, 16<<10) {
+		n, err := p.Conn.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+		_ = p.SetDeadline(time.Now().Add(greetingTimeout)) // or the next write fails
+	}
+	return written, nil
 }
 
 // greeted is the other end of Greet.
@@ -79,7 +101,7 @@ func (n *Network) greeted(conn *tls.Conn) error {
 	if err := errors.Join(respond(conn, ours, nil), conn.SetDeadline(time.Now().Add(greetingTimeout))); err != nil {
 		return err
 	}
-	if !n.offer(Greetings, &Stream{Conn: conn}) {
+	if !n.offer(Greetings, &Stream{Conn: patient{conn}}) {
 		return errors.New("this node is starting or stopping")
 	}
 	return nil

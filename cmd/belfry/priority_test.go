@@ -244,3 +244,17 @@ func TestAConsumerCanTellAndDropWhatWasOvertaken(t *testing.T) {
 	expect("pushed")
 	n.awaitMetric("messages_delivered_total", 8)
 }
+
+func TestLargeRulesCrossAThinLinkInPieces(t *testing.T) {
+	t.Parallel()
+	w := startWAN(t, "east west north", "--link-bandwidth", "east/*=60kB, west/*=60kB")
+	values := strings.Join(texts("v", 1000), ", ")
+	rules := "#" + strings.Repeat("x", 400<<10) + "\nrules: [{class: high, fields: {'@a': [" + values + "], '@b': [" + values + "]}}]"
+	contains(t, "the reply", w.nodes[0].run("", "priority", "apply", rulesFile(t, rules)).succeeds(), "Signatures: 1000000")
+	for _, m := range w.nodes {
+		m.awaitMetric("priority_rules_version", 1)
+	}
+	west := w.nodes[1]
+	west.set(`{"link-bandwidth": null}`)
+	contains(t, "an explanation", west.run(`<r a="v7" b="v999"/>`, "priority", "explain", "-", "--topic", "a").succeeds(), ": high")
+}

@@ -48,7 +48,7 @@ func (a api) prioritiesInForce() priority.Rules {
 
 func describePriorities(stored *manager.Priorities, rules *pde.Rules, usualLifetime time.Duration) priority.Rules {
 	return priority.Rules{
-		Version: stored.GetVersion(), StoredAt: shard.Time(stored.GetStoredAt()), Document: stored.GetDocument(), SummaryBytes: len(stored.GetSummary()),
+		Version: stored.GetVersion(), StoredAt: shard.Time(stored.GetStoredAt()), Document: stored.GetDocument(), SummaryBytes: rules.SummaryBytes(),
 		Signatures: rules.Signatures, Warnings: rules.Warnings,
 		Classes: priority.Describe(&rules.Classes, func(lane sched.Lane) time.Duration { return cmp.Or(rules.Classes.Of(lane).Lifetime, usualLifetime) }),
 	}

@@ -28,10 +28,13 @@ func ParsePriorities(document string) (*pde.Rules, error) {
 	return pde.Parse([]byte(document))
 }
 
-// Summarise returns the summary of a stored document.
+// maxSummaryBytes is where a node makes a summary sooner than it could be sent one.
+const maxSummaryBytes = 256 << 10
+
+// Summarise returns the summary of a stored document, or nil if it is too large to distribute.
 func Summarise(document string) ([]byte, error) {
 	rules, err := ParsePriorities(document)
-	if err != nil {
+	if err != nil || rules.SummaryBytes() > maxSummaryBytes {
 		return nil, err
 	}
 	return rules.Summarise(), nil
@@ -44,7 +47,7 @@ func EngineOf(p *manager.Priorities) (*pde.Engine, error) {
 		return pde.None(), err
 	}
 	engine, err := pde.NewEngine(rules, p.Summary)
-	if err != nil { // the manager may be of another release
+	if err != nil { // there is none, or the manager is of another release
 		return pde.NewEngine(rules, rules.Summarise())
 	}
 	return engine, nil
