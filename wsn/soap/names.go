@@ -70,10 +70,10 @@ func isOASIS(space string) bool {
 	return strings.HasPrefix(space, oasis+"/wsn/") || strings.HasPrefix(space, oasis+"/wsrf/")
 }
 
-// PrefixOfFault returns the prefix, among Prefixes, of a kind of fault, or "" for no kind.
+// PrefixOfFault returns the prefix, among Prefixes, of a kind of fault, or "" for one that has none.
 func PrefixOfFault(kind wsn.FaultKind) string {
 	switch kind {
-	case "":
+	case "", wsn.FailedAuthentication, wsn.AccessDenied:
 		return ""
 	case wsn.PublisherRegistrationFailed, wsn.PublisherRegistrationRejected:
 		return "wsn-br"

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -26,6 +27,8 @@ type Client struct {
 	Version soap.Version
 	// Header is the content of each request's SOAP header.
 	Header string
+	// HTTPHeader is added to each request.
+	HTTPHeader http.Header
 	// Seen, if set, gets each reply.
 	Seen func(Reply)
 }
@@ -117,6 +120,7 @@ func (c Client) Try(url, doc string) (Reply, error) {
 
 // Do is Try for any request.
 func (c Client) Do(request *http.Request) (Reply, error) {
+	maps.Copy(request.Header, c.HTTPHeader)
 	response, err := HTTP.Do(request)
 	if err != nil {
 		return Reply{}, err

@@ -31,7 +31,7 @@ func (h *Home) Announce(to Audience, messages []soap.Notification, records []*sh
 			return err
 		}
 		message := h.match(m, rules)
-		if message.Priority = h.label("", n, m, rules); to == Everybody {
+		if message.Priority = h.label(ctx, "", n, m, rules); to == Everybody {
 			message.Mailboxes = h.Exchange.AppendLinks(message.Mailboxes, nil, m.Topic)
 		}
 		p.add(ctx, n, h.newBody(n), message)

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/belfry-mq/belfry/sdk"
+	. "github.com/belfry-mq/belfry/wsn/soaptest"
+)
+
+// selfSigned writes a certificate and its key to one file, which is also its own authority.
+func selfSigned(t *testing.T, path, name string) string {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	c := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().AddDate(1, 0, 0), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	return write(t, path, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, c, c, key.Public(), key))}))+
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
+}
+
+func TestTLSIsReloadedAndACertificateSignsIn(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	file := func(name string) string { return selfSigned(t, filepath.Join(dir, name+".pem"), name) }
+	server, first, camera, forged := filepath.Join(dir, "server.pem"), file("first"), file("camera"), selfSigned(t, filepath.Join(dir, "forged.pem"), "camera")
+	write(t, server, string(must(os.ReadFile(first))))
+	n := serve(t, adminFlags(t, "--tls-cert", server, "--tls-key", server, "--tls-client-ca", camera)...)
+	n.URL = "https://" + n.address
+	n.administer("", "account", "whoami").fails("certificate")
+	n.administer("", "account", "add", "cam", "--certificate", "camera", "--subscribe", "a", "--ca", first).succeeds()
+	contains(t, "the caller", n.run("", "account", "whoami", "--ca", first, "--cert", camera).succeeds(), "cam, with the role client")
+	n.run("", "account", "whoami", "--ca", first, "--cert", forged).fails("")
+
+	write(t, server, "half a file")
+	n.administer("", "account", "whoami", "--ca", first).succeeds()
+	n.says("keeping the former certificate")
+	second := selfSigned(t, server, "second")
+	n.administer("", "account", "whoami", "--ca", first).fails("certificate")
+	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(camera, camera))}}
+	config.RootCAs.AppendCertsFromPEM(must(os.ReadFile(second)))
+	s := must(must(sdk.New(n.URL, sdk.WithTLS(config))).SubscribePush(t.Context(), "a", NewConsumer(t, nil).URL))
+	if err := s.Delete(t.Context()); err != nil || !strings.HasPrefix(s.Address(), n.URL) {
+		t.Errorf("the subscription is at %s: %v", s.Address(), err)
+	}
+	launch(t, "", "serve", "--listen", "127.0.0.1:0", "--tls-cert", first, "--tls-key", camera).fails("does not match")
+}
+
+func TestForwardedHeadersCountOnlyFromListedProxies(t *testing.T) {
+	t.Parallel()
+	n := serve(t, "--trusted-proxy", "127.0.0.1,192.0.2.9")
+	from := func(hops string) *node { return n.sending("X-Forwarded-For", hops) }
+	Equal(t, "with no accounts", []string{n.whoami(), from("198.51.100.7").whoami()}, "anonymous", "Forbidden")
+	answers(from("198.51.100.7").Client, n.Broker(), Notify("t:a", "x"), http.StatusForbidden, "--insecure")
+	n.crash("--trusted-proxy", "127.0.0.1", "--insecure")
+	Equal(t, "when told", []string{from("198.51.100.7").whoami()}, "anonymous")
+
+	n.crash(adminFlags(t, "--trusted-proxy", "127.0.0.1,192.0.2.9")...)
+	n.addAccount("site", `"addresses": ["198.51.100.0/24", "2001:db8::/32"], "subscribe": ["a"]`)
+	n.addAccount("one", `"addresses": ["198.51.100.7"]`)
+	var callers []string
+	for _, hops := range []string{"198.51.100.1", "::ffff:198.51.100.7", "[2001:db8::1]:99, 192.0.2.9", "198.51.100.1, 203.0.113.1", "198.51.100.1, unknown"} {
+		callers = append(callers, from(hops).whoami())
+	}
+	callers = append(callers, n.sending("X-Forwarded-For", "198.51.100.1", "Authorization", "Bearer wrong").whoami())
+	Equal(t, "callers", callers, "site", "one", "site", "Unauthorized", "Unauthorized", "Unauthorized")
+	claims := []string{"X-Forwarded-Host", "bus.example", "X-Forwarded-Proto", "https", "Authorization", "Bearer " + adminToken}
+	contains(t, "an address", n.sending(claims...).createPullPoint(""), "https://bus.example/wsn/")
+
+	n.crash()
+	Equal(t, "from another proxy", []string{from("198.51.100.1").whoami()}, "Unauthorized")
+	contains(t, "an address", n.sending(claims...).createPullPoint(""), n.URL+"/wsn/")
+}
+
+func TestAnotherSitesPageGetsNothingEvenWithNoAccounts(t *testing.T) {
+	t.Parallel()
+	n := serve(t, "--allow-host", "Bus.example")
+	for _, c := range []struct {
+		request, host string
+		headers       []string
+		want          int
+	}{
+		{"PATCH /api/v1/settings", "", []string{"Origin", n.URL, "Sec-Fetch-Site", "same-origin"}, http.StatusOK},
+		{"PATCH /api/v1/settings", "", []string{"Origin", "http://other.example"}, http.StatusForbidden},
+		{"PATCH /api/v1/settings", "", []string{"Origin", "null"}, http.StatusForbidden},
+		{"POST /wsn/NotificationBroker", "", []string{"Sec-Fetch-Site", "cross-site"}, http.StatusForbidden},
+		{"GET /api/v1/settings", "", []string{"Sec-Fetch-Site", "same-site"}, http.StatusForbidden},
+		{"GET /api/v1/settings", "", []string{"User-Agent", "Belfry"}, http.StatusForbidden},
+		{"GET /", "", []string{"Sec-Fetch-Site", "cross-site"}, http.StatusOK},
+		{"GET /api/v1/settings", "rebound.example:8470", nil, http.StatusForbidden},
+		{"GET //api/./v1/settings", "rebound.example", nil, http.StatusForbidden},
+		{"GET /metrics", "localhost.rebound.example", nil, http.StatusForbidden},
+		{"POST /wsn/NotificationBroker", "rebound.example", []string{"Origin", "http://rebound.example"}, http.StatusForbidden},
+		{"POST /wsn/NotificationBroker", "any.example", nil, http.StatusAccepted},
+		{"GET /api/v1/settings", "bus.example:80", nil, http.StatusOK},
+		{"GET /api/v1/settings", "localhost", nil, http.StatusOK},
+		{"GET /api/v1/settings", "[::1]:8470", nil, http.StatusOK},
+	} {
+		method, path, _ := strings.Cut(c.request, " ")
+		body := map[string]string{http.MethodPatch: "{}", http.MethodPost: n.Envelope(Notify("t:a", "x"))}[method]
+		request := must(http.NewRequestWithContext(t.Context(), method, n.URL+path, strings.NewReader(body)))
+		request.Host = c.host
+		if reply := must(n.sending(c.headers...).Do(request)); reply.Status != c.want {
+			t.Errorf("%+v: got %d %s", c, reply.Status, reply.Doc)
+		}
+	}
+}
