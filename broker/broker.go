@@ -175,7 +175,7 @@ func (b *Broker) join(ctx context.Context) error {
 	}
 	b.servers.peerAddress = self.Address
 	b.relay = &relay.Relay{Node: b.node, Leading: b.shards.leading, Forwarded: b.metrics.forwarded}
-	b.servers.router = b.router()
+	b.servers.router = b.handler()
 	return b.node.Start(ctx)
 }
 

@@ -21,7 +21,12 @@ import (
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
-func (b *Broker) router() http.Handler {
+func (b *Broker) handler() http.Handler {
+	router := b.router()
+	return b.addresses.Normalize(router, b.identify(router))
+}
+
+func (b *Broker) router() *mux.Router {
 	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
 	soapAPI := soapapi.Route(router, soapapi.Config{
 		Relay: b.relay, Gate: b.gate, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
@@ -63,7 +68,7 @@ func (b *Broker) router() http.Handler {
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "Nothing is here. Belfry has SOAP at /wsn/NotificationBroker, and its admin API at /api/v1.", http.StatusNotFound)
 	})
-	return b.addresses.Normalize(router, b.identify(router))
+	return router
 }
 
 // identify gives each request its caller. For one that is forwarded, that is the word of the node that it came to.

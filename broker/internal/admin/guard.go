@@ -3,6 +3,7 @@ package admin
 import (
 	"errors"
 	"net/http"
+	"path"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
@@ -16,12 +17,14 @@ func (a api) guarded(route route) handler {
 		if err := gate.Require(r, route.needs); err != nil {
 			return refusal{gate, err}, nil
 		}
-		if role := access.Of(r.Context()).Role; role == access.Admin || role == access.ReadOnly && r.Method == http.MethodGet {
-			r = r.WithContext(access.Overseeing(r.Context()))
-		}
 		var record func(error)
-		if !relay.Arrived(r.Context()) && r.Method != http.MethodGet && !route.unaudited {
-			r, record = a.audited(r, route)
+		if !relay.Arrived(r.Context()) { // or the node that it came to has seen to both
+			if role := access.Of(r.Context()).Role; role == access.Admin || role == access.ReadOnly && route.onlyReads() {
+				r = r.WithContext(access.Overseeing(r.Context()))
+			}
+			if !route.onlyReads() && !route.unaudited {
+				r, record = a.audited(r, route)
+			}
 		}
 		result, err := route.handle(r)
 		if record != nil {
@@ -35,6 +38,9 @@ func (a api) guarded(route route) handler {
 		return result, err
 	}
 }
+
+// onlyReads is also true of a question that is too long for a URL.
+func (r route) onlyReads() bool { return r.method == http.MethodGet || path.Base(r.path) == "why" }
 
 // refusal is the reply to what access control has refused.
 type refusal struct {

@@ -4,18 +4,20 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 )
 
-// callerHeader has, in a forwarded request, the account that it is made for.
-const callerHeader = "Belfry-Caller"
+// In a forwarded request, these have the account that it is made for, and whether that oversees others' resources.
+const callerHeader, overseerHeader = "Belfry-Caller", "Belfry-Oversees"
 
 func fromCaller(ctx context.Context, r *http.Request) *http.Request {
 	if r.Header == nil {
 		r.Header = http.Header{}
 	}
 	r.Header.Set(callerHeader, url.PathEscape(string(access.OwnerOf(ctx))))
+	r.Header.Set(overseerHeader, strconv.FormatBool(access.Oversees(ctx)))
 	return r
 }
 
@@ -26,5 +28,9 @@ func AsCaller(r *http.Request, accounts *access.Directory) *http.Request {
 	if access.Owner(name) != caller.Name {
 		caller = accounts.Account(access.Owner(name))
 	}
-	return r.WithContext(access.As(r.Context(), caller))
+	ctx := access.As(r.Context(), caller)
+	if r.Header.Get(overseerHeader) == "true" {
+		ctx = access.Overseeing(ctx)
+	}
+	return r.WithContext(ctx)
 }
