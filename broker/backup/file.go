@@ -5,7 +5,6 @@ package backup
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -53,7 +52,8 @@ func (w *writer) write(what isRecord_What) error { return peer.Send(w.to, &Recor
 // end writes the sum, or else the failure, which it returns.
 func (w *writer) end(failure error) error {
 	if failure != nil {
-		return errors.Join(failure, w.write(&Record_Failure{failure.Error()}))
+		_ = w.write(&Record_Failure{failure.Error()}) // or the reader has gone
+		return failure
 	}
 	return w.write(&Record_Sum{w.sum.Sum(nil)})
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belfry-mq/belfry/cmd/internal/rig/wire"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
@@ -116,13 +119,34 @@ func TestABackupOfOneNodeUnderLoadHasEveryMessageThatWasAcknowledged(t *testing.
 	load.check(n, published, acknowledged)
 }
 
+// slowingNewConnections returns what delays those that some clusters dial from then on. It comes before their nodes.
+func (w *wan) slowingNewConnections(clusters ...string) (begin func()) {
+	var begun atomic.Bool
+	slow := func(context.Context, int) time.Time { return time.Now().Add(100 * time.Millisecond) }
+	for _, cluster := range clusters {
+		server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			if begun.Load() {
+				wire.Link{Out: slow, Back: slow, PacketBytes: 32 << 10}.Connect(w.t.Context(), rw, r)
+			} else {
+				w.connect(cluster, rw, r)
+			}
+		}))
+		w.t.Cleanup(server.Close)
+		w.proxies[cluster] = "http://belfry:" + proxyPassword + "@" + server.Listener.Addr().String()
+	}
+	return func() { begun.Store(true) }
+}
+
 func TestABackupOfTwoClustersUnderLoadIsRestoredIntoOneNodeThatOthersJoin(t *testing.T) {
 	t.Parallel()
-	w := startWAN(t, "a a b")
-	a, b := w.nodes[1], w.nodes[2]
+	w := newWAN(t)
+	slowDown := w.slowingNewConnections("a", "b")
+	_, a, b := w.addTo("a"), w.addTo("a"), w.addTo("b")
+	w.settle()
 	named := b.createPullPoint(Element("belfry:Name", "billing"))
-	w.change("a", "b", func(l *wanLink) { l.delay = 10 * time.Millisecond }) // so that messages are under way
 	load := startBackupLoad(t, w.nodes[0].node, a.node, b.node)
+	load.flow()
+	slowDown() // A backup has connections of its own. So one cluster freezes well after the other, and messages could cross in between.
 	atFirst, first := load.flow(), a.backUp()
 	atSecond, second := load.flow(), b.backUp()
 	load.flow()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,6 +79,7 @@ func TestARestoredNodeHasAllThatTheOldOneHad(t *testing.T) {
 	launch(t, "", "restore", file, "--data", n.data).fails("is not empty")
 	n.kill()
 
+	former := n.data
 	n.data = filepath.Join(t.TempDir(), "restored")
 	contains(t, "the restore", squeezed(launch(t, "", "restore", file, "--data", n.data).saidAll()), "Restoring: shard 1 of 2", "Waiting messages 14")
 	n.start()
@@ -99,6 +101,8 @@ func TestARestoredNodeHasAllThatTheOldOneHad(t *testing.T) {
 	if report := api[usage.Report](n, "/usage?from=2020-01"); len(report.Mailboxes) < 5 {
 		t.Errorf("the bill is %+v", report)
 	}
+	n.run("", "cluster", "salvage", former).succeeds()
+	Equal(t, "salvaged", n.Drain(named), "n too late")
 }
 
 // letters returns all that a restore must keep of each message, sorted.
@@ -112,7 +116,7 @@ func letters(messages []soap.Notification) (all []string) {
 func TestADamagedBackupChangesNothingAndAnInterruptedRestoreIsRunAgain(t *testing.T) {
 	t.Parallel()
 	n := serve(t)
-	pullPoint, text := n.PullPoint("t:a"), noise(1500<<10)
+	pullPoint, text := n.PullPoint("t:a"), noise(100<<10)
 	n.Publish("t:a", text)
 	whole := n.run("", "backup", "-", "--quiet").succeeds()
 	n.kill()
@@ -132,6 +136,12 @@ func TestADamagedBackupChangesNothingAndAnInterruptedRestoreIsRunAgain(t *testin
 			t.Errorf("a file that %s has made the folder", cause)
 		}
 	}
+	dying := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, whole[:len(whole)/2]) }))
+	defer dying.Close()
+	earlier := write(t, filepath.Join(t.TempDir(), "earlier"), "kept")
+	launch(t, "", "backup", earlier, "--force", "--url", dying.URL).fails("before the end of the backup")
+	Equal(t, "what it has left", append(filesIn(filepath.Dir(earlier)), string(must(os.ReadFile(earlier)))), "earlier", "kept")
+
 	launch(t, whole[:len(whole)-1], "restore", "-", "--data", n.data).fails("nothing was restored")
 	Equal(t, "what a pipe has left", filesIn(n.data))
 	launch(t, whole, "restore", "-", "--data", n.data, "--set", "lifetime=1d").fails(`"lifetime" is not a setting`)
@@ -155,6 +165,35 @@ func TestADamagedBackupChangesNothingAndAnInterruptedRestoreIsRunAgain(t *testin
 	Equal(t, "restored", n.Drain(pullPoint), text)
 	_, settings := n.request(http.MethodGet, "/api/v1/settings", "")
 	contains(t, "the settings", settings, `"max-pullpoints": "7"`)
-	tight := launch(t, whole, "restore", "-", "--data", t.TempDir(), "--set", "message-lifetime=1ms", "--set", "disk-budget=1MiB")
+	tight := launch(t, whole, "restore", "-", "--data", t.TempDir(), "--set", "message-lifetime=1ms", "--set", "disk-budget=10KiB")
 	contains(t, "the warnings", tight.saidAll(), "its messages will expire", "some will be evicted")
+}
+
+func TestOnlyAnAdminBacksUpAndARestoredNodeKnowsItsAccounts(t *testing.T) {
+	t.Parallel()
+	n := serve(t)
+	as := func(name string, args ...string) *process {
+		return n.run("", append(args, "--bearer-file", write(t, filepath.Join(t.TempDir(), "token"), "the-very-long-token-of-"+name))...)
+	}
+	for _, role := range []string{"admin", "read-only"} {
+		body := fmt.Sprintf(`{"name": %q, "role": %[1]q, "add_token": "the-very-long-token-of-%[1]s"}`, role)
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, n.URL+"/api/v1/accounts", strings.NewReader(body)))
+		if role != "admin" {
+			request.Header.Set("Authorization", "Bearer the-very-long-token-of-admin")
+		}
+		if reply := must(n.Do(request)); reply.Status != http.StatusOK {
+			t.Fatalf("%d %s", reply.Status, reply.Doc)
+		}
+	}
+	whole := as("admin", "backup", "-").succeeds()
+	n.kill()
+	n.data = t.TempDir()
+	launch(t, whole, "restore", "-", "--data", n.data).succeeds()
+	n.start()
+	as("read-only", "usage").succeeds()
+	as("read-only", "backup", "-").fails("admin")
+	if status, _ := n.request(http.MethodPost, "/api/v1/backup", ""); status != http.StatusUnauthorized {
+		t.Errorf("nobody gets %d", status)
+	}
+	as("admin", "backup", "-").succeeds()
 }
