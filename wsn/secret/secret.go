@@ -18,6 +18,9 @@ const Mask = "xxxxx"
 
 const maxFileBytes = 1 << 20
 
+// ErrEmpty follows the name of a file that has only white space.
+var ErrEmpty = errors.New("is empty")
+
 // ReadFile gives the same text however an editor has saved it, without the white space around it.
 func ReadFile(path string) (string, error) {
 	file, err := os.Open(path)
@@ -37,7 +40,7 @@ func ReadFile(path string) (string, error) {
 	}
 	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
 	if text == "" {
-		return "", fmt.Errorf("%s is empty", path)
+		return "", fmt.Errorf("%s %w", path, ErrEmpty)
 	}
 	return text, nil
 }

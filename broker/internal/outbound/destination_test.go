@@ -52,7 +52,7 @@ func TestASecretIsReadAsItWasMeantAndNeverRepeated(t *testing.T) {
 		http.Error(w, fmt.Sprint(password == "p w", " ", password, " ", r.Header.Get("Authorization")), http.StatusUnauthorized)
 	})
 	for i := range 3 {
-		if _, reply, err := w.post(t.Context(), fmt.Sprint("http://192.0.2.", i+1), http.Header{}, nil); string(reply) != "true xxxxx Basic xxxxx\n" {
+		if _, reply, err := w.Send(t.Context(), fmt.Sprint("http://192.0.2.", i+1), http.Header{}, nil); string(reply) != "true xxxxx Basic xxxxx\n" {
 			t.Errorf("%q, %v", reply, err)
 		}
 	}

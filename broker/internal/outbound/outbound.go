@@ -80,15 +80,11 @@ const maxReplyBytes = 64 << 10
 func (c *Client) Post(ctx context.Context, envelope *soap.Envelope) (*http.Response, []byte, error) {
 	header := http.Header{}
 	envelope.SetRequestHeaders(header)
-	return c.post(ctx, envelope.Header.To, header, envelope.Bytes())
+	return c.Send(ctx, envelope.Header.To, header, envelope.Bytes())
 }
 
-// Send is Post for a body that is no envelope.
-func (c *Client) Send(ctx context.Context, address, contentType string, body []byte) (*http.Response, []byte, error) {
-	return c.post(ctx, address, http.Header{"Content-Type": {contentType}}, body)
-}
-
-func (c *Client) post(ctx context.Context, address string, header http.Header, body []byte) (*http.Response, []byte, error) {
+// Send is Post for a body that is no envelope. It adds to header.
+func (c *Client) Send(ctx context.Context, address string, header http.Header, body []byte) (*http.Response, []byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, ErrNoReply)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))

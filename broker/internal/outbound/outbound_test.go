@@ -94,7 +94,7 @@ func (w *world) name(name string, addresses ...string) {
 
 // call returns what was dialled and asked for one request.
 func (w *world) call(address string) (dialled []string, requests []*http.Request, err error) {
-	_, _, err = w.post(w.t.Context(), address, http.Header{}, nil)
+	_, _, err = w.Send(w.t.Context(), address, http.Header{}, nil)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	dialled, requests, w.dialled, w.requests = w.dialled, w.requests, nil, nil

@@ -36,7 +36,7 @@ func (ps *Pushers) send(ctx context.Context, s *home.Subscription, letters []hom
 func (ps *Pushers) post(ctx context.Context, s *home.Subscription, letters []home.Letter) (*http.Response, []byte, error) {
 	if s.Terms.CloudEvents {
 		header, body := webhook(s.Terms, letters)
-		return ps.config.Client.SendWith(ctx, s.Consumer.Address, header, body)
+		return ps.config.Client.Send(ctx, s.Consumer.Address, header, body)
 	}
 	return ps.config.Client.Post(ctx, envelope(s, letters))
 }

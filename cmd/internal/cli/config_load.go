@@ -19,7 +19,7 @@ const configVariable = "BELFRY_CONFIG"
 // clientVariables are those of the other commands, which may share a broker's environment.
 var clientVariables = []string{
 	"BELFRY_URL", "BELFRY_TOKEN", "BELFRY_BEARER_FILE", "BELFRY_USER", "BELFRY_PASSWORD", "BELFRY_PASSWORD_FILE",
-	"BELFRY_CA", "BELFRY_CERT", "BELFRY_KEY",
+	"BELFRY_CA", "BELFRY_CERT", "BELFRY_CERT_KEY",
 }
 
 // addSetup gives a command --config and the flags of serve, and returns what

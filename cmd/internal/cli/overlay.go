@@ -1,15 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/belfry-mq/belfry/broker"
-	"github.com/belfry-mq/belfry/wsn/xml"
+	"github.com/belfry-mq/belfry/wsn/secret"
 )
 
 func addOverlay(flags *pflag.FlagSet, o *broker.Overlay, tokenFile *string) {
@@ -30,31 +29,16 @@ func addOverlay(flags *pflag.FlagSet, o *broker.Overlay, tokenFile *string) {
 	flags.DurationVar(&o.StopDelay, "stop-delay", o.StopDelay, "time between becoming unready and stopping, for load balancers")
 }
 
-const maxTokenBytes = 64 << 10
-
-// readToken gives the same secret however an editor has saved it.
+// readToken gives the same secret however an editor has wrapped it.
 func readToken(path string) (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	text, err := secret.ReadFile(path)
+	if errors.Is(err, secret.ErrEmpty) {
+		return "", fmt.Errorf("the token file %w: put a long random secret in it, the same for every node", err)
+	} else if err != nil {
 		return "", fmt.Errorf("read the token: %w", err)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxTokenBytes+1))
-	if err != nil {
-		return "", fmt.Errorf("read the token: %w", err)
-	}
-	if len(data) > maxTokenBytes {
-		return "", fmt.Errorf("the token file %s is larger than the limit of %d KiB", path, maxTokenBytes>>10)
-	}
-	if text, err := xml.ToUTF8(data, "utf-8"); err == nil { // or it is random bytes
-		data = text
-	}
-	token := strings.Join(strings.Fields(strings.TrimPrefix(string(data), "\uFEFF")), " ")
-	if token == "" {
-		return "", fmt.Errorf("the token file %s is empty: put a long random secret in it, the same for every node", path)
-	}
-	return token, nil
+	return strings.Join(strings.Fields(text), " "), nil
 }

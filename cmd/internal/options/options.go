@@ -89,7 +89,7 @@ func (entries Entries) Apply(flags *pflag.FlagSet) error {
 			err = f.Value.Set(text)
 		}
 		if f.Changed = true; err != nil {
-			problems = append(problems, fmt.Errorf("%s: %s: %.300v", e.Where, keyOf(f), err))
+			problems = append(problems, fmt.Errorf("%s: %s: %.300w", e.Where, keyOf(f), err))
 		}
 	}
 	return errors.Join(problems...)
