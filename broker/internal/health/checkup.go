@@ -84,7 +84,8 @@ func (e *examination) links() {
 }
 
 func (e *examination) recentLosses() {
-	for who, l := range e.losses.enter(e.now, e.Exchange.Losses.Take()) {
+	e.losses.enter(e.now, e.Exchange.Losses.Take())
+	for who, l := range e.losses.latest(e.now) {
 		noun, ago := "message", about(e.now.Sub(l.lastAt))
 		if who.DeadLetters {
 			noun = "dead letter"

@@ -29,17 +29,15 @@ type recentLoss struct {
 type hush struct{ bar, passed int64 }
 
 // maxRecent bounds the mailboxes whose losses the status tells apart.
-const maxRecent = 1000
+const maxRecent = 100_000
 
 func newLossBook() *lossBook {
 	return &lossBook{recent: map[losses.Loser]recentLoss{}, untold: map[losses.Loser]losses.Loss{}, hushed: map[losses.Loser]hush{}}
 }
 
-// enter adds losses, and returns the recent ones.
-func (b *lossBook) enter(now time.Time, more map[losses.Loser]losses.Loss) map[losses.Loser]recentLoss {
+func (b *lossBook) enter(now time.Time, more map[losses.Loser]losses.Loss) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.recent, func(_ losses.Loser, l recentLoss) bool { return now.Sub(l.lastAt) > lately })
 	for who, loss := range more {
 		if loss.Evicted+loss.Expired == 0 {
 			continue
@@ -50,6 +48,13 @@ func (b *lossBook) enter(now time.Time, more map[losses.Loser]losses.Loss) map[l
 		}
 		b.recent[who] = recentLoss{b.recent[who].Plus(loss), now}
 	}
+}
+
+// latest returns the recent losses, and forgets the others.
+func (b *lossBook) latest(now time.Time) map[losses.Loser]recentLoss {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	maps.DeleteFunc(b.recent, func(_ losses.Loser, l recentLoss) bool { return now.Sub(l.lastAt) > lately })
 	return maps.Clone(b.recent)
 }
 

@@ -80,7 +80,7 @@ func (ws *Watches) Start(config Config) (stop func()) {
 		stop := w.Node.Offer(w.Exchange.Name, service, handle)
 		running.Go(func() { <-ctx.Done(); stop() })
 	}
-	every(tick, w.lossTeller().look)
+	every(tick, w.lossTeller().look) // first, since it counts on taking the term's first losses
 	every(examineEvery, func(context.Context) { w.latest.Store(w.examine()) })
 	if w.Home != nil {
 		offer(eventService, peer.Answering(w.sent))
