@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net/http"
 	"path"
 	"strings"
 	"sync"
@@ -10,11 +11,12 @@ import (
 
 	"github.com/belfry-mq/belfry/wsn/retry"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
+	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
 func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
 	t.Parallel()
-	w := startWAN(t, "east east east west", "--election-timeout", "300ms", "--placement", "west=isolated", "--quiet-after", "3s")
+	w := startWAN(t, "east east east west", "--placement", "west=isolated", "--quiet-after", "4s", "--mailbox-quota", "16KiB")
 	founder, second, west := w.nodes[0], w.nodes[1], w.nodes[3]
 	atFounder, atSecond, atWest := followEvents(founder.node), followEvents(second.node), followEvents(west.node)
 	all := []eventLog{atFounder, atSecond, atWest}
@@ -46,11 +48,15 @@ func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
 	}
 
 	west.Subscribe(NewConsumer(t, nil).URL, "t:far")
-	second.set(`{"mailbox-quota": "16KiB", "message-lifetime": "14s"}`)
+	waittest.For(t, "the manager, which the founder takes back", func() bool {
+		status, _ := second.request(http.MethodPatch, "/api/v1/settings", `{"message-lifetime": "12s"}`)
+		return status == http.StatusOK
+	})
 	w.cut(true, "west", "east")
 	for range 4 {
 		second.Publish("t:far", strings.Repeat("x", 6000))
 	}
+	second.awaitProblem("link-backlog", "to the gateway of west")
 	atSecond.await("site/lost", "site", "west")
 	atFounder.await("site/lost", "site", "west")
 	Equal(t, "who says so", []string{atWest.await("site/lost", "site", "east")["from"]}, "west")
@@ -60,7 +66,6 @@ func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
 	}
 	west.awaitProblem("manager-down", "messages flow")
 
-	second.awaitProblem("link-backlog", "to the gateway of west")
 	atFounder.await("messages/evicted", "site", "west") // which only the gateway has seen
 	second.awaitProblem("messages-evicted", "the link from the gateway of east to the gateway of west")
 
