@@ -3,11 +3,10 @@ package cli
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,118 +15,108 @@ import (
 )
 
 func accountCommands() []*cobra.Command {
-	cmd := &cobra.Command{
-		Use: "account", Aliases: []string{"accounts"}, Short: "Say who may do what",
-		Example: `  belfry account add admin
+	cmd := family("account", "Say who may do what",
+		addAccountCommand(), setAccountCommand(), listAccountsCommand(), showAccountCommand(), deleteAccountCommand(), whoamiCommand())
+	cmd.Aliases, cmd.Example = []string{"accounts"}, `  belfry account add admin
   belfry account add cameras --publish 'doors//.' --address 10.1.0.0/16
-  belfry account add billing --subscribe '{urn:shop}orders//.' --new-password-file - --digest`,
-	}
-	cmd.AddCommand(accountAddCommand(), accountSetCommand(), accountListCommand(), accountShowCommand(), accountDeleteCommand(), whoamiCommand())
+  belfry account add billing --subscribe '{urn:shop}orders//.' --new-password-file - --digest`
 	return []*cobra.Command{cmd}
 }
 
-// accountCall sends a request to the admin API. A body that is not nil goes as JSON.
-type accountCall func(method, path string, body, result any) error
-
-func addAccountCall(cmd *cobra.Command) accountCall {
-	root := addRoot(cmd)
-	return func(method, path string, body, result any) error {
-		root, err := root()
-		var doc []byte
-		if body != nil && err == nil {
-			doc, err = json.Marshal(body)
-		}
-		if err != nil {
-			return err
-		}
-		return rest.Call(cmd.Context(), method, root+"/api/v1"+path, doc, result)
-	}
-}
+var accountNames = wordsOf(func(a account.Account) []string { return []string{a.Name} }, "/accounts")
 
 func accountPath(name string) string { return "/accounts/" + url.PathEscape(name) }
 
+func oneAccount(verb string) cobra.PositionalArgs {
+	return arguments(1, 1, "an account", "belfry account "+verb+" billing")
+}
+
 func newToken() string { return "belfry_" + rand.Text() }
 
-func accountAddCommand() *cobra.Command {
+func addAccountCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "add NAME", Short: "Make an account", Args: cobra.ExactArgs(1),
+		Use: "add NAME", Short: "Make an account", Args: oneAccount("add"),
 		Long: `Make an account. Unless it gets a password, an address or a certificate, it gets
 a token, which is printed once. The first account is an admin, and from then on
 every client must have one.`,
 	}
-	call, flags := addAccountCall(cmd), addAccountFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	flags := addAccountFlags(cmd)
+	return operate(cmd, func(o *operator, args []string) error {
 		change, err := flags.change()
 		var me account.Caller
-		if err := cmp.Or(err, call(http.MethodGet, "/whoami", nil, &me)); err != nil {
+		if err := cmp.Or(err, o.get("/whoami", &me)); err != nil {
 			return err
 		}
-		if change["name"] = args[0]; change["password"] == nil && change["addresses"] == nil && change["certificates"] == nil && change["add_token"] == nil {
+		if change["name"] = args[0]; !change.hasAny("password", "addresses", "certificates", "add_token") {
 			change["add_token"] = newToken()
 		}
 		if me.Accounts {
-			return storeAccount(cmd, call, http.MethodPost, "/accounts", change)
+			return change.store(o, http.MethodPost, "/accounts")
 		}
-		if change["role"] == nil && change["publish"] == nil && change["subscribe"] == nil {
+		if !change.hasAny("role", "publish", "subscribe") {
 			change["role"] = "admin"
 		}
-		var orphans rest.Page[json.RawMessage]
-		_ = call(http.MethodGet, "/subscriptions?limit=1", nil, &orphans) // or there is no warning
-		if err = storeAccount(cmd, call, http.MethodPost, "/accounts", change); err == nil && len(orphans.Items) > 0 {
-			fmt.Fprintln(cmd.ErrOrStderr(), `The subscriptions made so far belong to "anonymous", and get nothing until there is an account of that name that may read their topics.`)
+		var orphans rest.Page[any]
+		_ = o.get("/subscriptions?limit=1", &orphans) // or there is no warning
+		if err = change.store(o, http.MethodPost, "/accounts"); err == nil && len(orphans.Items) > 0 {
+			o.remark(`The subscriptions made so far belong to "anonymous", and get nothing until there is an account of that name that may read their topics.`)
 		}
 		return err
-	}
-	return cmd
+	}).cmd
 }
 
-func accountSetCommand() *cobra.Command {
+func setAccountCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "set NAME", Short: "Change an account's rights or secrets", Args: cobra.ExactArgs(1),
+		Use: "set NAME", Short: "Change an account's rights or secrets", Args: oneAccount("set"),
 		Long: `Change what the flags name, and leave the rest. A list replaces the former one, and '' empties it.`,
 	}
-	call, flags := addAccountCall(cmd), addAccountFlags(cmd)
+	flags := addAccountFlags(cmd)
 	cmd.Flags().StringSliceVar(&flags.revoked, "revoke-token", nil, "`ids` of tokens to remove")
 	cmd.Flags().BoolVar(&flags.noPassword, "no-password", false, "remove the password")
 	cmd.MarkFlagsMutuallyExclusive("no-password", "new-password-file")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return operate(cmd, func(o *operator, args []string) error {
 		change, err := flags.change()
 		if err != nil {
 			return err
 		} else if len(change) == 0 {
 			return exitError{exitUsage, errors.New("say what to change, as with --subscribe or --new-token")}
 		}
-		return storeAccount(cmd, call, http.MethodPatch, accountPath(args[0]), change)
-	}
-	return cmd
+		return change.store(o, http.MethodPatch, accountPath(args[0]))
+	}).completing(accountNames)
 }
 
-// storeAccount prints a new token alone on standard output, so that it can be sent to a file.
-func storeAccount(cmd *cobra.Command, call accountCall, method, path string, change map[string]any) error {
-	var stored account.Account
-	if err := call(method, path, change, &stored); err != nil {
+// accountChange is an account.Change with only what the flags have said.
+type accountChange map[string]any
+
+func (c accountChange) hasAny(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return c[key] != nil })
+}
+
+// store prints a new token alone on standard output, so that it can be sent to a file.
+func (c accountChange) store(o *operator, method, path string) error {
+	var stored struct {
+		account.Account
+		NewToken string `json:"new_token,omitempty"`
+	}
+	if err := o.call(method, path, nil, c, &stored); err != nil {
 		return err
 	}
-	token, _ := change["add_token"].(string)
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
-			account.Account
-			NewToken string `json:"new_token,omitempty"`
-		}{stored, token})
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Stored the account %s, with the role %s.\n", stored.Name, stored.Role)
-	if token != "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Its token is shown only now. Commands take it from $BELFRY_TOKEN, or from --bearer-file.")
-		fmt.Fprintln(cmd.OutOrStdout(), token)
-	}
-	return nil
+	stored.NewToken, _ = c["add_token"].(string)
+	return o.show(stored, func() error {
+		if o.remark("Stored the account %s, with the role %s.", stored.Name, stored.Role); stored.NewToken == "" {
+			return nil
+		}
+		o.remark("Its token is shown only now. Commands take it from $BELFRY_TOKEN, or from --bearer-file.")
+		return o.say("%s", stored.NewToken)
+	})
 }
 
-func accountDeleteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete NAME", Short: "Remove an account; its subscriptions stay, and get nothing", Args: cobra.ExactArgs(1)}
-	call := addAccountCall(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		return call(http.MethodDelete, accountPath(args[0]), nil, new(struct{}))
-	}
-	return cmd
+func deleteAccountCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete NAME", Short: "Remove an account; its subscriptions stay, and get nothing", Args: oneAccount("delete")}
+	return operate(cmd, func(o *operator, args []string) error {
+		if err := o.call(http.MethodDelete, accountPath(args[0]), nil, nil, new(struct{})); err != nil {
+			return err
+		}
+		return o.done(map[string]string{"deleted": args[0]}, "Deleted the account %s.", args[0])
+	}).completing(accountNames)
 }

@@ -47,13 +47,11 @@ func addAccountFlags(cmd *cobra.Command) *accountFlags {
 	flags.Int64Var(&f.MaxPullPoints, "max-pullpoints", 0, "`number` of PullPoints, likewise")
 	flags.Int64Var(&f.MaxRegistrations, "max-registrations", 0, "`number` of registrations")
 	flags.Var((*units.Bytes)(&f.MailboxQuotaBytes), "mailbox-quota", "`size` of each of its mailboxes")
-	flags.Bool("json", false, "print JSON")
 	return f
 }
 
-// change returns an account.Change with only what the flags have said.
-func (f *accountFlags) change() (change map[string]any, err error) {
-	change = map[string]any{}
+func (f *accountFlags) change() (change accountChange, err error) {
+	change = accountChange{}
 	list := func(items []string) []string {
 		return slices.DeleteFunc(append([]string{}, items...), func(item string) bool { return item == "" })
 	}
