@@ -3,10 +3,13 @@ package resource
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -24,8 +27,11 @@ type Entry struct {
 
 var keys = strings.Fields("consumer topics name owner include_subtopics filter namespaces format soap_version raw max_batch lifetime message_lifetime")
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // ReadFile reads and checks subscriptions in YAML, JSON or CSV, which are in UTF-8. Its error names the line.
 func ReadFile(doc []byte) (entries []Entry, err error) {
+	doc = []byte(lineEnds.Replace(string(doc)))
 	for i, line := range bytes.Split(doc, []byte("\n")) {
 		if !utf8.Valid(line) {
 			return nil, fmt.Errorf("line %d is not UTF-8: save the file as that", i+1)
@@ -33,7 +39,7 @@ func ReadFile(doc []byte) (entries []Entry, err error) {
 	}
 	nodes, isCSV, err := readCSV(string(doc))
 	if !isCSV {
-		nodes, err = readYAML(doc)
+		nodes, err = readYAML(asYAML(doc))
 	}
 	switch {
 	case err != nil:
@@ -51,6 +57,20 @@ func ReadFile(doc []byte) (entries []Entry, err error) {
 		entries = append(entries, entry)
 	}
 	return entries, nil
+}
+
+var jsonString = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// asYAML spells JSON as YAML's reader takes it, line for line: that knows neither tabs nor all escapes.
+func asYAML(doc []byte) []byte {
+	if !json.Valid(doc) {
+		return doc
+	}
+	return jsonString.ReplaceAllFunc(bytes.ReplaceAll(doc, []byte("\t"), []byte(" ")), func(quoted []byte) []byte {
+		var text string
+		_ = json.Unmarshal(quoted, &text) // it is valid
+		return strconv.AppendQuote(nil, text)
+	})
 }
 
 // readYAML takes the entries of each document: a list, that under the key "subscriptions", or a single one.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
@@ -130,7 +129,7 @@ func posting(r *http.Request, path string, v any) *http.Request {
 // onward returns a request of the same caller for another path below the root, which may have a query.
 func onward(r *http.Request, method, path string) *http.Request {
 	r = withBody(r.Clone(r.Context()), nil)
-	path, query, _ := strings.Cut(path, "?")
-	r.Method, r.URL = method, &url.URL{Path: root + path, RawQuery: query}
+	r.Method = method
+	r.URL.Path, r.URL.RawQuery, _ = strings.Cut(root+path, "?")
 	return r
 }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/belfry-mq/belfry/wsn/xml"
+
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
@@ -99,6 +101,7 @@ func describeLetter(ctx context.Context, in mailbox.ID, l home.Letter) resource.
 	}
 	topic, _ := l.Topic.Steps() // or it is on none that a right can name
 	if m.Hidden = !access.Of(ctx).MayRead(topic); !m.Hidden {
+		l.Payload.Namespaces = xml.Mentioned(l.Payload.XML, l.Payload.Namespaces)
 		m.Payload = string(l.Payload.Standalone())
 	}
 	return m

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
@@ -20,17 +21,15 @@ const searchTime = 3 * time.Second
 type find struct {
 	first        home.Letter
 	count, ahead int
+	// others counts those on the topic whose payloads differ.
+	others int
 }
 
 // search looks for the message among what waits and the dead letters. It reports whether it has found the very one.
 func (q *inquiry) search(ctx context.Context) bool {
-	own, ids := q.record.Mailbox, []mailbox.ID{q.record.Mailbox}
-	if q.record.ForwardTo != 0 {
-		ids = append(ids, q.record.ForwardTo)
-	}
-	for _, id := range ids {
+	for _, id := range slices.Compact([]mailbox.ID{q.record.Mailbox, awaited(q.record)}) {
 		kind, resourceID := "subscription", q.record.Id
-		if id != own {
+		if id != q.record.Mailbox {
 			kind, resourceID = "PullPoint", q.Subscription.PullPoint
 		}
 		if dead := q.searchIn(ctx, q.home.Mailbox(id).GetDeadLetters()); dead.count > 0 {
@@ -39,7 +38,7 @@ func (q *inquiry) search(ctx context.Context) bool {
 				q.such(dead.count, "is", "are"), kind, dead.first.ID, stamp(shard.Time(dead.first.StoredAt)), dead.first.Reason)
 		}
 		if waiting := q.searchIn(ctx, id); waiting.count > 0 {
-			q.blame("waiting", "", "%s in the %s. %s has been there since %s, behind %d of its class or a higher one.",
+			q.blame("waiting", "", "%s in the %s. %s has been there since %s, and before it are %d of its class or a higher one.",
 				q.such(waiting.count, "waits", "wait"), kind, waiting.first.ID, stamp(shard.Time(waiting.first.StoredAt)), waiting.ahead)
 		}
 	}
@@ -64,7 +63,11 @@ func (q *inquiry) searchIn(ctx context.Context, id mailbox.ID) (found find) {
 	defer cancel()
 	seen := 0
 	for letter := range q.home.Search(ctx, id) {
-		if q.describes(ctx, letter) {
+		switch {
+		case !q.concerns(letter):
+		case q.differs(ctx, letter):
+			found.others++
+		default:
 			if found.count++; found.count == 1 {
 				found.first, found.ahead = letter, seen
 			}
@@ -74,19 +77,27 @@ func (q *inquiry) searchIn(ctx context.Context, id mailbox.ID) (found find) {
 		}
 		seen++
 	}
+	if _, dead := mailbox.Origin(id); dead && found.others > 0 {
+		q.note("Dead letters on that topic whose payloads differ, if only in spelling: %d.", found.others)
+	} else if found.others > 0 {
+		q.note("Messages that wait on that topic, and whose payloads differ, if only in spelling: %d.", found.others)
+	}
 	if all := q.home.Mailbox(id).Count(); ctx.Err() != nil && int64(seen) < all {
 		q.note("There was time to look at only %d of the %d messages in one mailbox.", seen, all)
 	}
 	return found
 }
 
-// describes reports whether the question may be about a letter. A caller cannot guess at a payload that it may not read.
-func (q *inquiry) describes(ctx context.Context, l home.Letter) bool {
+// concerns reports whether a letter has the id that is asked for, or else the topic.
+func (q *inquiry) concerns(l home.Letter) bool {
 	if q.MessageID != "" {
 		return hasID(l, q.MessageID)
-	} else if q.Topic != "" && q.Topic != string(l.Topic) {
-		return false
 	}
+	return q.Topic == "" || q.Topic == string(l.Topic)
+}
+
+// differs reports whether it has another payload. A caller cannot guess at one that it may not read.
+func (q *inquiry) differs(ctx context.Context, l home.Letter) bool {
 	topic, _ := l.Topic.Steps() // or it is on none that a right can name
-	return q.Payload == "" || !access.Of(ctx).MayRead(topic) || bytes.Equal(l.Payload.XML, q.message.Payload.XML)
+	return q.MessageID == "" && q.Payload != "" && access.Of(ctx).MayRead(topic) && !bytes.Equal(l.Payload.XML, q.message.Payload.XML)
 }

@@ -30,7 +30,7 @@ func (q *inquiry) delivery() {
 		q.blame("unread", "Check that the consumer answers.", "The consumer has taken nothing since %s.", stamp(since))
 	}
 	if at >= 0 && len(q.Reasons) > known {
-		q.Reasons = slices.Insert(q.Reasons[:known:known], at, q.Reasons[known])
+		q.Reasons = slices.Insert(q.Reasons[:known], at, q.Reasons[known])
 	}
 }
 

@@ -46,6 +46,9 @@ The exit status is 0 for success, 2 for a wrong command line, 3 if something was
 		settingCommand(), topicCommand(), aggregateCommand(), nodeCommand(), shardCommand(), linkCommand(), tableCommand())
 	root.AddCommand(slices.Concat(accountCommands(), configCommands(env), statusCommands(), backupCommands())...)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if words := cmd.Flags().Args(); cmd.HasSubCommands() && len(words) > 0 { // the flag is that of the command which was meant
+			err = fmt.Errorf("unknown command %q", words[0])
+		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.SetArgs(args)

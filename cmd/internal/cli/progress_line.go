@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"time"
 )
 
@@ -26,7 +25,7 @@ func (p *progressLine) during(w io.Writer) (stop func()) {
 	if p.began.IsZero() {
 		p.began = time.Now()
 	}
-	stopping, stopped, terminal := make(chan struct{}), make(chan struct{}), isTerminal(w)
+	stopping, stopped, terminal := make(chan struct{}), make(chan struct{}), onTerminal(w)
 	go func() {
 		defer close(stopped)
 		for shown := false; ; {
@@ -56,13 +55,4 @@ func (p *progressLine) tell(w io.Writer, terminal bool) bool {
 		fmt.Fprintln(w, line)
 	}
 	return true
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }

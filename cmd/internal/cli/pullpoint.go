@@ -60,7 +60,7 @@ func createPullPointCommand() *cobra.Command {
 func mailboxDetails(m resource.Mailbox, own ...[]any) [][]any {
 	backlog := fmt.Sprint(m.Backlog)
 	if m.Backlog > 0 {
-		backlog += ", in " + roundedSize(int(m.BacklogBytes))
+		backlog += ", in " + roundSize(m.BacklogBytes)
 	}
 	var byClass []string
 	for _, class := range slices.Sorted(maps.Keys(m.BacklogByClass)) {

@@ -53,7 +53,7 @@ func readPayload(cmd *cobra.Command, name string) (string, error) {
 
 func printExplanation(o *operator, e resource.Explanation) (err error) {
 	if len(e.Reasons) == 0 {
-		err = o.say("Nothing is in the way: such a message would be delivered now, and none waits.")
+		err = o.say("Nothing is seen to be in the way, and no such message waits.")
 	}
 	for _, reason := range e.Reasons {
 		if err = cmp.Or(err, o.say("%s: %s", reason.Cause, reason.Detail)); reason.Advice != "" {
