@@ -31,7 +31,7 @@ type PullPointSpec struct {
 // SubscriptionSpec asks for a subscription.
 type SubscriptionSpec struct {
 	PullPointSpec `yaml:",inline"`
-	Consumer      string            `json:"consumer" yaml:"consumer"`
+	Consumer      string            `json:"consumer" yaml:"consumer" required:"true"`
 	Topics        Patterns          `json:"topics,omitempty" yaml:"topics"`
 	Subtopics     *bool             `json:"include_subtopics,omitempty" yaml:"include_subtopics"`
 	Filter        string            `json:"filter,omitempty" yaml:"filter"`

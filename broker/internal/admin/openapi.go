@@ -17,7 +17,7 @@ import (
 var securitySchemes = []string{"bearer", "basic", "digest"}
 
 func (a api) openAPI(r *http.Request) (any, error) {
-	s, paths := schemas{object{}, map[reflect.Type]string{}}, map[string]object{}
+	s, paths := schemas{components: object{}, names: map[reflect.Type]string{}}, map[string]object{}
 	for _, route := range a.routes() {
 		path := root + route.path
 		if paths[path] == nil {
@@ -59,12 +59,12 @@ func (r route) operation(s schemas) object {
 	success := object{"description": "Done."}
 	operation := object{
 		"operationId": id, "summary": r.about, "tags": []string{cmp.Or(tag, "index")}, "parameters": r.parameters(), "x-belfry-role": r.needs.String(),
-		"responses": object{"200": success, "default": object{"$ref": "#/components/responses/Problem"}},
+		"responses": object{"2XX": success, "default": object{"$ref": "#/components/responses/Problem"}},
 	}
 	if r.gives != nil {
 		success["content"] = s.content(r.gives)
 	}
-	if r.takes != nil {
+	if s.ofRequest = true; r.takes != nil {
 		operation["requestBody"] = object{"required": true, "content": s.content(r.takes)}
 	}
 	if r.needs == access.Nobody {

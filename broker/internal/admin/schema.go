@@ -19,6 +19,8 @@ type object = map[string]any
 type schemas struct {
 	components object
 	names      map[reflect.Type]string
+	// A request may leave out any field that is not tagged as required.
+	ofRequest bool
 }
 
 func (s schemas) of(t reflect.Type) object {
@@ -74,7 +76,7 @@ func (s schemas) ofStruct(t reflect.Type) object {
 			continue
 		}
 		name = cmp.Or(name, field.Name)
-		if properties[name] = s.of(field.Type); strings.Contains(options, "omit") {
+		if properties[name] = s.of(field.Type); strings.Contains(options, "omit") || s.ofRequest && field.Tag.Get("required") == "" {
 			continue
 		}
 		if required = append(required, name); field.Type.Kind() == reflect.Pointer {
