@@ -105,7 +105,8 @@ func (s *eventStream) next(name, text string) string {
 		e := waittest.Receive(s.t, "the event "+name, s.events)
 		if e.name == ":" && name != ":" {
 			continue
-		} else if e.name != name || e.data == "" && name != ":" || !strings.Contains(e.data, text) {
+		}
+		if e.name != name || e.data == "" && name != ":" || !strings.Contains(e.data, text) {
 			s.t.Fatalf("the next event is %.500q, want %q with %q", e, name, text)
 		} else if e.id != "" {
 			s.lastID = e.id

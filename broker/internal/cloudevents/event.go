@@ -140,7 +140,7 @@ func checkAttribute(key string, value any) error {
 		return errors.New("must be UTF-8 without control characters")
 	case key == "specversion" && text != "1.0":
 		return fmt.Errorf("is %.20q, and only 1.0 is supported", text)
-	case key == "source" && !isURI(text), key == "dataschema" && !(isURI(text) && strings.Contains(text, ":")):
+	case key == "source" && !isURI(text), key == "dataschema" && (!isURI(text) || !strings.Contains(text, ":")):
 		return errors.New("must be a URI")
 	case key == "time" && new(time.Time).UnmarshalText([]byte(strings.ToUpper(text))) != nil:
 		return errors.New("must be a time such as 2027-01-31T08:00:00Z")

@@ -120,11 +120,12 @@ func (h *Home) aim(ctx context.Context, s *Subscription) error {
 	if err != nil {
 		return wsn.SubscribeCreationFailed.Faultf("the consumer is the PullPoint %.100q, which has ended or never was", id)
 	}
-	if s.Terms.Raw {
+	switch {
+	case s.Terms.Raw:
 		return unsupported(soap.UseRaw, "a PullPoint cannot take raw messages")
-	} else if s.Terms.CloudEvents {
+	case s.Terms.CloudEvents:
 		return unsupported(soap.CloudEvents, "a PullPoint cannot take CloudEvents")
-	} else if s.LifetimesMs != nil {
+	case s.LifetimesMs != nil:
 		return unsupported(soap.MessageLifetime, "the messages wait in the PullPoint: put the MessageLifetime in CreatePullPoint")
 	}
 	s.Terms.Target, s.ForwardTo = &Terms_PullPoint{id}, p.mailbox
