@@ -160,19 +160,16 @@ func TestAStreamOutlivesTimeOutsResumesAndIsCleanedUp(t *testing.T) {
 
 func TestAStreamAndAPOSTHaveTheRightsOfTheirAccount(t *testing.T) {
 	t.Parallel()
-	const secret, others = "0123456789abcdef0123456789abcdef", "fedcba9876543210fedcba9876543210"
+	const secret = "0123456789abcdef0123456789abcdef"
 	n := serve(t, "--admin-token-file", write(t, filepath.Join(t.TempDir(), "token"), secret))
 	const admin = "Authorization: Bearer " + secret
-	n.plainly(http.StatusOK, "ann", http.MethodPost, "/accounts", `{"name": "ann", "role": "client", "password": "`+others+`", "subscribe": ["a"], "publish": ["a"]}`, admin, plainJSON)
-	signedIn := n.plainRequest(t.Context(), http.MethodGet, "", "")
-	signedIn.SetBasicAuth("ann", others)
-	ann := "Authorization: " + signedIn.Header.Get("Authorization")
+	n.plainly(http.StatusOK, "ann", http.MethodPost, "/accounts", `{"name": "ann", "role": "client", "addresses": ["127.0.0.1/32"], "subscribe": ["a"], "publish": ["a"]}`, admin, plainJSON)
 
-	s := n.followEvents("", ann).ready()
-	n.plainly(http.StatusForbidden, "nothing was stored", http.MethodPost, "/publish?topic=b", "refused", plainText, ann)
-	n.plainly(http.StatusForbidden, "may read nothing", http.MethodGet, "/events?topics=b", "", ann)
+	s := n.followEvents("").ready() // as ann, by her address
+	n.plainly(http.StatusForbidden, "nothing was stored", http.MethodPost, "/publish?topic=b", "refused", plainText)
+	n.plainly(http.StatusForbidden, "may read nothing", http.MethodGet, "/events?topics=b", "")
 	n.plainly(http.StatusAccepted, "1", http.MethodPost, "/publish?topic=b", "secret", plainText, admin)
-	n.plainly(http.StatusAccepted, "1", http.MethodPost, "/publish?topic=a", "hers", plainText, ann)
+	n.plainly(http.StatusAccepted, "1", http.MethodPost, "/publish?topic=a", "hers", plainText)
 	s.expect("hers")
 	n.followEvents("", admin, s.resumption()).next("lost", "unknown")
 	n.plainly(http.StatusOK, "ann", http.MethodPatch, "/accounts/ann", `{"subscribe": []}`, admin, plainJSON)
