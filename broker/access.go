@@ -6,11 +6,10 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/wsn/xml"
+	"github.com/belfry-mq/belfry/wsn/secret"
 )
 
 // Access says who may use the client port. The accounts themselves are kept by the manager.
@@ -60,15 +59,12 @@ func (b *Broker) newGate() (*access.Gate, error) {
 
 // giveToken replaces the token that an earlier AdminTokenFile had.
 func (a *Access) giveToken(d *access.Definition) error {
-	text, err := os.ReadFile(a.AdminTokenFile)
+	token, err := secret.ReadFile(a.AdminTokenFile)
 	if err == nil {
-		text, err = xml.ToUTF8(text, "utf-8")
-	}
-	if err == nil {
-		err = d.SetToken("serve", strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")))
+		err = d.SetToken("serve", token)
 	}
 	if err != nil {
-		return fmt.Errorf("the admin token in %s: %w", a.AdminTokenFile, err)
+		return fmt.Errorf("the admin token: %w", err)
 	}
 	return nil
 }

@@ -121,11 +121,12 @@ const AccountPrefix = "account:"
 // Publisher returns what stands for the publisher of a message: its account if a
 // rule names that, and otherwise its address, which cannot pass for an account.
 func (r *Rules) Publisher(account, address string) string {
-	if len(r.publishers) == 0 {
+	switch {
+	case len(r.publishers) == 0:
 		return ""
-	} else if r.publishers[AccountPrefix+account] != unknown {
+	case r.publishers[AccountPrefix+account] != unknown:
 		return AccountPrefix + account
-	} else if strings.HasPrefix(address, AccountPrefix) {
+	case strings.HasPrefix(address, AccountPrefix):
 		return ""
 	}
 	return address

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
@@ -45,7 +44,7 @@ func (c *call) refuse(w http.ResponseWriter, err error) (status int) {
 	}
 	elsewhere := *reply
 	status, reply.Header.To = cmp.Or(status, reply.Status()), ""
-	if c.Header.FaultTo != nil && status != http.StatusServiceUnavailable && outbound.Check(elsewhere.Header.To) == nil {
+	if c.Header.FaultTo != nil && status != http.StatusServiceUnavailable && c.config.Client.Allows(c.ctx, elsewhere.Header.To) == nil {
 		w.Header().Set("Connection", "close")
 		defer c.post(w, &elsewhere)
 	}
@@ -57,7 +56,7 @@ func (c *call) refuse(w http.ResponseWriter, err error) (status int) {
 func (c *call) reply(w http.ResponseWriter, reply *soap.Envelope) int {
 	switch to := reply.Header.To; {
 	case to == soap.None:
-	case to == "" || outbound.Check(to) != nil || c.repliesToConsumer(to):
+	case to == "" || c.config.Client.Allows(c.ctx, to) != nil || c.repliesToConsumer(to):
 		reply.Header.To = ""
 		c.write(w, reply, reply.Status())
 		return reply.Status()

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -79,7 +80,8 @@ func (f *accountFlags) change() (change accountChange, err error) {
 	case f.noPassword:
 		change["password"] = ""
 	case f.passwordFile == "-":
-		change["password"], err = readSecret(f.cmd.InOrStdin(), "standard input")
+		text, readErr := io.ReadAll(io.LimitReader(asUTF8(f.cmd.InOrStdin()), 4096))
+		change["password"], err = oneLine(string(text), readErr)
 	case f.passwordFile != "":
 		change["password"], err = secretFrom(f.passwordFile, "")
 	}

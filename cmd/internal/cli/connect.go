@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"os"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/sdk"
+	"github.com/belfry-mq/belfry/wsn/secret"
 )
 
 // addURL gives a command the flags that say where the broker is and how to sign in, and returns what makes its client.
@@ -81,22 +81,14 @@ func secretFrom(path, variable string) (string, error) {
 	if path == "" {
 		return strings.TrimSpace(os.Getenv(variable)), nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	return readSecret(file, path)
+	return oneLine(secret.ReadFile(path))
 }
 
-// readSecret returns the one line of a file, however an editor has saved it.
-func readSecret(r io.Reader, name string) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(asUTF8(r), 4096))
-	secret := strings.TrimSpace(string(text))
-	if err == nil && (secret == "" || strings.ContainsAny(secret, "\r\n")) {
-		err = fmt.Errorf("%s must have one line, with the secret alone", name)
+func oneLine(text string, err error) (string, error) {
+	if text = strings.TrimSpace(text); err == nil && (text == "" || strings.ContainsAny(text, "\r\n")) {
+		err = errors.New("a password or a token must be one line, with nothing else")
 	}
-	return secret, err
+	return text, err
 }
 
 func clientTLS(authorities, certificate, key string) (*tls.Config, error) {
