@@ -12,6 +12,8 @@ interface Account {
 interface List<T> {
   items: T[];
   next?: string;
+  // The homes whose items are missing.
+  unreached?: string[];
 }
 
 interface Status {
@@ -23,9 +25,15 @@ interface Status {
 
 interface Problem {
   severity: "error" | "warning";
+  kind: string;
   what: string;
   advice?: string;
   resource?: string;
+}
+
+interface Explanation {
+  reasons: { detail: string; advice?: string }[] | null;
+  notes: string[] | null;
 }
 
 interface Stats {
@@ -75,6 +83,7 @@ interface Member {
 interface Shard {
   name: string;
   kind: string;
+  owner?: string;
   leader: string;
   settled: boolean;
   degraded: boolean;
@@ -122,6 +131,8 @@ interface Mailbox {
   next_retry_at?: string;
   last_error?: string;
   withheld?: number;
+  include_subtopics?: boolean;
+  unreached?: string[];
 }
 
 // One that waits, or a dead letter. It has no payload for an account that may not read its topic.
@@ -137,8 +148,10 @@ interface Message {
 
 interface CloudEvent {
   id: string;
-  type: string;
-  subject?: string;
+  belfryid?: string;
+  belfrytopic?: string;
+  belfryclass?: string;
+  data_base64?: string;
   time?: string;
   data?: unknown;
 }

@@ -38,21 +38,29 @@ export function render(root, content) {
 
 /** @param {Element} parent @param {View[]} before @param {View[]} after */
 function patchChildren(parent, before, after) {
-  /** @type {(view: View, index: number) => string} */
-  const identity = (view, index) => (view.props.key === undefined ? `${view.tag} ${index}` : `${view.tag}=${view.props.key}`);
-  const unused = new Map(before.map((view, index) => [identity(view, index), view]));
-  const nodes = after.map((view, index) => {
-    const old = unused.get(identity(view, index));
-    unused.delete(identity(view, index));
+  const unused = byIdentity(before);
+  const nodes = [...byIdentity(after)].map(([identity, view]) => {
+    const old = unused.get(identity);
+    unused.delete(identity);
     return patch(parent, old, view);
   });
-  const kept = new Set(nodes);
-  for (const { node } of before) if (node && !kept.has(node)) node.remove();
+  for (const { node } of unused.values()) node?.remove();
   let next = parent.firstChild;
   for (const node of nodes) {
     if (node === next) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
+}
+
+/** A view is known by its key, or by its place if it has none of its own. @param {View[]} views */
+function byIdentity(views) {
+  /** @type {Map<string, View>} */
+  const known = new Map();
+  for (const [place, view] of views.entries()) {
+    const keyed = `${view.tag}=${view.props.key}`;
+    known.set(view.props.key === undefined || known.has(keyed) ? `${view.tag} ${place}` : keyed, view);
+  }
+  return known;
 }
 
 /** @param {Element} parent @param {View | undefined} old @param {View} view */

@@ -1,7 +1,7 @@
 // The console begins here: it finds out who is looking, and keeps one page open.
 
 import { identify, mayOversee, session } from "./api.js";
-import { render } from "./dom.js";
+import { redraw, render } from "./dom.js";
 import { Feed } from "./feed.js";
 import { forgetOverlay, watchOverlay } from "./overlay.js";
 import { signInPage } from "./pages/signin.js";
@@ -38,6 +38,7 @@ function open() {
 }
 
 addEventListener("redraw", draw);
+addEventListener("resize", redraw);
 addEventListener("hashchange", () => {
   open();
   root.querySelector("h1")?.focus({ preventScroll: true });

@@ -3,6 +3,8 @@ import { redraw } from "./dom.js";
 import { eventsOf } from "./events.js";
 import { abridged } from "./parts/messages.js";
 
+/** @import { ServerEvent } from "./events.js" */
+
 export const mostKept = 200;
 const retryMs = 2000;
 
@@ -19,7 +21,7 @@ export class Tail {
 
   /** @param {string} topics */
   constructor(topics) {
-    this.#follow(withQuery("/events", { topics }));
+    this.#follow(withQuery("/events", { topics, resume: "0s" }));
   }
 
   stop() {
@@ -39,11 +41,10 @@ export class Tail {
     while (!signal.aborted) {
       try {
         const response = await send(path, { signal, headers: { Accept: "text/event-stream" } });
-        this.#become("following");
-        for await (const { event, data } of eventsOf(response)) if (event === "message") this.#add(JSON.parse(data));
+        for await (const event of eventsOf(response)) this.#take(event);
       } catch (error) {
-        if (error instanceof Refusal && error.status >= 400 && error.status < 500)
-          return this.#become("stopped", messageOf(error));
+        const final = error instanceof Refusal && error.status >= 400 && error.status < 500;
+        if (final) return this.#become("stopped", messageOf(error));
       }
       if (signal.aborted) return;
       this.#become("reconnecting", "The stream has been broken, so some messages may be missing here.");
@@ -51,14 +52,28 @@ export class Tail {
     }
   }
 
-  /** @param {CloudEvent} event */
-  #add({ id, subject, time, data }) {
-    const payload = abridged(typeof data === "string" ? data : (JSON.stringify(data, null, 2) ?? ""));
-    this.messages = [
-      { id, topic: subject, stored_at: time ?? new Date().toISOString(), payload },
-      ...this.messages.slice(0, mostKept - 1),
-    ];
+  /** @param {ServerEvent} event */
+  #take({ event, data }) {
+    if (event === "ready") this.#become("following");
+    if (event === "lost") this.#become(this.state, "Messages have come faster than they were read, and some are missing here.");
+    if (event !== "message") return;
+    const message = messageIn(JSON.parse(data, exactly));
+    this.messages = [message, ...this.messages.slice(0, mostKept - 1)];
     this.count++;
     redraw();
   }
+}
+
+/**
+ * Keeps a number as it was written, where the browser can, since a long id would be shown rounded.
+ * @param {string} _key @param {unknown} value @param {{source?: string}} [context]
+ */
+const exactly = (_key, value, context) =>
+  typeof value === "number" && context ? Reflect.get(JSON, "rawJSON")(context.source) : value;
+
+/** @param {CloudEvent} event @returns {Message} */
+function messageIn({ id, time, belfryid, belfrytopic, belfryclass, data, data_base64 }) {
+  const payload =
+    typeof data === "string" ? data : (JSON.stringify(data, null, 2) ?? (data_base64 && `In Base64: ${data_base64}`) ?? "");
+  return { id: belfryid ?? id, topic: belfrytopic, class: belfryclass, stored_at: time, payload: abridged(payload) };
 }

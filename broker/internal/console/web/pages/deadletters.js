@@ -7,25 +7,28 @@ import { count } from "../format.js";
 import { deadLetters } from "../parts/deadletters.js";
 import { badge, heading } from "../parts/layout.js";
 import { nameOf, nouns } from "../parts/mailbox.js";
-import { empty, loaded } from "../parts/states.js";
+import { empty, loaded, missing } from "../parts/states.js";
 
 /** @typedef {Mailbox & {kind: Kind, path: string}} Holder */
 
-/** @param {Kind} kind @returns {Promise<Holder[]>} */
-async function holdersOf(kind) {
-  /** @type {List<Mailbox>} */
-  const { items } = await get(`/${kind}?sort=trouble&limit=1000`);
-  return items.filter((m) => m.dead_letters).map((m) => ({ ...m, kind, path: `/${kind}/${m.id}` }));
+/** @type {Kind[]} */
+const kinds = ["subscriptions", "pullpoints"];
+
+/** @returns {Promise<List<Holder>>} */
+async function allHolders() {
+  /** @type {List<Mailbox>[]} */
+  const lists = await Promise.all(kinds.map((kind) => get(`/${kind}?sort=trouble&limit=1000`)));
+  const items = kinds.flatMap((kind, i) => lists[i].items.map((m) => ({ ...m, kind, path: `/${kind}/${m.id}` })));
+  return {
+    items: items.filter((m) => m.dead_letters).sort((a, b) => nameOf(a).localeCompare(nameOf(b))),
+    unreached: lists[0].unreached,
+  };
 }
 
 export function deadLettersPage() {
   /** @type {{path: string, letters: ReturnType<typeof deadLetters>} | undefined} */
   let chosen;
-  /** @type {Feed<Holder[]>} */
-  const feed = new Feed(async () => {
-    const all = await Promise.all([holdersOf("subscriptions"), holdersOf("pullpoints")]);
-    return all.flat().sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
-  }, 5000);
+  const feed = new Feed(allHolders, 5000);
 
   /** @param {string} path */
   function choose(path) {
@@ -37,8 +40,8 @@ export function deadLettersPage() {
     return chosen.letters;
   }
 
-  /** @param {Holder[]} holders */
-  function both(holders) {
+  /** @param {List<Holder>} list */
+  function both({ items: holders }) {
     const current = holders.find((m) => m.path === chosen?.path) ?? holders.at(0);
     if (!current)
       return h("div.card", {}, empty("ok", "No dead letters", "A message that a consumer rejects is kept, and shown here."));
@@ -59,7 +62,11 @@ export function deadLettersPage() {
   }
 
   return {
-    view: () => [heading("Dead letters", "Messages that consumers have rejected, and why."), loaded(feed, both)],
+    view: () => [
+      heading("Dead letters", "Messages that consumers have rejected, and why."),
+      missing(feed.value?.unreached),
+      loaded(feed, both),
+    ],
     leave() {
       feed.stop();
       chosen?.letters.leave();

@@ -11,6 +11,7 @@ import { nameOf, nouns, stateOf } from "../parts/mailbox.js";
 import { messageLine } from "../parts/messages.js";
 import { Pager } from "../parts/pager.js";
 import { empty, loaded } from "../parts/states.js";
+import { why } from "../parts/why.js";
 
 /** @param {Kind} kind @param {string} id */
 export function mailboxPage(kind, id) {
@@ -20,6 +21,7 @@ export function mailboxPage(kind, id) {
   /** @type {Pager<Message>} */
   const waiting = new Pager(`${path}/messages`, { limit: 10 });
   const letters = deadLetters(path, () => feed.refresh());
+  const inquiry = why(path);
 
   /** @param {Mailbox} mailbox */
   function pauseButton({ paused }) {
@@ -49,6 +51,7 @@ export function mailboxPage(kind, id) {
     tiles(m),
     !!m.failures && failure(m),
     card("Details", null, details(m)),
+    kind === "subscriptions" && inquiry(),
     card("Waiting messages", null, loaded(waiting.feed, messages)),
     letters.view("Dead letters"),
   ];
@@ -56,10 +59,7 @@ export function mailboxPage(kind, id) {
   function view() {
     const m = feed.value;
     const tools = m && [stateOf(m), kind === "subscriptions" && mayChange() && pauseButton(m)];
-    return [
-      heading(m ? nameOf(m) : nouns[kind], h("a", { href: `#/${kind}` }, `All ${nouns[kind]}s`), tools),
-      loaded(feed, body),
-    ];
+    return [heading(m ? nameOf(m) : nouns[kind], h("a", { href: `#/${kind}` }, `← ${nouns[kind]}s`), tools), loaded(feed, body)];
   }
 
   function leave() {
@@ -92,7 +92,7 @@ const failure = (m) =>
     facts({
       "Last error": m.last_error && h("code", {}, m.last_error),
       Failing: `${plural(m.failures ?? 0, "time")} in a row${m.failing_since ? `, for ${age(m.failing_since)}` : ""}`,
-      "Next retry": m.paused ? "when it is resumed" : m.next_retry_at ? until(m.next_retry_at) : "now",
+      "Next retry": m.next_retry_at ? until(m.next_retry_at) : "now",
     }),
   );
 
@@ -104,8 +104,10 @@ function details(m) {
   return facts({
     Consumer: pullPoint || (m.consumer && h("code", {}, m.consumer)),
     Topics: m.consumer && (codes(m.topics) || "all"),
+    Subtopics: m.include_subtopics && "included",
     Filters: codes(m.filters),
     Format: m.format && (m.format === "soap" ? "SOAP" : "CloudEvents"),
+    Unconfirmed: !!m.unreached?.length && `These shards do not route by it yet: ${m.unreached.join(", ")}`,
     Withheld: !!m.withheld && `${plural(m.withheld, "message")} that the owner may not read`,
     "Last error": !m.failures && m.last_error && h("code", {}, m.last_error),
     Owner: m.owner,

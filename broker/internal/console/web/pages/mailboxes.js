@@ -5,7 +5,7 @@ import { age, count } from "../format.js";
 import { heading, table } from "../parts/layout.js";
 import { nameOf, nouns, stateOf } from "../parts/mailbox.js";
 import { Pager } from "../parts/pager.js";
-import { empty, loaded } from "../parts/states.js";
+import { empty, loaded, missing } from "../parts/states.js";
 
 const limit = 200;
 
@@ -60,7 +60,11 @@ export function mailboxesPage(kind) {
     ),
   ];
   return {
-    view: () => [heading(`${nouns[kind]}s`, words[kind].about, tools()), h("div.card", {}, loaded(pager.feed, list))],
+    view: () => [
+      heading(`${nouns[kind]}s`, words[kind].about, tools()),
+      missing(pager.feed.value?.unreached),
+      h("div.card", {}, loaded(pager.feed, list)),
+    ],
     leave: () => pager.feed.stop(),
   };
 }

@@ -24,10 +24,10 @@ export function mapPage() {
 function map({ clusters, manager }) {
   const links = linksOf(clusters);
   return [
-    h("div.card.map.scrolls", {}, drawing(clusters, links, manager.leader)),
+    h("div.card.map", {}, drawing(clusters, links, manager.leader)),
     links.length > 0 && card("Links", null, linkTable(links)),
     card("Nodes", null, nodeTable(clusters, manager.leader)),
-    card("Shards", null, shardTable([manager, ...clusters.flatMap((c) => c.shards)])),
+    card("Shards", null, shardTable(manager, clusters)),
   ];
 }
 
@@ -103,11 +103,14 @@ function shardState({ leader, settled, degraded, problem }) {
 const replicasOf = ({ replicas }) =>
   (replicas ?? []).map((r) => `${r.node}${!r.caught_up ? " (behind)" : r.voter ? "" : " (no vote)"}`).join(", ");
 
-/** @param {Shard[]} shards */
-const shardTable = (shards) =>
-  table(shards, (s) => s.name, [
-    { title: "Shard", cell: (s) => [h("strong", {}, s.name), s.kind !== s.name && badge("", s.kind)] },
+/** @param {Shard} manager @param {Cluster[]} clusters */
+function shardTable(manager, clusters) {
+  const others = clusters.flatMap((c) => c.shards.map((s) => ({ ...s, title: `${sentence(s.kind)} of ${s.owner ?? c.name}` })));
+  return table([{ ...manager, title: "Manager" }, ...others], (s) => s.name, [
+    { title: "Shard", cell: (s) => h("strong", {}, s.title) },
     { title: "State", cell: shardState },
     { title: "Leader", cell: (s) => s.leader || "–" },
     { title: "Replicas", kind: "extra", cell: replicasOf },
+    { title: "Name", kind: "extra", cell: (s) => h("code", {}, s.name) },
   ]);
+}

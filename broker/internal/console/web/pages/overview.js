@@ -2,11 +2,11 @@
 
 import { messageOf, session } from "../api.js";
 import { h } from "../dom.js";
-import { count, percent, plural, sentence, short } from "../format.js";
+import { count, percent, plural, short } from "../format.js";
 import { overlay } from "../overlay.js";
 import { chart } from "../parts/chart.js";
 import { icon } from "../parts/icons.js";
-import { card, heading, tile } from "../parts/layout.js";
+import { card, finding, heading, tile } from "../parts/layout.js";
 import { loaded, notice } from "../parts/states.js";
 
 /** @import { Sample } from "../history.js" */
@@ -67,25 +67,12 @@ function problems(all) {
 /** Returns the page that shows a resource of the API. @param {string} resource */
 function pageOf(resource) {
   if (/^\/(subscriptions|pullpoints)\b/.test(resource)) return `#${resource.split(/[/?]/, 3).join("/")}`;
-  return /^\/(topology|nodes|clusters|shards|links)\b/.test(resource) && "#/map";
+  return resource === "/topology" && "#/map";
 }
 
 /** @param {Problem} problem */
-function problem({ severity, what, advice, resource }) {
-  const href = pageOf(resource ?? "");
-  return h(
-    "li",
-    { key: resource ?? what, class: severity },
-    icon(severity),
-    h(
-      "div",
-      {},
-      h("span.unseen", {}, `${severity}: `),
-      h(href ? "a" : "strong", { href }, sentence(what)),
-      h("p.muted", {}, advice && sentence(advice)),
-    ),
-  );
-}
+const problem = ({ severity, kind, what, advice, resource }) =>
+  finding(severity, what, advice, { key: `${kind} ${resource}`, href: pageOf(resource ?? "") });
 
 function charts() {
   const { samples, latest } = overlay.history;

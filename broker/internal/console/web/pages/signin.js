@@ -1,7 +1,7 @@
 import { messageOf, Refusal, signIn } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { sentence } from "../format.js";
-import { field, form } from "../parts/layout.js";
+import { field, form, verbatim } from "../parts/layout.js";
 import { notice } from "../parts/states.js";
 
 /** Returns the value of the Authorization header, in which Basic is UTF-8. @param {Record<string, string>} values */
@@ -36,7 +36,7 @@ export function signInPage() {
       h("header", {}, h("h1", { tabindex: -1 }, "Sign in")),
       form(
         submit,
-        field("Name", h("input", { name: "name", autocomplete: "username", autocapitalize: "off", spellcheck: "false" })),
+        field("Name", h("input", { name: "name", autocomplete: "username", ...verbatim })),
         field("Password", h("input", { name: "password", type: "password", autocomplete: "current-password" })),
         h("p.or", {}, "or"),
         field("Token", h("input", { name: "token", type: "password", autocomplete: "off" })),

@@ -4,7 +4,7 @@ import { call, mayChange, withQuery } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { plural, sentence } from "../format.js";
 import { act } from "../parts/actions.js";
-import { badge, card, field, form, heading } from "../parts/layout.js";
+import { badge, card, field, form, heading, verbatim } from "../parts/layout.js";
 import { messageLine } from "../parts/messages.js";
 import { empty, notice } from "../parts/states.js";
 import { mostKept, Tail } from "../tail.js";
@@ -13,7 +13,6 @@ import { mostKept, Tail } from "../tail.js";
 
 const tones = { connecting: "", following: "ok", reconnecting: "warning", stopped: "" };
 const formats = { Text: "text/plain; charset=utf-8", JSON: "application/json", XML: "application/xml; charset=utf-8" };
-const asTyped = { spellcheck: "false", autocapitalize: "off" };
 
 /** @param {Place} place */
 export function tailPage({ query }) {
@@ -60,7 +59,7 @@ export function tailPage({ query }) {
         h(
           "div.inline",
           {},
-          field("Topics", h("input.code", { name: "topics", value: topics, placeholder: "{urn:shop}orders//.", ...asTyped })),
+          field("Topics", h("input.code", { name: "topics", value: topics, placeholder: "{urn:shop}orders//.", ...verbatim })),
           h("button.primary", {}, "Follow"),
         ),
       ),
@@ -95,12 +94,12 @@ function publisher(topic) {
       publish,
       field(
         "Topic",
-        h("input.code", { name: "topic", value: topic, required: true, placeholder: "{urn:shop}orders/created", ...asTyped }),
+        h("input.code", { name: "topic", value: topic, required: true, placeholder: "{urn:shop}orders/created", ...verbatim }),
       ),
       field("Format", h("select", { name: "format" }, options)),
       field(
         "Payload",
-        h("textarea.code", { name: "payload", rows: 6, required: true, ...asTyped }),
+        h("textarea.code", { name: "payload", rows: 6, required: true, ...verbatim }),
         "It is a real message: every subscriber to the topic gets it.",
       ),
       h("button.primary", {}, "Publish"),

@@ -1,6 +1,6 @@
 // The topics that are declared or have been used, as a tree.
 
-import { get, mayChange, withQuery } from "../api.js";
+import { get, withQuery } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { Feed } from "../feed.js";
 import { count, plural } from "../format.js";
@@ -118,6 +118,6 @@ function row({ topic, label, below }, open, toggle) {
           h("span.badge", {}, count(below)),
         )
       : h("span.leaf", {}, title),
-    h("a", { href: follow, "aria-label": `Follow ${topic}` }, mayChange() ? "Follow or publish" : "Follow"),
+    h("a", { href: follow, "aria-label": `Follow ${topic}` }, "Follow"),
   );
 }

@@ -2,7 +2,7 @@
 
 import { call, mayChange, withQuery } from "../api.js";
 import { h } from "../dom.js";
-import { plural } from "../format.js";
+import { count, plural } from "../format.js";
 import { act, askFirst } from "./actions.js";
 import { card } from "./layout.js";
 import { messageLine } from "./messages.js";
@@ -19,21 +19,25 @@ export function deadLetters(mailbox, changed) {
 
   /** @param {string} method @param {string} target @param {string | undefined} id Without it, all. */
   async function change(method, target, id) {
-    const { count } = await call(method, withQuery(target, { id }));
+    const review = await call(method, withQuery(target, { id }));
     pager.feed.refresh();
     changed();
-    return plural(count, "dead letter");
+    return { letters: plural(review.count, "dead letter"), left: id ? 0 : review.left };
   }
 
   /** @param {string} [id] */
   function buttons(id) {
-    const resend = () => act(async () => `Sending ${await change("POST", `${path}/resend`, id)} again.`);
+    const resend = () =>
+      act(async () => {
+        const { letters, left } = await change("POST", `${path}/resend`, id);
+        return `Sending ${letters} again.${left ? ` That leaves ${count(left)}.` : ""}`;
+      });
     const purge = () =>
       askFirst({
         title: id ? "Purge this dead letter?" : "Purge all these dead letters?",
         text: `${id ? "It" : "Those on every page"} will never be delivered. This cannot be undone.`,
         verb: "Purge",
-        action: async () => `Purged ${await change("DELETE", path, id)}.`,
+        action: async () => `Purged ${(await change("DELETE", path, id)).letters}.`,
       });
     return (
       mayChange() && [

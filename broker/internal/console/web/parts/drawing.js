@@ -1,4 +1,4 @@
-// The map's picture: a box for each cluster, on a ring, and a line for each link between two.
+// The map's picture: a box for each cluster, on a ring or in a column, and a line for each link between two.
 
 import { h } from "../dom.js";
 import { bytes, millis, short } from "../format.js";
@@ -38,12 +38,23 @@ function ring(clusters) {
   });
 }
 
+/** For a narrow screen. @param {Cluster[]} clusters @returns {Point[]} */
+function column(clusters) {
+  let top = 0;
+  return clusters.map((cluster) => {
+    const y = top + heightOf(cluster) / 2;
+    top += heightOf(cluster) + 64;
+    return { x: 0, y };
+  });
+}
+
 /** @param {Cluster[]} clusters @param {Link[]} links @param {string} manager */
 export function drawing(clusters, links, manager) {
-  const centres = ring(clusters);
+  const narrow = innerWidth < 700;
+  const centres = narrow ? column(clusters) : ring(clusters);
   const left = Math.min(...centres.map(({ x }) => x)) - box.width / 2 - 24;
   const top = Math.min(...centres.map(({ y }, i) => y - heightOf(clusters[i]) / 2)) - 24;
-  const width = Math.max(...centres.map(({ x }) => x)) + box.width / 2 + 24 - left;
+  const width = Math.max(...centres.map(({ x }) => x)) + box.width / 2 + (narrow ? 64 : 24) - left;
   const height = Math.max(...centres.map(({ y }, i) => y + heightOf(clusters[i]) / 2)) + 24 - top;
   /** @param {string} name */
   const index = (name) => clusters.findIndex((c) => c.name === name);
@@ -51,7 +62,9 @@ export function drawing(clusters, links, manager) {
     .filter(({ path }) => index(path.to) >= 0 && !["none", "forbidden"].includes(path.state))
     .map((link) => {
       const [from, to] = [index(link.from), index(link.path.to)];
-      const across = ![1, clusters.length - 1].includes(Math.abs(from - to));
+      const apart = Math.abs(from - to);
+      if (narrow && apart > 1) return bow(link, centres[from], centres[to], apart / clusters.length);
+      const across = apart > 1 && apart < clusters.length - 1;
       return line(link, centres[from], centres[to], across, clusters.length < 6);
     });
   return h(
@@ -94,6 +107,13 @@ function line({ from, path }, a, b, across, roomy) {
     h("text", {}, text),
   );
   return { stroke: h("path.link", { ...props, d: `M${a.x} ${a.y}L${b.x} ${b.y}` }), label: (roomy || !up) && label };
+}
+
+/** It goes around the boxes of a column. @param {Link} link @param {Point} a @param {Point} b @param {number} reach Up to 1. */
+function bow({ from, path }, a, b, reach) {
+  const [edge, out] = [box.width / 2, box.width / 2 + 80 * reach];
+  const d = `M${edge} ${a.y}C${out} ${a.y} ${out} ${b.y} ${edge} ${b.y}`;
+  return { stroke: h("path.link", { key: `${from} ${path.to}`, class: linkTone(path), d }), label: null };
 }
 
 /** @param {Cluster} cluster @param {Point} centre @param {string} manager */

@@ -73,7 +73,12 @@ function account() {
   return h(
     "div.account",
     {},
-    h("div.who", {}, h("strong", {}, accounts ? name : "No accounts"), h("small", {}, accounts ? role : "full access")),
+    h(
+      "div.who",
+      {},
+      h("strong", {}, accounts ? name : "No accounts"),
+      h("small", {}, accounts ? `role: ${role}` : "full access"),
+    ),
     button("Switch between light and dark", "theme", switchTheme),
     accounts && button(hasCredentials() ? "Sign out" : "Sign in as another", "leave", signOut),
   );

@@ -1,6 +1,8 @@
 // The pieces that pages are made of.
 
 import { h } from "../dom.js";
+import { sentence } from "../format.js";
+import { icon } from "./icons.js";
 
 /** @import { Content, Props } from "../dom.js" */
 
@@ -18,6 +20,18 @@ export const badge = (tone, text) => h("span.badge", { class: tone }, text);
 /** A figure with its name. @param {string} label @param {string} value @param {Content} note @param {Props} [props] */
 export const tile = (label, value, note, props = {}) =>
   h(props.href ? "a.tile" : "div.tile", props, h("span.muted", {}, label), h("strong", {}, value), h("small", {}, note));
+
+/**
+ * An item of a list of what is wrong, and what to do about it.
+ * @param {string} tone @param {string} what @param {string} [advice] @param {{key?: string, href?: string | false}} [link]
+ */
+export function finding(tone, what, advice, { key, href } = {}) {
+  const title = [h("span.unseen", {}, `${tone}: `), h(href ? "a" : "strong", { href }, sentence(what))];
+  return h("li", { key, class: tone }, icon(tone), h("div", {}, title, advice && h("p.muted", {}, sentence(advice))));
+}
+
+/** For a field whose text the browser must leave alone. */
+export const verbatim = { spellcheck: "false", autocapitalize: "off" };
 
 /** @param {string} label @param {Content} control @param {string} [hint] */
 export const field = (label, control, hint) => h("label.field", {}, h("span", {}, label), control, hint && h("small", {}, hint));

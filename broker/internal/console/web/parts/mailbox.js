@@ -10,6 +10,9 @@ export const nameOf = ({ name, id }) => name || (id.length > 20 ? `${id.slice(0,
 
 /** @param {Mailbox} mailbox */
 export function stateOf({ trouble, paused, failures }) {
-  if (trouble) return badge(failures && !paused ? "error" : "warning", sentence(trouble));
-  return paused ? badge("warning", "Paused") : badge("ok", "Healthy");
+  if (!trouble) return badge("ok", "Healthy");
+  return [
+    badge(failures && !paused ? "error" : "warning", sentence(trouble)),
+    paused && trouble !== "paused" && badge("warning", "Paused"),
+  ];
 }

@@ -15,6 +15,13 @@ export function abridged(payload) {
   return more > 100 ? `${payload.slice(0, mostShown)}\n… and ${count(more)} more characters` : payload;
 }
 
+/** Leaves out declarations of namespaces, which would fill the line. @param {string} payload */
+const gist = (payload) =>
+  payload
+    .slice(0, 4000)
+    .replace(/\sxmlns(:[\w.-]+)?="[^"]*"/g, "")
+    .slice(0, 200);
+
 /** @param {Message} message @param {Content} [tools] */
 export function messageLine({ id, topic, payload, reason, ...message }, tools) {
   const time = message.rejected_at ?? message.stored_at;
@@ -27,7 +34,7 @@ export function messageLine({ id, topic, payload, reason, ...message }, tools) {
       icon("chevron"),
       h("time.muted", { datetime: time }, time && clock(time)),
       h("code.topic", {}, topic || "no topic"),
-      h("span.gist", { class: reason ? "reason" : "code" }, (reason ?? payload ?? "").slice(0, 200)),
+      h("span.gist", { class: reason ? "reason" : "code" }, reason ?? gist(payload ?? "")),
       message.class && badge("", message.class),
     ),
     h(

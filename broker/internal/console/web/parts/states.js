@@ -15,6 +15,10 @@ export const empty = (picture, title, hint) => h("div.empty", {}, icon(picture),
 export const notice = (tone, text) =>
   h("p.notice", { class: tone, role: tone === "error" ? "alert" : "status" }, icon(tone), h("span", {}, text));
 
+/** Says that a list is not whole. @param {string[] | undefined} homes */
+export const missing = (homes) =>
+  !!homes?.length && notice("warning", `Some may be missing here, since these homes do not answer: ${homes.join(", ")}.`);
+
 const loading = () => h("div.loading", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
 
 /**
