@@ -165,6 +165,8 @@ func TestTheAbandonedExpireAcrossARestart(t *testing.T) {
 	n.crash()
 	Equal(t, "since when", []time.Time{api[documents.Subscription](n, apiPath(failing)).WaitingSince}, since)
 	n.hasProblem(http.MethodPost, "/subscriptions/expire", "", http.StatusBadRequest, "not a duration")
+	n.hasProblem(http.MethodPost, "/subscriptions/expire?idle=1s&dryrun=true", "", http.StatusBadRequest, `no parameter "dryrun"`)
+	n.hasProblem(http.MethodPost, "/subscriptions/expire?idle=1s&owner=", "", http.StatusBadRequest, "owner is empty")
 	contains(t, "too patient", n.do("subscription", "expire", "--idle", "1h"), "None has been")
 	contains(t, "a dry run", n.do("subscription", "expire", "--idle", "2s", "--paused", "--dry-run"), path.Base(paused), "4 subscriptions would be")
 	idle := time.Since(since).Truncate(time.Millisecond).String()

@@ -2,10 +2,14 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +30,23 @@ func switchOf(r *http.Request, name string) (bool, error) {
 		return false, problemf(http.StatusBadRequest, "%s is %.20q, and not true or false", name, text)
 	}
 	return on, nil
+}
+
+// knowing refuses a parameter that a route does not have. A misspelt dry_run or id must not be overlooked.
+func knowing(parameters map[string]string, handle handler) handler {
+	return func(r *http.Request) (any, error) {
+		query, err := url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
+			return nil, problemf(http.StatusBadRequest, "the query: %.200v", err)
+		}
+		for name := range query {
+			if _, known := parameters[name]; !known {
+				offered := cmp.Or(strings.Join(slices.Sorted(maps.Keys(parameters)), ", "), "none")
+				return nil, problemf(http.StatusBadRequest, "there is no parameter %.40q here: it takes %s", name, offered)
+			}
+		}
+		return handle(r)
+	}
 }
 
 const maxBodyBytes = 16 << 20

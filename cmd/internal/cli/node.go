@@ -55,14 +55,17 @@ func orderCommand(verb, about, method, below, begun, finished string) *cobra.Com
 	cmd := &cobra.Command{Use: verb + " NODE", Short: about, Args: oneArgument("a node", "belfry node "+verb+" n2")}
 	wait := cmd.Flags().Duration("wait", 0, "wait up to this `duration` for the overlay to settle")
 	return operate(cmd, func(o *operator, args []string) error {
-		force, _ := cmd.Flags().GetBool("force") // which only a removal has
+		query := url.Values{}
+		if force, _ := cmd.Flags().GetBool("force"); force { // which only a removal has
+			query.Set("force", "true")
+		}
 		path, before := "/nodes/"+url.PathEscape(args[0])+below, topology.Overlay{}
 		if *wait > 0 && method == http.MethodDelete {
 			if err := o.get("/topology", &before); err != nil {
 				return err
 			}
 		}
-		if err := o.call(method, path, url.Values{"force": {fmt.Sprint(force)}}, nil, new(struct{})); err != nil {
+		if err := o.call(method, path, query, nil, new(struct{})); err != nil {
 			return err
 		} else if *wait <= 0 {
 			return o.done(map[string]any{"node": args[0], "settled": false}, "The node %s %s. --wait would wait for that.", args[0], begun)

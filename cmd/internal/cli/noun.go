@@ -115,7 +115,10 @@ func expireCommand[T resource.Holder](n noun, long string) *cobra.Command {
 	}}
 	return operate(cmd, func(o *operator, _ []string) error {
 		query := query()
-		query["idle"], query["dry_run"], query["paused"] = []string{*idle}, []string{fmt.Sprint(*dryRun)}, []string{fmt.Sprint(*paused)}
+		query.Set("idle", *idle)
+		if query.Set("dry_run", fmt.Sprint(*dryRun)); *paused {
+			query.Set("paused", "true")
+		}
 		items, err := fetchAll[T](o, http.MethodPost, n.path+"/expire", query, 0)
 		if err = view.print(o, items, err); len(items) > 0 && *dryRun {
 			o.remark("Without --dry-run, %s would be deleted.", soMany(len(items), n.name))
