@@ -12,6 +12,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -31,7 +32,7 @@ func TestADenialShowsAndLosesNoMessage(t *testing.T) {
 		},
 	}, nil)
 	c.Refused(c.Broker(), Subscribe("http://[::ffff:169.254.0.1]/", "t:a"), wsn.SubscribeCreationFailed, "is link-local")
-	c.With(Element("wsa:MessageID", "urn:m")+Element("wsa:ReplyTo", Element("wsa:Address", "http://169.254.0.1/"))).Accepted(c.Broker(), "<wsnt:CreatePullPoint/>")
+	Ask[*soap.CreatePullPointResponse](c.With(Element("wsa:MessageID", "urn:m")+Element("wsa:ReplyTo", Element("wsa:Address", "http://169.254.0.1/"))), c.Broker(), "<wsnt:CreatePullPoint/>")
 
 	subscription, _ := url.Parse(c.Subscribe("http://consumer.invalid/", "t:a"))
 	c.Publish("t:a", "1", "2")

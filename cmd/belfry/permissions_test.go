@@ -47,7 +47,7 @@ var routeTable = []struct {
 	{"GET /whoami", sharers, "", 0},
 	{"GET /topics", sharers, "", 0},
 	{"POST /publish?topic={urn:t}a", topicUser, "text", http.StatusAccepted},
-	{"GET /events?topics={urn:t}a", topicUser, "", 0},
+	{"GET /events?topics={urn:t}a&resume=0s", topicUser, "", 0},
 
 	{"GET /subscriptions", sharers, "", 0},
 	{"POST /subscriptions", topicUser, aSubscription, 0},

@@ -27,9 +27,10 @@ func (n *node) basic(name, password string) *node {
 	return n.sending("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(name+":"+password)))
 }
 
-// digesting answers the node's challenge of an algorithm, for one request.
-func (n *node) digesting(algorithm, name, password, method, path string) *node {
+// digesting answers the node's challenge of an algorithm, for one request of the account cam.
+func (n *node) digesting(algorithm, password, method, path string) *node {
 	n.T.Helper()
+	const name = "cam"
 	refusal := must(n.Do(must(http.NewRequestWithContext(n.T.Context(), method, n.URL+path, nil))))
 	nonce := regexp.MustCompile(`nonce="([^"]+)", algorithm=` + algorithm).FindStringSubmatch(strings.Join(refusal.HTTP.Values("WWW-Authenticate"), "\n"))[1]
 	sum := func(parts ...string) string {
@@ -83,14 +84,14 @@ func TestEachWayToSignInAndNoSecretShows(t *testing.T) {
 	n.administer(password+"\r\n", "account", "add", "cam", "--publish", "{urn:t}a", "--new-password-file", "-", "--digest").succeeds()
 	n.administer(password, "account", "add", "hashed", "--publish", "{urn:t}a", "--new-password-file", "-").succeeds()
 	notify, now := Notify("t:a", "x"), time.Now()
-	digest, byMD5 := n.With(usernameToken("cam", password, now)), n.digesting("MD5", "cam", password, http.MethodPost, "/wsn/NotificationBroker")
+	digest, byMD5 := n.With(usernameToken("cam", password, now)), n.digesting("MD5", password, http.MethodPost, "/wsn/NotificationBroker")
 	for _, c := range []Client{
 		digest, byMD5.Client, n.With(usernameToken("hashed", password)), n.basic("hashed", password).Client,
 		n.With(usernameToken("cam", password, now.Add(4*time.Minute))),
 	} {
 		c.Publish("t:a", "x")
 	}
-	Equal(t, "by SHA-256", []string{n.digesting("SHA-256", "cam", password, http.MethodGet, "/api/v1/whoami").whoami()}, "cam")
+	Equal(t, "by SHA-256", []string{n.digesting("SHA-256", password, http.MethodGet, "/api/v1/whoami").whoami()}, "cam")
 	for words, c := range map[string]Client{
 		"sign in":                   n.Client,
 		"has been used before":      digest,
@@ -100,8 +101,8 @@ func TestEachWayToSignInAndNoSecretShows(t *testing.T) {
 		"made without --digest":     n.With(usernameToken("hashed", password, now)),
 		"are wrong":                 n.With(usernameToken("hashed", "", now)),
 		"wrong":                     n.basic("wrong-secret", "").Client,
-		"for another address":       n.digesting("MD5", "cam", password, http.MethodPost, "/wsn/CreatePullPoint").Client,
-		"n:FailedAuthentication</f": n.digesting("MD5", "cam", "wrong-secret", http.MethodPost, "/wsn/NotificationBroker").Client,
+		"for another address":       n.digesting("MD5", password, http.MethodPost, "/wsn/CreatePullPoint").Client,
+		"n:FailedAuthentication</f": n.digesting("MD5", "wrong-secret", http.MethodPost, "/wsn/NotificationBroker").Client,
 	} {
 		answers(c, n.Broker(), notify, http.StatusUnauthorized, words)
 	}

@@ -3,13 +3,14 @@ package access
 import (
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"crypto/sha512"
 	"crypto/subtle"
 	"encoding/hex"
 )
 
-const iterations = 600_000
+const iterations = 210_000
 
-// passwordHash is of PBKDF2 with SHA-256.
+// passwordHash is of PBKDF2 with SHA-512.
 type passwordHash struct {
 	Salt       []byte `json:"salt"`
 	Iterations int    `json:"iterations"`
@@ -17,7 +18,7 @@ type passwordHash struct {
 }
 
 func hashPassword(password string, salt []byte, iterations int) *passwordHash {
-	key, _ := pbkdf2.Key(sha256.New, password, salt, iterations, sha256.Size) // or it matches nothing
+	key, _ := pbkdf2.Key(sha512.New, password, salt, iterations, sha256.Size) // or it matches nothing
 	return &passwordHash{salt, iterations, key}
 }
 

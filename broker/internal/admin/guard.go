@@ -15,7 +15,7 @@ func (a api) guarded(route route) handler {
 	gate := a.Access.Gate
 	return func(r *http.Request) (any, error) {
 		if err := gate.Require(r, route.needs); err != nil {
-			return refusal{gate, err}, nil
+			return a.refuse(err)
 		}
 		var record func(error)
 		if !relay.Arrived(r.Context()) { // or the node that it came to has seen to both
@@ -33,7 +33,7 @@ func (a api) guarded(route route) handler {
 			gate.Audit.Refused(r, err)
 		}
 		if err != nil && gate.Status(err, r, http.Header{}) != 0 {
-			return refusal{gate, err}, nil
+			return a.refuse(err)
 		}
 		return result, err
 	}
@@ -41,6 +41,8 @@ func (a api) guarded(route route) handler {
 
 // onlyReads is also true of a question that is too long for a URL.
 func (r route) onlyReads() bool { return r.method == http.MethodGet || path.Base(r.path) == "why" }
+
+func (a api) refuse(cause error) (any, error) { return refusal{a.Access.Gate, cause}, nil }
 
 // refusal is the reply to what access control has refused.
 type refusal struct {
