@@ -20,7 +20,10 @@ import (
 )
 
 // markup would fetch, run and show something if it were ever more than text.
-const markup = `<img id="planted" src="/planted" onerror="console.log(1)"/><script>console.log(2)</script>`
+const (
+	markup      = markupImage + `<script>console.log(2)</script>`
+	markupImage = `<img id="planted" src="/planted" onerror="console.log(1)"/>`
+)
 
 func asXMLText(text string) string {
 	var escaped strings.Builder
@@ -83,7 +86,7 @@ func TestTheConsoleSaysWhyAConsumerGetsNothing(t *testing.T) {
 	consumer, blame := faultingConsumer(t, "Server")
 	n.Subscribe(NewConsumer(t, nil).URL, "t:other", Element("belfry:Name", "a quiet one"))
 	n.Subscribe(consumer.URL, "t:orders", Element("belfry:Name", asXMLText(markup)))
-	n.Accepted(n.Broker(), Element("wsnt:Notify", Message("t:orders", markup[:strings.Index(markup, "<script>")])))
+	n.Accepted(n.Broker(), Element("wsnt:Notify", Message("t:orders", markupImage)))
 	n.Publish("t:orders", "second", "third")
 	b.shows("tbody tr:first-child:has(.badge.error)", markup)
 	b.tabTo(markup)
