@@ -101,11 +101,11 @@ func readEntry(node *yaml.Node) (Entry, error) {
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], pair[1]
-		if key.Tag == "!!merge" {
-			continue
-		} else if !slices.Contains(keys, key.Value) {
+		switch {
+		case key.Tag == "!!merge":
+		case !slices.Contains(keys, key.Value):
 			return entry, fmt.Errorf("line %d: %.40q is none of %s", key.Line, key.Value, strings.Join(keys, ", "))
-		} else if (&yaml.Node{Kind: yaml.MappingNode, Content: pair}).Decode(new(SubscriptionSpec)) != nil {
+		case (&yaml.Node{Kind: yaml.MappingNode, Content: pair}).Decode(new(SubscriptionSpec)) != nil:
 			return entry, fmt.Errorf("line %d: %s cannot be %s", value.Line, key.Value, describe(value))
 		}
 	}

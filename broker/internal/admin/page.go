@@ -11,9 +11,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/rest"
 )
 
-// page is part of a list of anything.
-type page = rest.Page[any]
-
 const usualLimit, maxLimit = 100, 1000
 
 // paged adds the parameters that every list has to a route's own.

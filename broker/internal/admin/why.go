@@ -110,11 +110,12 @@ func (q *inquiry) match(owner *access.Account) {
 // adviseOnTopics knows the two usual mistakes.
 func (q *inquiry) adviseOnTopics() string {
 	filed := q.home.Filed(q.record.Id)
-	if access.IsSystem(q.message.Topic) {
+	switch {
+	case access.IsSystem(q.message.Topic):
 		return "To get a system topic, a subscription must name its namespace."
-	} else if len(filed) != 1 || len(q.message.Topic) == 0 {
+	case len(filed) != 1 || len(q.message.Topic) == 0:
 		return ""
-	} else if filed[0].WithSubtopics().Matches(q.message.Topic) {
+	case filed[0].WithSubtopics().Matches(q.message.Topic):
 		return `A topic does not include those below it: ask for "TOPIC//." to get them.`
 	}
 	for _, path := range filed[0].Paths() {
