@@ -18,10 +18,9 @@ test:
 interop:
 	go test -tags interop -run Interop -count 1 -v ./cmd/belfry
 
-# Each experiment, at its smaller size.
+# The experiments that check a promise, at their smaller size. The others only time, which needs a quiet machine.
 lab:
-	cd cmd/belfry-lab && go run . failover --quick && go run . catchup --quick && go run . heads --quick && go run . faults --quick
-	cd cmd/belfry-lab && go run . pde --quick && go run . edor --quick && go run . plan --quick
+	cd cmd/belfry-lab && go run . failover --quick && go run . catchup --quick && go run . heads --quick && go run . faults --quick && go run . pde --quick
 
 # The fault suite at its full size. A short run is among the tests.
 soak:
