@@ -10,18 +10,19 @@ import (
 
 var firstPosition = mailbox.Position{Number: 1}
 
-func (r *rig) post(id mailbox.ID, bodies ...string) {
+// post appends to the mailbox 2.
+func (r *rig) post(bodies ...string) {
 	for _, body := range bodies {
-		r.apply(body, func(c *mailbox.Change, parts []*store.Part) { c.Append(id, mailbox.Message{Parts: parts}) })
+		r.apply(body, func(c *mailbox.Change, parts []*store.Part) { c.Append(2, mailbox.Message{Parts: parts}) })
 	}
 }
 
 func TestDeadLettersGoBackAsFarAsThereIsRoom(t *testing.T) {
 	r := newRig(t)
 	r.do(func(c *mailbox.Change) { c.Create(2, &mailbox.Policy{QuotaBytes: 3 * 65}) })
-	r.post(2, "a", "b", "c")
+	r.post("a", "b", "c")
 	r.do(func(c *mailbox.Change) { c.Reject(2, firstPosition, 3, "no") })
-	r.post(2, "d")
+	r.post("d")
 	var counts []int
 	r.do(func(c *mailbox.Change) {
 		counts = append(counts, c.Resend(2, firstPosition, 3), c.Resend(2, firstPosition, 3), c.Purge(2, firstPosition, 3), c.Purge(9, firstPosition, 3))
@@ -42,11 +43,11 @@ func TestOnlyTheReaderEndsAWait(t *testing.T) {
 	r.do(func(c *mailbox.Change) { c.Create(2, &mailbox.Policy{LifetimeMs: 1500}) })
 	var since []int64
 	for _, step := range []func(){
-		func() { r.post(2, "a") },
-		func() { r.post(2, "b") },
-		func() { r.post(2, "c") }, // as "a" expires
+		func() { r.post("a") },
+		func() { r.post("b") },
+		func() { r.post("c") }, // as "a" expires
 		func() { r.do(func(c *mailbox.Change) { c.Acknowledge(2, firstPosition, 2) }) },
-		func() { r.post(2, "d") },
+		func() { r.post("d") },
 		func() { r.do(func(c *mailbox.Change) { c.Excuse(2) }) },
 	} {
 		step()

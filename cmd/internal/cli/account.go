@@ -14,13 +14,13 @@ import (
 	"github.com/belfry-mq/belfry/broker/rest"
 )
 
-func accountCommands() []*cobra.Command {
+func accountCommand() *cobra.Command {
 	cmd := family("account", "Say who may do what",
 		addAccountCommand(), setAccountCommand(), listAccountsCommand(), showAccountCommand(), deleteAccountCommand(), whoamiCommand())
 	cmd.Aliases, cmd.Example = []string{"accounts"}, `  belfry account add admin
   belfry account add cameras --publish 'doors//.' --address 10.1.0.0/16
   belfry account add billing --subscribe '{urn:shop}orders//.' --new-password-file - --digest`
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 var accountNames = wordsOf(func(a account.Account) []string { return []string{a.Name} }, "/accounts")

@@ -15,8 +15,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/rest"
 )
 
-func backupCommands() []*cobra.Command { return []*cobra.Command{backupCommand(), restoreCommand()} }
-
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup FILE",

@@ -7,11 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/cmd/internal/options"
 )
 
-func configCommands(broker.Env) []*cobra.Command {
+func configCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Check or show what a broker would be started with",
@@ -19,7 +18,7 @@ func configCommands(broker.Env) []*cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(configCheckCommand(), configShowCommand())
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 // likeServe returns a command that is configured as serve is, and takes the file as an argument too.

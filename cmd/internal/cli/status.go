@@ -22,7 +22,7 @@ const (
 // screenful is how many problems fit on one.
 const screenful = 7
 
-func statusCommands() []*cobra.Command {
+func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Say what is wrong, and what to do",
@@ -52,7 +52,7 @@ Any other means that the broker has not said, as 5 does that it cannot be reache
 		}
 		return verdictOn(s)
 	}
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func verdictOn(s status.Status) error {

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -100,7 +98,11 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 		if !isText {
 			text = shown(m.Payload)
 		}
-		_, err := fmt.Fprintf(w, "%s\t%s\n", m.Topic, text)
+		line := fmt.Sprintf("%s\t%s", m.Topic, text)
+		if onTerminal(w) {
+			line = printableLines(line)
+		}
+		_, err := fmt.Fprintln(w, line)
 		return err
 	}
 	line := struct {
@@ -118,12 +120,6 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 
 // shown returns a payload as a document, without the envelope's prefixes that it never mentions.
 func shown(payload wsn.Element) string {
-	var mentioned strings.Builder
-	for d := range xml.Declarations(payload.Namespaces) {
-		if d.Prefix == "" || bytes.Contains(payload.XML, []byte(d.Prefix+":")) {
-			mentioned.WriteString(d.Text)
-		}
-	}
-	payload.Namespaces = mentioned.String()
+	payload.Namespaces = xml.Mentioned(payload.XML, payload.Namespaces)
 	return string(payload.Standalone())
 }
