@@ -41,7 +41,7 @@ func (b *Broker) router() *mux.Router {
 	admin.Route(router, admin.Config{
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
 		Base: b.addresses.Base, Metrics: b.metrics.registry, Access: admin.Access{Gate: b.gate, Random: b.random, Changing: new(sync.Mutex)},
-		Messaging: b.messaging(soapAPI), Backup: b.backup(), Health: b.health(),
+		Messaging: b.messaging(soapAPI), Health: b.health(),
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/backup"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/link"
@@ -58,7 +59,7 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 	defer b.startWork(t)()
 	defer link.Start(t.Exchange, link.Config{Node: b.node, Metrics: b.metrics.links})()
 	defer salvage.Offer(b.node, leader, t.Exchange, t.home)()
-	defer b.offerBackup(t)()
+	defer backup.Offer(b.node, leader, t.Exchange, t.home)()
 	defer b.watchShard(ctx, t)()
 	defer r.term.Store(nil)
 	r.term.Store(t)

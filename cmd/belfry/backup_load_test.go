@@ -138,7 +138,6 @@ func (w *wan) slowingNewConnections(clusters ...string) (begin func()) {
 }
 
 func TestABackupOfTwoClustersUnderLoadIsRestoredIntoOneNodeThatOthersJoin(t *testing.T) {
-	t.Parallel()
 	w := newWAN(t)
 	slowDown := w.slowingNewConnections("a", "b")
 	_, a, b := w.addTo("a"), w.addTo("a"), w.addTo("b")

@@ -38,7 +38,6 @@ type Config struct {
 
 	Access    Access
 	Messaging Messaging
-	Backup    Backup
 	Health    Health
 }
 

@@ -8,9 +8,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/access"
 )
 
-// Backup is what backups need of the node.
-type Backup struct{}
-
 func (a api) backupRoutes() []route {
 	return []route{{
 		method: http.MethodPost, path: "/backup", needs: access.Admin, handle: a.backUp, gives: media(backup.MediaType),
