@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -9,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/cluster/overlay"
+	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/secret"
 )
 
@@ -79,10 +84,26 @@ func (b *Broker) addAdmin() error {
 	if a := b.currentRules().Accounts.Find(name); a != nil {
 		definition = a.Definition()
 	}
+	before := definition.Encode()
 	definition.Role, definition.Addresses = access.Admin.String(), nil
 	err := b.config.Access.giveToken(&definition)
+	if definition.Encode() != before {
+		definition.Version++
+	}
 	b.stored.Definitions[access.Prefix+name] = definition.Encode()
 	return err
+}
+
+// refreshAdmin is addAdmin on the manager's own state. That of a node which has been away may have a token that is revoked.
+func (b *Broker) refreshAdmin(ctx context.Context) error {
+	if b.config.Access.AdminTokenFile == "" {
+		return nil
+	} else if err := b.node.Refresh(ctx); err != nil {
+		return cmp.Or(retry.Wait(ctx, overlay.SearchEvery), err)
+	} else if err := b.addAdmin(); err != nil {
+		return peer.Refusal(err.Error())
+	}
+	return nil
 }
 
 // checkExposure keeps a broker that anybody could run from listening where anybody could reach it.

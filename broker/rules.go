@@ -130,7 +130,10 @@ func (b *Broker) storeConfig(ctx context.Context) error {
 	}
 	store := func(ctx context.Context) error {
 		for {
-			_, err := b.node.Ask(ctx, &manager.Request{What: &manager.Request_Change{Change: b.stored}})
+			err := b.refreshAdmin(ctx)
+			if err == nil {
+				_, err = b.node.Ask(ctx, &manager.Request{What: &manager.Request_Change{Change: b.stored}})
+			}
 			if err == nil || peer.Refused(err) || ctx.Err() != nil {
 				host{b}.Enforce(ctx)
 				return err

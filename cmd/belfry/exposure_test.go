@@ -10,6 +10,9 @@ import (
 	"encoding/pem"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,6 +76,10 @@ func TestForwardedHeadersCountOnlyFromListedProxies(t *testing.T) {
 	}
 	callers = append(callers, n.sending("X-Forwarded-For", "198.51.100.1", "Authorization", "Bearer wrong").whoami())
 	Equal(t, "callers", callers, "site", "one", "site", "Unauthorized", "Unauthorized", "Unauthorized")
+	answers(n.sending("X-Forwarded-For", "198.51.100.1", "User-Agent", "Belfry").Client, n.Broker(), "<wsnt:CreatePullPoint/>", http.StatusUnauthorized)
+	if status, _ := from("198.51.100.1").request(http.MethodPost, "/wsn/NotificationBroker", ""); status != http.StatusUnauthorized {
+		t.Errorf("a client that asks for a challenge gets %d", status)
+	}
 	claims := []string{"X-Forwarded-Host", "bus.example", "X-Forwarded-Proto", "https", "Authorization", "Bearer " + adminToken}
 	contains(t, "an address", n.sending(claims...).createPullPoint(""), "https://bus.example/wsn/")
 
@@ -113,4 +120,15 @@ func TestAnotherSitesPageGetsNothingEvenWithNoAccounts(t *testing.T) {
 			t.Errorf("%+v: got %d %s", c, reply.Status, reply.Doc)
 		}
 	}
+}
+
+func TestATokenThatIsMeantForTLSNeverGoesWithoutIt(t *testing.T) {
+	t.Parallel()
+	n := serve(t, adminFlags(t)...)
+	proxy := httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(must(url.Parse(n.URL))) }})
+	defer proxy.Close()
+	authority := write(t, filepath.Join(t.TempDir(), "ca"), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw})))
+	behind := *n
+	behind.URL = proxy.URL
+	behind.administer("", "sub", "a", "--ca", authority).says("an address without TLS")
 }

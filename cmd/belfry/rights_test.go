@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -23,6 +24,8 @@ func TestAWideFilterYieldsOnlyWhatTheAccountMayReadAlsoAfterRightsAreWithdrawn(t
 	Equal(t, "its topics", api[page[string]](reader, "/topics").Items, "both", "{urn:t}a/x", "{urn:t}b")
 	answers(reader.Client, n.Broker(), Subscribe(consumer.URL, "t:secret"), http.StatusForbidden, "may read nothing")
 	answers(reader.Client, n.Broker(), Subscribe(consumer.URL, "belfry:system//."), http.StatusForbidden)
+	answers(reader.Client, n.Broker(), Subscribe(consumer.URL, "", Element("wsnt:Filter",
+		Element(`wsnt:ProducerProperties Dialect="http://www.w3.org/TR/1999/REC-xpath-19991116"`, "true()"))), http.StatusForbidden, "looks at all topics")
 	answers(admin.Client, n.Broker(), Notify("belfry:system/node/lost", "forged"), http.StatusForbidden)
 	answers(reader.Client, pullPoint, Notify("t:secret", "x"), http.StatusForbidden)
 
@@ -57,6 +60,8 @@ func TestAPublisherIsHeldToItsTopicsItsRateAndItsClass(t *testing.T) {
 	slow.Accepted(n.Broker(), strings.Replace(Notify("", "y", "z"), "<wsnt:Message>", Element("wsnt:ProducerReference", "<wsa:Address>account:alarm</wsa:Address>")+"<wsnt:Message>", 1))
 	answers(slow.Client, n.Broker(), Notify("", "too soon"), http.StatusTooManyRequests, "0.01 messages a second", "NotStored")
 	Equal(t, "classes", classesOf(admin.Pull(pullPoint)), "critical", "normal", "normal")
+	admin.patch("/accounts/slow", `{"messages_per_second": 1e9}`)
+	slow.Publish("t:a", "at once")
 }
 
 func TestQuotasHoldAcrossARestartAndFollowAChange(t *testing.T) {
@@ -65,7 +70,13 @@ func TestQuotasHoldAcrossARestartAndFollowAChange(t *testing.T) {
 	small := n.addAccount("small", `"publish": ["*//."], "subscribe": ["*//."], "max_subscriptions": 1, "max_pullpoints": 1, "max_registrations": 1`)
 	pullPoint := small.createPullPoint("")
 	named := Subscribe(pullPoint, "t:a", Element("belfry:Name", "one"))
-	small.Select(n.Broker(), register(""), "/")
+	var registering sync.WaitGroup
+	for range 12 {
+		registering.Go(func() { _, _ = small.Try(n.Broker(), small.Envelope(register(""))) })
+	}
+	if registering.Wait(); n.asAdmin().metric("registrations") != 1 {
+		t.Errorf("it has %v registrations", n.asAdmin().metric("registrations"))
+	}
 	subscription := Ask[*soap.SubscribeResponse](small.Client, n.Broker(), named).Subscription.Address
 	n.crash()
 	Ask[*soap.SubscribeResponse](small.Client, n.Broker(), named)

@@ -160,7 +160,7 @@ func currentMessagesAndTopics(t *testing.T, c *cluster) {
 	}
 	for _, m := range c.nodes {
 		Equal(t, "the topic set", m.Select(m.Broker(), property("wstop:TopicSet"), "count(//t:*[starts-with(local-name(), 'only-')])"), "3")
-		contains(t, "the topics", fmt.Sprint(api[page[string]](m.node, "/topics").Items), "only-n1", "only-n2", "only-n3")
+		contains(t, "the topics", fmt.Sprint(api[page[string]](m.node, "/topics?limit=1000").Items), "only-n1", "only-n2", "only-n3")
 	}
 	m := c.nodes[1]
 	pullPoint := m.PullPoint()

@@ -122,12 +122,14 @@ func TestEachWayToSignInAndNoSecretShows(t *testing.T) {
 	})
 
 	n.asAdmin().set(`{"backups": 1}`)
-	n.asAdmin().Subscribe("http://127.0.0.1:1/hook?key=wrong-secret", "t:z")
-	waittest.For(t, "the last line", func() bool { return strings.Contains(string(must(os.ReadFile(audit))), "/hook") })
+	hooked := n.asAdmin().Subscribe("http://127.0.0.1:1/hook?key=wrong-secret", "t:z")
+	n.asAdmin().patch(apiPath(hooked), `{"consumer": "http://127.0.0.1:1/moved?key=wrong-secret"}`)
+	n.asAdmin().Publish("t:z", "x")
+	n.says("cannot deliver")
 	_, accounts := n.asAdmin().request(http.MethodGet, "/api/v1/accounts", "")
 	lines := string(must(os.ReadFile(audit)))
 	contains(t, "the audit log", lines, `"outcome":"done","account":"admin","from":"127.0.0.1","request":"POST /api/v1/accounts"`, `\"backups\": 1`,
-		"wrong password for cam", `"outcome":"refused","account":"hashed"`, `"operation":"Subscribe","topics":"[{urn:t}z]"`)
+		"/hook", "/moved", "wrong password for cam", `"outcome":"refused","account":"hashed"`, `"operation":"Subscribe","topics":"[{urn:t}z]"`)
 	for _, secret := range []string{"pa55", adminToken, "wrong-secret"} {
 		if strings.Contains(lines+accounts+n.stderr.String(), secret) {
 			t.Errorf("%q shows in:\n%s%s", secret, lines, accounts)
@@ -182,4 +184,17 @@ func TestAccountsHoldAtEveryNodeAndWhileTheManagerIsDown(t *testing.T) {
 	west.await(http.StatusOK, "/readyz")
 	Equal(t, "callers", []string{west.whoami(), reader.whoami()}, "Unauthorized", "reader")
 	Ask[*soap.GetMessagesResponse](reader.Client, pullPoint, "<wsnt:GetMessages/>")
+}
+
+func TestANodeThatWasAwayDoesNotBringARevokedTokenBack(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 2, "--managers", "1")
+	first, away := c.nodes[0], c.nodes[1]
+	leaked := strings.TrimSpace(first.run("", "account", "add", "admin").succeeds())
+	id := api[struct{ Tokens []string }](away.bearing(leaked), "/accounts/admin").Tokens[0]
+	away.kill()
+	first.bearing(leaked).patch("/accounts/admin", `{"add_token": "`+tokenOf("next")+`", "remove_tokens": ["`+id+`"]}`)
+	away.begin(adminFlags(t)...)
+	waittest.For(t, "the node's token", func() bool { return first.asAdmin().whoami() == "admin" })
+	Equal(t, "callers", []string{first.bearing(leaked).whoami(), first.bearing(tokenOf("next")).whoami()}, "Unauthorized", "admin")
 }

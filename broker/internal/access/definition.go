@@ -17,7 +17,9 @@ const Prefix = "account "
 // Definition is an account as the manager keeps it, in JSON.
 type Definition struct {
 	account.Rights
-	Hash *passwordHash `json:"hash,omitempty"`
+	// Version rises with each change, so that one which was made of an older version can be refused.
+	Version uint64        `json:"version"`
+	Hash    *passwordHash `json:"hash,omitempty"`
 	// Password is kept only for digests, which cannot be checked against a hash.
 	Password string `json:"password,omitempty"`
 	// Tokens has the hash of each, by its id.
@@ -36,6 +38,16 @@ func (d *Definition) Encode() string {
 	return string(text)
 }
 
+// CheckSuccession says why a stored definition, which may be empty, cannot be replaced with another.
+func CheckSuccession(stored, next string) error {
+	var was, is Definition
+	_, _ = json.Unmarshal([]byte(stored), &was), json.Unmarshal([]byte(next), &is) // or it has no version
+	if next == "" || next == stored || is.Version == was.Version+1 {
+		return nil
+	}
+	return errors.New("the account has just been changed at another node: try again")
+}
+
 // Describe returns all of an account but its secrets.
 func (a *Account) Describe() account.Account { return a.definition.Describe(string(a.Name)) }
 
@@ -50,6 +62,7 @@ const leastPassword, leastToken, mostSecret = 8, 20, 1024
 // Apply makes a change, whose Rights are whole.
 func (d *Definition) Apply(c account.Change, random func(n int) []byte) error {
 	d.Rights = c.Rights
+	d.Version++
 	for _, id := range c.RemoveTokens {
 		if d.Tokens[id] == "" {
 			return fmt.Errorf("the account has no token with that id; it has %q", slices.Sorted(maps.Keys(d.Tokens)))

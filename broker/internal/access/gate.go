@@ -69,7 +69,7 @@ func (g *Gate) Enter(r *http.Request) (*http.Request, error) {
 	case err != nil:
 	case accounts == nil && !g.Insecure && !v.source.IsLoopback():
 		err = errors.New("a broker without accounts serves only its own machine: add one with \"belfry account add\", or start it with --insecure")
-	case operates(r) && r.UserAgent() == "Belfry":
+	case operates(r) && fromBroker(r):
 		err = errors.New("a broker may not be made to call the admin API")
 	case caller != nil && !v.proven:
 		err = g.checkHost(r)
@@ -104,10 +104,18 @@ func (g *Gate) identify(r *http.Request, d *Directory, source netip.Addr) (a *Ac
 			}
 		}
 	}
-	if a = d.at(source); a == nil {
-		err = errStranger
+	if a = d.at(source); a == nil || fromBroker(r) || asksForChallenge(r) {
+		return nil, false, errStranger
 	}
-	return a, false, err
+	return a, false, nil
+}
+
+// fromBroker reports whether a request is one that some client has had a broker make.
+func fromBroker(r *http.Request) bool { return r.UserAgent() == "Belfry" }
+
+// asksForChallenge knows the empty request with which a client that has a password begins.
+func asksForChallenge(r *http.Request) bool {
+	return r.Method == http.MethodPost && r.ContentLength == 0 && (!operates(r) || r.URL.Path == "/api/v1/publish")
 }
 
 func namesIn(c *x509.Certificate) []string {

@@ -3,13 +3,36 @@ package admin
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
 )
 
 type notesKey struct{}
+
+// changes has, by path, what writes the body of a request for the log.
+var changes = map[string]func(body []byte) string{
+	"/settings": verbatim, "/aggregates": verbatim, "/subscriptions": aboutSubscription, "/subscriptions/{id}": aboutSubscription,
+}
+
+func verbatim(body []byte) string { return string(body) }
+
+func aboutSubscription(body []byte) string {
+	var change struct {
+		Consumer string `json:"consumer,omitempty"`
+		Owner    string `json:"owner,omitempty"`
+		Topics   any    `json:"topics,omitempty"`
+		Paused   *bool  `json:"paused,omitempty"`
+	}
+	body, _ = plainUTF8(body)
+	_ = json.Unmarshal(body, &change) // or the request has failed
+	change.Consumer = access.WithoutSecrets(change.Consumer)
+	text, _ := json.Marshal(change)
+	return string(text)
+}
 
 // audited returns a request whose handler can add notes, and what writes its line.
 func (a api) audited(r *http.Request, route route) (*http.Request, func(error)) {
@@ -19,12 +42,13 @@ func (a api) audited(r *http.Request, route route) (*http.Request, func(error)) 
 	if r.URL.RawQuery != "" {
 		note(r, "query", r.URL.RawQuery)
 	}
-	if slices.Contains([]string{"/settings", "/aggregates"}, route.path) { // whose bodies hold no secret
+	describe := changes[route.path]
+	if describe != nil {
 		r.Body = io.NopCloser(io.TeeReader(r.Body, &body))
 	}
 	return r, func(err error) {
 		if body.Len() > 0 {
-			note(r, "change", body.String())
+			note(r, "change", describe(body.Bytes()))
 		}
 		a.Access.Gate.Audit.Done(r, err, notes...)
 	}

@@ -27,10 +27,10 @@ func (a api) guarded(route route) handler {
 			}
 		}
 		result, err := route.handle(r)
-		if record != nil {
-			record(err)
-		} else if errors.Is(err, wsn.AccessDenied) && !relay.Arrived(r.Context()) {
+		if (errors.Is(err, wsn.AccessDenied) || err != nil && statusOf(err) == http.StatusForbidden) && !relay.Arrived(r.Context()) {
 			gate.Audit.Refused(r, err)
+		} else if record != nil {
+			record(err)
 		}
 		if err != nil && gate.Status(err, r, http.Header{}) != 0 {
 			return a.refuse(err)

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,14 +59,24 @@ func mostOf(r *http.Request) (int, error) {
 	return most, nil
 }
 
+// YAML can take a hundred times its size to parse, so one file is parsed at a time.
+var parsing sync.Mutex
+
+const maxClientImportBytes = 256 << 10
+
 func (a api) readWishes(r *http.Request) (wishes []*wish, err error) {
 	doc, err := readBody(r)
 	if err != nil {
 		return nil, err
 	}
+	if len(doc) > maxClientImportBytes && !access.Oversees(r.Context()) {
+		return nil, problemf(http.StatusRequestEntityTooLarge, "only an admin may import more than %d KiB at a time", maxClientImportBytes>>10)
+	}
 	var entries []resource.Entry
 	if doc, err = plainUTF8(doc); err == nil {
+		parsing.Lock()
 		entries, err = resource.ReadFile(doc)
+		parsing.Unlock()
 	}
 	if err != nil {
 		return nil, problem{err, http.StatusBadRequest}

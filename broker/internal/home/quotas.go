@@ -27,6 +27,16 @@ type holder struct {
 	kind  string
 }
 
+func (who holder) full(quota int64) error {
+	return wsn.AccessDenied.Faultf("the account %s has reached its quota of %d %s", who.owner, quota, who.kind)
+}
+
+func (s *holdings) of(who holder) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counts[who]
+}
+
 // reserve counts a resource that is about to be made, until add or the end of the request.
 func (s *holdings) reserve(ctx context.Context, who holder, id string, quota int64) error {
 	s.mu.Lock()
@@ -34,7 +44,7 @@ func (s *holdings) reserve(ctx context.Context, who holder, id string, quota int
 	if quota == 0 || s.reserved[id] {
 		return nil
 	} else if s.counts[who] >= quota {
-		return wsn.AccessDenied.Faultf("the account %s has reached its quota of %d %s", who.owner, quota, who.kind)
+		return who.full(quota)
 	}
 	s.count(who, 1)
 	s.reserved[id] = true
@@ -65,9 +75,14 @@ func (s *holdings) count(who holder, change int64) {
 // paces holds each account to its rate. A request is taken whole if the account is not
 // in debt, however many messages it has, and a second's worth can be saved up.
 type paces struct {
-	mu sync.Mutex
-	// paidUntil is when what an account has sent would have been, at its rate.
-	paidUntil map[access.Owner]time.Time
+	mu    sync.Mutex
+	debts map[access.Owner]debt
+}
+
+// debt is in messages, so that a new rate holds at once.
+type debt struct {
+	messages float64
+	at       time.Time
 }
 
 func (p *paces) charge(a *access.Account, messages int) error {
@@ -77,16 +92,14 @@ func (p *paces) charge(a *access.Account, messages int) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now, paid := time.Now(), p.paidUntil[a.Name]
-	if paid.After(now) {
+	now, old := time.Now(), p.debts[a.Name]
+	owed := max(old.messages-rate*now.Sub(old.at).Seconds(), -rate)
+	if owed > 0 {
 		return fmt.Errorf("the account %s may publish %v messages a second: %w", a.Name, rate, access.ErrRate)
-	} else if saved := now.Add(-time.Second); paid.Before(saved) {
-		paid = saved
+	} else if p.debts == nil {
+		p.debts = map[access.Owner]debt{}
 	}
-	if p.paidUntil == nil {
-		p.paidUntil = map[access.Owner]time.Time{}
-	}
-	p.paidUntil[a.Name] = paid.Add(time.Duration(min(float64(messages)/rate, time.Hour.Seconds()) * float64(time.Second)))
+	p.debts[a.Name] = debt{owed + float64(messages), now}
 	return nil
 }
 

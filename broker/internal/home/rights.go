@@ -2,11 +2,13 @@ package home
 
 import (
 	"context"
+	"slices"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
 func (h *Home) account(owner string) *access.Account {
@@ -26,6 +28,9 @@ func (h *Home) maySubscribe(ctx context.Context, s *Subscription) error {
 	if !a.MayReadSome(s.Terms.selection()...) {
 		return wsn.AccessDenied.Faultf("the account %s may read nothing that the subscription asks for: it may read %.400q", a.Name, a.Limits().Subscribe)
 	}
+	if a.Role < access.ReadOnly && !a.MayRead(nil) && slices.ContainsFunc(s.Terms.queries(), func(q soap.Query) bool { return q.About == soap.AboutProperties }) {
+		return wsn.AccessDenied.Faultf("a ProducerProperties filter looks at all topics, and the account %s may not", a.Name)
+	}
 	if h.route(s.Id) != nil { // it is asked for again, by its name
 		return nil
 	}
@@ -40,13 +45,17 @@ func (h *Home) mayCreatePullPoint(ctx context.Context, id string) error {
 	return h.holdings.reserve(ctx, holder{a.Name, "PullPoints"}, id, a.Limits().MaxPullPoints)
 }
 
-func (h *Home) mayRegister(_ context.Context, r *Registration) error {
+func (h *Home) mayRegister(ctx context.Context, r *Registration) error {
 	a := h.account(r.Owner)
 	if !a.MayPublishSome(convert(r.Topics, storedExpression)...) {
 		return wsn.AccessDenied.Faultf("the account %s may not publish what it registers: it may publish %.400q", a.Name, a.Limits().Publish)
 	}
-	if quota := a.Limits().MaxRegistrations; quota > 0 && h.registrationsOf(r.Owner) >= quota {
-		return wsn.AccessDenied.Faultf("the account %s has reached its quota of %d registrations", a.Name, quota)
+	// Only those that are being made are among the holdings, and they are counted first.
+	who, quota := holder{a.Name, "registrations"}, a.Limits().MaxRegistrations
+	if err := h.holdings.reserve(ctx, who, r.Id, quota); err != nil || quota == 0 {
+		return err
+	} else if making := h.holdings.of(who); making+h.registrationsOf(r.Owner) > quota {
+		return who.full(quota)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/pde/sched"
@@ -148,7 +149,7 @@ func (p *pusher) report(outbox *home.Outbox, a answer) {
 	switch {
 	case a.verdict >= unavailable:
 		if failures == 0 {
-			p.log(slog.LevelWarn, "cannot deliver, and will keep trying", "subscription", p.id, "consumer", outbox.Consumer.Address, "cause", a.cause)
+			p.log(slog.LevelWarn, "cannot deliver, and will keep trying", "subscription", p.id, "consumer", access.WithoutSecrets(outbox.Consumer.Address), "cause", a.cause)
 		}
 		p.setTrouble(p, Trouble{Failures: failures + 1, Cause: a.cause})
 	case failures > 0:

@@ -67,6 +67,13 @@ func Check(state *manager.State, command *manager.Command) error {
 	if _, err := Parse(command.Settings); err != nil { // which may remove an unknown one
 		return err
 	}
+	for key, next := range command.Definitions {
+		if strings.HasPrefix(key, access.Prefix) {
+			if err := access.CheckSuccession(state.Definitions[key], next); err != nil {
+				return err
+			}
+		}
+	}
 	old, _ := Parse(state.Settings) // or the command mends them
 	hadAccounts := slices.ContainsFunc(slices.Collect(maps.Keys(state.Definitions)), func(key string) bool { return strings.HasPrefix(key, access.Prefix) })
 	state, size := state.After(command), 0

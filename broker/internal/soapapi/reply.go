@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
@@ -99,7 +100,7 @@ func (c *call) post(w http.ResponseWriter, reply *soap.Envelope) {
 			err = errors.New(response.Status)
 		}
 		if try == postTries || retry.Wait(c.config.Running, time.Duration(try)*time.Second) != nil {
-			c.config.Log.Warn("could not send a reply", "to", reply.Header.To, "cause", err)
+			c.config.Log.Warn("could not send a reply", "to", access.WithoutSecrets(reply.Header.To), "cause", err)
 			return
 		}
 	}

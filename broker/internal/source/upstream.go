@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
@@ -250,7 +251,7 @@ func (u *upstream) report(err error) {
 	defer u.mu.Unlock()
 	if err != nil && u.ctx.Err() == nil {
 		if status.Cause = err.Error(); u.status.Cause == "" {
-			u.config.Log.Warn("cannot reach a publisher, and will keep trying", "publisher", u.publisher.Address, "cause", err)
+			u.config.Log.Warn("cannot reach a publisher, and will keep trying", "publisher", access.WithoutSecrets(u.publisher.Address), "cause", err)
 		}
 	}
 	u.status = status

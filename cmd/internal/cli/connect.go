@@ -61,7 +61,7 @@ func signIn(cmd *cobra.Command, _ []string) error {
 	given := func(flag string) string {
 		return cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv("BELFRY_"+strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))))
 	}
-	s := &signer{Transport: http.DefaultTransport.(*http.Transport).Clone()}
+	s := &signer{Transport: http.DefaultTransport.(*http.Transport).Clone(), secure: strings.HasPrefix(strings.ToLower(cmd.Flag("url").Value.String()), "https:")}
 	s.MaxIdleConnsPerHost = s.MaxIdleConns
 	var err error
 	if s.TLSClientConfig, err = clientTLS(given("ca"), given("cert"), given("cert-key")); err != nil {
@@ -113,9 +113,14 @@ func clientTLS(authorities, certificate, key string) (*tls.Config, error) {
 type signer struct {
 	*http.Transport
 	user, secret string
+	// secure says that the secret is meant only for TLS.
+	secure bool
 }
 
 func (s *signer) RoundTrip(r *http.Request) (*http.Response, error) {
+	if s.secret != "" && s.secure && r.URL.Scheme != "https" {
+		return nil, errors.New("the broker has handed out an address without TLS: behind a proxy, it needs --advertise-url or --trusted-proxy")
+	}
 	if s.secret != "" && r.Response == nil { // and not wherever a redirect leads
 		if r = r.Clone(r.Context()); s.user != "" {
 			r.SetBasicAuth(s.user, s.secret)
