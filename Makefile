@@ -10,17 +10,17 @@ FUZZ_TIME ?= 30s
 build:
 	go build ./cmd/belfry
 
-# RACE=1 adds the race detector, which needs a C compiler.
+# RACE=1 adds the race detector, which needs a C compiler. The longest tests go first, and mostly wait.
 test:
-	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -timeout 15m ./...
+	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -timeout 15m -parallel 5 ./cmd/belfry ./cmd/internal/rig/faults ./...
 
 # Needs the toolkits that .ci/run installs.
 interop:
 	go test -tags interop -run Interop -count 1 -v ./cmd/belfry
 
-# The experiments that check a promise, at their smaller size. The others only time, which needs a quiet machine.
+# The experiments that check what no test does, at their smaller size. The others time things, which needs a quiet machine.
 lab:
-	cd cmd/belfry-lab && go run . failover --quick && go run . catchup --quick && go run . heads --quick && go run . faults --quick && go run . pde --quick
+	cd cmd/belfry-lab && go run . catchup --quick && go run . faults --quick && go run . pde --quick
 
 # The fault suite at its full size. A short run is among the tests.
 soak:

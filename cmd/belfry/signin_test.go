@@ -80,7 +80,7 @@ func TestTheFirstAccountTakesOneCommand(t *testing.T) {
 func TestEachWayToSignInAndNoSecretShows(t *testing.T) {
 	t.Parallel()
 	audit := filepath.Join(t.TempDir(), "audit.log")
-	n := serve(t, adminFlags(t, "--audit-log", audit, "--log-level", "debug")...)
+	n := serve(t, adminFlags(t, "--audit-log", audit, "--log-level", "debug", "--strict")...)
 	n.administer(password+"\r\n", "account", "add", "cam", "--publish", "{urn:t}a", "--new-password-file", "-", "--digest").succeeds()
 	n.administer(password, "account", "add", "hashed", "--publish", "{urn:t}a", "--new-password-file", "-").succeeds()
 	notify, now := Notify("t:a", "x"), time.Now()

@@ -16,10 +16,12 @@ type Limits struct {
 	Messages int
 	// Strict refuses the departures from the standards that are otherwise tolerated.
 	Strict bool
+	// SignsIn says that the reader checks a UsernameToken, and so understands its header.
+	SignsIn bool
 }
 
 func (l Limits) withDefaults() Limits {
-	return Limits{l.XML, cmp.Or(l.Expression, 4096), cmp.Or(l.Messages, 10_000), l.Strict}
+	return Limits{l.XML, cmp.Or(l.Expression, 4096), cmp.Or(l.Messages, 10_000), l.Strict, l.SignsIn}
 }
 
 const (

@@ -15,7 +15,7 @@ type UsernameToken struct {
 
 // security reads a Security header. What else that asks for, such as a signature, only strictness refuses.
 func (r *reader) security() (understood bool) {
-	understood = true
+	understood = r.limits.SignsIn || !r.limits.Strict
 	for range r.children {
 		switch {
 		case r.is(nsSecurity, "UsernameToken"):

@@ -150,6 +150,7 @@ func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err er
 
 func (c *call) read() (err error) {
 	contentType, limits := c.request.Header.Get("Content-Type"), c.config.Limits
+	limits.SignsIn = c.config.Gate.Accounts() != nil
 	if c.request.Method != http.MethodPost {
 		return httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it, or GET it with ?wsdl"), http.StatusMethodNotAllowed}
 	}
