@@ -96,7 +96,7 @@ type reader interface {
 type Pushers interface {
 	// Wake says that a subscription may have messages to deliver.
 	Wake(subscription string, in mailbox.ID)
-	// Forget says that a subscription was paused or has ended.
+	// Forget says that a subscription was paused or moved, or has ended.
 	Forget(subscription string)
 }
 

@@ -2,6 +2,7 @@ package push
 
 import (
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
@@ -31,6 +32,10 @@ type pusher struct {
 	// from the mailbox, and the cursor stands beyond it.
 	cursor   mailbox.Cursor
 	removing *shard.Pending
+
+	// forgotten says that the subscription was paused, moved or ended, so that what
+	// it has learnt of the consumer no longer holds. It is written under Pushers.mu.
+	forgotten atomic.Bool
 
 	// Under Pushers.mu.
 	mailbox mailbox.ID
@@ -67,7 +72,7 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 	}
 	outbox := p.home.Outbox(p.id)
 	p.cursor = mailbox.Cursor{}
-	for sent := false; outbox != nil && outbox.Open() && p.stopping.Err() == nil; {
+	for sent := false; outbox != nil && outbox.Open() && !p.forgotten.Load() && p.stopping.Err() == nil; {
 		began := time.Now()
 		count, shares := p.stint.Limit(p.home.Classes().Slack(), p.pace.count(outbox.Terms)), p.shares
 		items, size := p.choose(outbox, count, &shares)
@@ -119,7 +124,7 @@ func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting,
 	if p.busy = true; answer.verdict == taken {
 		p.stint.Took(p.home.Classes().Slack(), len(letters), time.Since(sending))
 		defer p.observers.tell(p.id, letters, began, wasBusy) // once it is free for the next
-	} else if p.aborting.Err() != nil {
+	} else if p.aborting.Err() != nil || p.forgotten.Load() { // the answer may be a former consumer's
 		return 0, false
 	}
 	p.report(outbox, answer)

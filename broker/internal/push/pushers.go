@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 	"time"
 
@@ -51,7 +52,9 @@ type Pushers struct {
 
 	mu     sync.Mutex
 	active map[string]*pusher
-	logs   logLimit
+	// unresolved has the trouble of those that ran out of messages while they were failing.
+	unresolved map[string]Trouble
+	logs       logLimit
 
 	observers observers
 }
@@ -59,7 +62,7 @@ type Pushers struct {
 // New returns the pushers of a home.
 func New(h *home.Home, config Config) *Pushers {
 	ps := &Pushers{
-		config: config, home: h, active: map[string]*pusher{},
+		config: config, home: h, active: map[string]*pusher{}, unresolved: map[string]Trouble{},
 		healthy: newPool(4096, 256<<20, 32, time.Second, h.Weights), failing: newPool(1024, 64<<20, 8, 2*config.Client.Timeout, h.Weights),
 	}
 	ps.stopping, ps.stop = context.WithCancel(context.Background())
@@ -81,6 +84,9 @@ func (ps *Pushers) Wake(subscription string, in mailbox.ID) {
 		}
 	} else if ps.stopping.Err() == nil {
 		p = &pusher{Pushers: ps, id: subscription, mailbox: in, woken: make(chan struct{}, 1), pace: newPace()}
+		p.trouble = ps.unresolved[subscription]
+		p.pace.failures = p.trouble.Failures
+		delete(ps.unresolved, subscription)
 		ps.active[subscription] = p
 		ps.queue(p)
 	}
@@ -118,15 +124,32 @@ func (ps *Pushers) redeem(p *pusher, t *ticket) bool {
 		return false
 	}
 	p.ticket = nil
+	p.startAfresh()
 	return true
 }
 
-// Forget implements home.Pushers. A pusher that is sending finds out by itself.
+// startAfresh reports whether the pusher was forgotten, and makes it as new if so.
+// The caller has its turn, and holds Pushers.mu.
+func (p *pusher) startAfresh() bool {
+	if !p.forgotten.Swap(false) {
+		return false
+	}
+	p.pace, p.chosen = newPace(), nil
+	return true
+}
+
+// Forget implements home.Pushers. A request under way goes on, but counts only if it is taken.
 func (ps *Pushers) Forget(subscription string) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if p := ps.active[subscription]; p != nil && p.resting != nil && p.resting.Stop() {
+	delete(ps.unresolved, subscription)
+	switch p := ps.active[subscription]; {
+	case p == nil:
+	case p.resting != nil && p.resting.Stop():
 		delete(ps.active, subscription)
+	default:
+		p.trouble = Trouble{}
+		p.forgotten.Store(true)
 	}
 }
 
@@ -134,7 +157,7 @@ func (ps *Pushers) Forget(subscription string) {
 type Trouble struct {
 	Failures int // in a row
 	Cause    string
-	// Since is when the first of those was. NextTry is zero while a request is under way, or due.
+	// Since is when the first of those was. NextTry is zero while a request is under way or due, or nothing waits.
 	Since, NextTry time.Time
 }
 
@@ -142,7 +165,7 @@ type Trouble struct {
 func (ps *Pushers) Failing() map[string]Trouble {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	failing := map[string]Trouble{}
+	failing := maps.Clone(ps.unresolved)
 	for id, p := range ps.active {
 		if p.trouble.Failures > 0 {
 			failing[id] = p.trouble
@@ -158,7 +181,7 @@ func (ps *Pushers) Trouble(subscription string) Trouble {
 	if p := ps.active[subscription]; p != nil {
 		return p.trouble
 	}
-	return Trouble{}
+	return ps.unresolved[subscription]
 }
 
 // Stop gives the requests under way some grace, since each that is cut off
@@ -181,10 +204,13 @@ func (ps *Pushers) Stop(grace time.Duration) {
 func (ps *Pushers) endTurn(p *pusher, more bool) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if more || len(p.woken) > 0 {
+	if p.startAfresh() || more || len(p.woken) > 0 {
 		ps.queue(p)
-	} else {
-		delete(ps.active, p.id)
+		return
+	}
+	delete(ps.active, p.id)
+	if p.trouble.Failures > 0 {
+		ps.unresolved[p.id] = p.trouble
 	}
 }
 
@@ -193,6 +219,9 @@ func (ps *Pushers) rest(p *pusher, delay time.Duration) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if ps.stopping.Err() != nil {
+		return
+	} else if p.startAfresh() {
+		ps.queue(p)
 		return
 	}
 	p.trouble.NextTry = ps.home.Now().Add(delay)
@@ -207,7 +236,9 @@ func (ps *Pushers) rest(p *pusher, delay time.Duration) {
 func (ps *Pushers) setTrouble(p *pusher, trouble Trouble) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if trouble.Failures > 0 {
+	if p.forgotten.Load() {
+		return
+	} else if trouble.Failures > 0 {
 		trouble.Since = cmp.Or(p.trouble.Since, ps.home.Now())
 	}
 	p.trouble = trouble
