@@ -140,6 +140,10 @@ func TestAStreamOutlivesTimeOutsResumesAndIsCleanedUp(t *testing.T) {
 	n.postTexts("a", "4")
 	s = n.followEvents(query, resumed.resumption()).ready()
 	s.expect("3", "4")
+	waittest.For(t, "what was sent not to count as waiting", func() bool {
+		return len(calling[page[resource]](n, http.MethodPost, "/pullpoints/expire?idle=1ns&dry_run=true", "").Items)+
+			len(calling[page[resource]](n, http.MethodPost, "/subscriptions/expire?idle=1ns&dry_run=true", "").Items) == 0
+	})
 
 	n.plainly(http.StatusBadRequest, "another", http.MethodGet, "/events?topics=b", "", s.resumption())
 	n.plainly(http.StatusBadRequest, "not the id", http.MethodGet, "/events", "", "Last-Event-ID: 7")

@@ -145,6 +145,38 @@ func TestAMovedSubscriptionKeepsItsBacklog(t *testing.T) {
 	n.crash()
 	n.Publish("t:a", "4")
 	third.Expect("2", "3", "4")
+
+	// A former consumer's failure is not held against the next.
+	n.awaitSubscription(address, "the delivery", func(s documents.Subscription) bool { return s.Backlog == 0 })
+	asked, left := make(chan bool, 1), make(chan bool)
+	slow := NewConsumer(t, func(w http.ResponseWriter, d Delivery) bool {
+		asked <- true
+		<-left
+		w.Header().Set("Retry-After", "3600")
+		return answering(http.StatusServiceUnavailable)(w, d)
+	})
+	n.patch(apiPath(address), `{"consumer": "`+slow.URL+`"}`)
+	n.Publish("t:a", "5")
+	waittest.Receive(t, "a delivery", asked)
+	n.patch(apiPath(address), `{"consumer": "`+third.URL+`"}`)
+	close(left)
+	third.Expect("2", "3", "4", "5")
+}
+
+func TestAFailureIsShownUntilTheConsumerAnswers(t *testing.T) {
+	t.Parallel()
+	n := serve(t, "--message-lifetime", "1s")
+	var mended atomic.Bool
+	consumer := NewConsumer(t, func(w http.ResponseWriter, d Delivery) bool {
+		return mended.Load() || answering(http.StatusServiceUnavailable)(w, d)
+	})
+	address := n.Subscribe(consumer.URL, "t:a")
+	n.Publish("t:a", "1")
+	s := n.awaitSubscription(address, "the last try", func(s documents.Subscription) bool { return s.Expired == 1 && s.NextRetryAt.IsZero() })
+	contains(t, "the trouble", n.do("subscription", "show", s.ID), "consumer failing", "HTTP 503")
+	mended.Store(true)
+	n.Publish("t:a", "2")
+	n.awaitTrouble(address, "")
 }
 
 func TestTheAbandonedExpireAcrossARestart(t *testing.T) {
@@ -172,7 +204,17 @@ func TestTheAbandonedExpireAcrossARestart(t *testing.T) {
 	idle := time.Since(since).Truncate(time.Millisecond).String()
 	n.Pull(read, AtMost(1))
 	contains(t, "expiring", n.do("subscription", "expire", "--idle", idle), path.Base(failing), path.Base(feeder), "Deleted 2 subscriptions")
+	held := n.Subscribe(unread, "t:c")
+	n.patch(apiPath(held), `{"paused": true}`)
+	Equal(t, "with a paused feeder", idsOf(printed[[]documents.PullPoint](n, "pullpoint", "expire", "--idle", idle)))
+	n.do("subscription", "delete", held)
 	Equal(t, "expiring PullPoints", idsOf(printed[[]documents.PullPoint](n, "pullpoint", "expire", "--idle", idle)), path.Base(unread))
+	n.patch(apiPath(reader), `{"paused": true}`)
+	resumedAt := time.Now().Truncate(time.Millisecond)
+	n.patch(apiPath(reader), `{"paused": false}`)
+	if at := api[documents.PullPoint](n, apiPath(read)).WaitingSince; at.Before(resumedAt) {
+		t.Errorf("resumed at %v, and waiting since %v", resumedAt, at)
+	}
 	contains(t, "deleting the rest", n.do("subscription", "delete", paused, quiet, well, reader), "Deleted the subscription "+reader)
 	Equal(t, "left", []float64{n.metric("subscriptions"), n.metric("pullpoints")}, 0, 1)
 }

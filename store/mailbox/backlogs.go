@@ -2,8 +2,8 @@ package mailbox
 
 // Backlog is what waits in one mailbox.
 type Backlog struct {
-	Mailbox         ID
-	Count, OldestAt int64
+	Mailbox ID
+	Count   int64
 }
 
 // Backlogs returns those of the mailboxes that hold items for somebody, in no order. It reads no disk.
@@ -13,7 +13,7 @@ func (s *Set) Backlogs() []Backlog {
 	backlogs := make([]Backlog, 0, len(s.filled))
 	for id, state := range s.filled {
 		if !state.Dropped && !state.Policy.GetKeyed() {
-			backlogs = append(backlogs, Backlog{id, state.Count(), state.OldestAt()})
+			backlogs = append(backlogs, Backlog{id, state.Count()})
 		}
 	}
 	return backlogs

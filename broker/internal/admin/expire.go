@@ -47,9 +47,9 @@ func (a api) expireSubscriptions(h *home.Home, r *http.Request) (any, error) {
 	}
 	since := func(s *home.Subscription) time.Time {
 		if s.Paused { // so its messages wait in its own mailbox
-			return waitingSince(h.Mailbox(s.Mailbox))
+			return h.WaitOf(s.Mailbox).Since
 		}
-		return waitingSince(h.Mailbox(awaited(s)))
+		return h.WaitOf(awaited(s)).Since
 	}
 	records = where(records, func(s *home.Subscription) bool { return (pausedToo || !s.Paused) && longAgo(h, since(s), idle) })
 	return expire(r, h.Unsubscribe, described(records, func(s *home.Subscription) resource.Subscription {
@@ -65,7 +65,9 @@ func (a api) expirePullPoints(h *home.Home, r *http.Request) (any, error) {
 	if err = cmp.Or(badIdle, err); err != nil {
 		return nil, err
 	}
-	return expire(r, h.DestroyPullPoint, where(all, func(p resource.PullPoint) bool { return longAgo(h, p.WaitingSince, idle) }))
+	return expire(r, h.DestroyPullPoint, where(all, func(p resource.PullPoint) bool {
+		return longAgo(h, p.WaitingSince, idle) && !h.HasPausedFeeder(p.ID) // which would end with it
+	}))
 }
 
 // expire ends a page of the abandoned, and returns it.

@@ -25,7 +25,7 @@ type record interface {
 }
 
 func describeMailbox(h *home.Home, r record, address string) resource.Mailbox {
-	state := h.Mailbox(r.GetMailbox())
+	state, wait := h.Mailbox(r.GetMailbox()), h.WaitOf(r.GetMailbox())
 	tally, backlogs, lifetimes := state.GetTally(), map[string]int64{}, map[string]float64{}
 	for _, lane := range state.GetLanes() {
 		if lane.Count > 0 {
@@ -39,17 +39,10 @@ func describeMailbox(h *home.Home, r record, address string) resource.Mailbox {
 		ID: r.GetId(), Name: r.GetName(), Address: address, Owner: r.GetOwner(),
 		CreatedAt: shard.Time(r.GetCreatedAt()), EndsAt: shard.Time(r.GetEndsAt()), Lifetimes: lifetimes,
 		Backlog: state.Count(), BacklogBytes: state.GetBytes(), BacklogByClass: backlogs,
-		OldestAt: shard.Time(state.OldestAt()), WaitingSince: waitingSince(state), DeadLetters: h.Mailbox(state.GetDeadLetters()).Count(),
+		OldestAt: wait.OldestAt, WaitingSince: wait.Since, DeadLetters: h.Mailbox(state.GetDeadLetters()).Count(),
 		Delivered: tally.GetDelivered(), Late: tally.GetLate(), DeadLettered: tally.GetDeadLettered(),
 		Expired: tally.GetExpired(), Evicted: tally.GetEvicted(), Resent: tally.GetResent(), Purged: tally.GetPurged(),
 	}
-}
-
-func waitingSince(state *mailbox.State) time.Time {
-	if state.Count() == 0 {
-		return time.Time{}
-	}
-	return shard.Time(state.WaitingSince)
 }
 
 func (a api) describePullPoint(h *home.Home, r *http.Request, p *home.PullPoint) resource.PullPoint {
@@ -99,11 +92,11 @@ func longAgo(h *home.Home, t time.Time, long time.Duration) bool {
 func awaited(s *home.Subscription) mailbox.ID { return cmp.Or(s.ForwardTo, s.Mailbox) }
 
 func troubleOf(h *home.Home, s *home.Subscription, d resource.Subscription) resource.Trouble {
-	state := h.Mailbox(awaited(s))
+	state, wait := h.Mailbox(awaited(s)), h.WaitOf(awaited(s))
 	switch {
 	case d.Failures > 0 && !d.Paused:
 		return resource.Failing
-	case longAgo(h, waitingSince(state), tolerableWait) && !d.Paused:
+	case longAgo(h, wait.Since, tolerableWait) && !d.Paused:
 		return resource.Unread
 	case len(d.Unreached) > 0:
 		return resource.Unconfirmed
@@ -113,7 +106,7 @@ func troubleOf(h *home.Home, s *home.Subscription, d resource.Subscription) reso
 		return resource.Withheld
 	case d.Paused:
 		return resource.Paused
-	case longAgo(h, shard.Time(state.OldestAt()), tolerableWait):
+	case longAgo(h, wait.OldestAt, tolerableWait):
 		return resource.Behind
 	}
 	return ""

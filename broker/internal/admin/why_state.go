@@ -13,7 +13,7 @@ import (
 // delivery says why what waits does not leave. That comes before the mere fact that it waits.
 func (q *inquiry) delivery() {
 	s, at := q.Subscription, slices.IndexFunc(q.Reasons, func(r resource.Reason) bool { return r.Cause == "waiting" })
-	since, known := waitingSince(q.home.Mailbox(awaited(q.record))), len(q.Reasons)
+	since, known := q.home.WaitOf(awaited(q.record)).Since, len(q.Reasons)
 	switch {
 	case s.Paused:
 		q.blame("paused", "belfry subscription resume "+s.ID, "It is paused, and keeps its messages until it is resumed. Waiting: %d.", s.Backlog)

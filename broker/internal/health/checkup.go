@@ -123,7 +123,10 @@ func (e *examination) backlogs() {
 }
 
 func (e *examination) backlog(who losses.Loser, b mailbox.Backlog) {
-	age := e.age(b.OldestAt)
+	var age time.Duration
+	if oldest := e.Home.WaitOf(b.Mailbox).OldestAt; !oldest.IsZero() {
+		age = e.now.Sub(oldest)
+	}
 	e.result.Backlog, e.result.OldestMs = e.result.Backlog+b.Count, max(e.result.OldestMs, age.Milliseconds())
 	if _, explained := e.failing[who.Name]; explained || !e.old(age, oldForConsumer) {
 		return

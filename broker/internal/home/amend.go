@@ -26,7 +26,7 @@ func (h *Home) Amend(ctx context.Context, id string, paused *bool, consumer *str
 		s.Paused = *paused
 	}
 	if moved || wasPaused && !s.Paused { // the consumer is not to blame for the wait so far
-		if err := h.shard.Do(&shard.Command{Excuse: []mailbox.ID{s.Mailbox}}); err != nil {
+		if err := h.shard.Do(&shard.Command{Excuse: []mailbox.ID{s.Mailbox, s.ForwardTo}}); err != nil {
 			return nil, err
 		}
 	}

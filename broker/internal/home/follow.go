@@ -95,6 +95,7 @@ func (s *Stream) takeOver() {
 		close(earlier)
 	}
 	s.from.leases.stream = s.superseded
+	s.from.streamed.Store(nil)
 }
 
 func (s *Stream) current() bool {

@@ -26,6 +26,8 @@ type pullPoint struct {
 	feeders map[string]bool
 	// news is raised when a waiting pull should look again.
 	news signal.Signal
+	// streamed is nil unless a stream has sent some of its messages.
+	streamed atomic.Pointer[progress]
 
 	// pulling is held from choosing messages until that is committed.
 	pulling sync.Mutex

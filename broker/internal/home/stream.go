@@ -3,6 +3,7 @@ package home
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -67,6 +68,9 @@ func (s *Stream) Unreached() []string { return s.home.Unreached(s.Subscription) 
 func (s *Stream) Next(ctx context.Context, reserve func(bytes int64) (release func(), err error)) (Batch, error) {
 	s.release()
 	s.release = func() {}
+	if s.sending > 0 && s.current() {
+		s.from.streamed.Store(&progress{maps.Clone(s.at.cursor), s.home.Now().UnixMilli()})
+	}
 	tick := time.NewTimer(streamTick)
 	defer tick.Stop()
 	for {
