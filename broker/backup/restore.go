@@ -53,34 +53,34 @@ func (t Target) Restore(ctx context.Context, from io.Reader, tell func(Progress)
 	own.State = state.Restored(own.Node(), values.Policy)
 	err = store.Restore(vfs.Default, t.Dir, func(s *store.Store) error {
 		s.Full = func() bool { free, _, err := s.Volume(); return err == nil && free < keepFree }
-		held, err := r.fill(s, own.State.Roster)
-		if err != nil {
+		ahead := forecast{values: values, now: time.Now()}
+		if err := r.fill(s, own.State.Roster, ahead.add); err != nil {
 			return err
 		}
 		if summary, err = r.end(); err != nil {
 			return err
 		}
 		_, disk, _ := s.Volume() // or there is no warning
-		summary.Warnings = warnings(values, time.Since(summary.TakenAt), held, disk)
+		summary.Warnings = ahead.warnings(disk)
 		return found(s, own, values.Policy)
 	})
 	return summary, err
 }
 
-// fill gives each shard's founder its state, and returns the size of their messages.
-func (r *reader) fill(s *store.Store, roster *manager.Roster) (held int64, err error) {
+// fill gives each shard's founder its state, and then shows it to filled.
+func (r *reader) fill(s *store.Store, roster *manager.Roster, filled func(*store.Replica)) error {
 	for i, g := range r.header.groups() {
 		replica, err := s.Replica(cluster.StoredAs(roster.Group(g.Name).Founder))
 		if err != nil {
-			return 0, err
+			return err
 		}
 		about := r.header.Shards[i]
 		if err := replica.Fill(about.Index, about.Term, func(to io.Writer) error { return r.copyShard(to, g.Name) }); err != nil {
-			return 0, err
+			return err
 		}
-		held += replica.HeldBytes()
+		filled(replica)
 	}
-	return held, nil
+	return nil
 }
 
 // found gives the overlay a new authority, so that no former node can pass for a member.
@@ -112,17 +112,4 @@ func newSeed() []byte {
 	seed := make([]byte, ed25519.SeedSize)
 	_, _ = rand.Read(seed) // it never fails
 	return seed
-}
-
-// warnings says what a node would drop as soon as it started.
-func warnings(values settings.Values, age time.Duration, held, disk int64) (warnings []string) {
-	if lifetime := values.MessageLifetime; lifetime > 0 && age > lifetime && held > 0 {
-		warnings = append(warnings, "the backup is older than message-lifetime, so its messages will expire: "+
-			"to keep them, restore it with --set message-lifetime=unlimited")
-	}
-	if budget := values.DiskBudget(disk); budget > 0 && held > budget {
-		warnings = append(warnings, "the messages are over this node's disk-budget, so some will be evicted: "+
-			"to keep them, restore it with --set disk-budget=unlimited")
-	}
-	return warnings
 }

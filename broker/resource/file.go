@@ -105,6 +105,8 @@ func readEntry(node *yaml.Node) (Entry, error) {
 		case key.Tag == "!!merge":
 		case !slices.Contains(keys, key.Value):
 			return entry, fmt.Errorf("line %d: %.40q is none of %s", key.Line, key.Value, strings.Join(keys, ", "))
+		case key.Value == "topics" && isEmpty(cmp.Or(value.Alias, value)):
+			return entry, fmt.Errorf("line %d: %w", key.Line, errNoTopics)
 		case (&yaml.Node{Kind: yaml.MappingNode, Content: pair}).Decode(new(SubscriptionSpec)) != nil:
 			return entry, fmt.Errorf("line %d: %s cannot be %s", value.Line, key.Value, describe(value))
 		}
@@ -119,6 +121,10 @@ func readEntry(node *yaml.Node) (Entry, error) {
 		return entry, fmt.Errorf("line %d: %w", entry.Line, err)
 	}
 	return entry, nil
+}
+
+func isEmpty(value *yaml.Node) bool {
+	return value.Tag == "!!null" || strings.TrimSpace(value.Value) == "" && !slices.ContainsFunc(value.Content, func(item *yaml.Node) bool { return !isEmpty(item) })
 }
 
 func describe(value *yaml.Node) string {

@@ -53,10 +53,14 @@ func (p *Patterns) UnmarshalJSON(doc []byte) error {
 // UnmarshalYAML is UnmarshalJSON for YAML.
 func (p *Patterns) UnmarshalYAML(node *yaml.Node) error { return p.read(node.Decode) }
 
+var errNoTopics = errors.New("topics is empty: leave it out to mean all")
+
 func (p *Patterns) read(decode func(any) error) error {
 	list := make([]string, 1)
 	if decode(&list[0]) != nil && decode(&list) != nil {
 		return errors.New("topics is neither a pattern nor a list of them")
+	} else if len(list) == 0 {
+		return errNoTopics
 	}
 	*p = Patterns(strings.Join(list, "|"))
 	return nil

@@ -166,7 +166,7 @@ func TestADamagedBackupChangesNothingAndAnInterruptedRestoreIsRunAgain(t *testin
 	_, settings := n.request(http.MethodGet, "/api/v1/settings", "")
 	contains(t, "the settings", settings, `"max-pullpoints": "7"`)
 	tight := launch(t, whole, "restore", "-", "--data", t.TempDir(), "--set", "message-lifetime=1ms", "--set", "disk-budget=10KiB")
-	contains(t, "the warnings", tight.saidAll(), "its messages will expire", "some will be evicted")
+	contains(t, "the warnings", tight.saidAll(), "past their lifetime in 1 of the mailboxes", "some will be evicted")
 }
 
 func TestOnlyAnAdminBacksUpAndARestoredNodeKnowsItsAccounts(t *testing.T) {

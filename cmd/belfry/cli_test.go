@@ -56,9 +56,9 @@ func TestANamedSubCollectsBetweenRuns(t *testing.T) {
 	if status := first.signal(syscall.SIGTERM); status != 0 {
 		t.Fatalf("exit status %d", status)
 	}
-	n.run("", append([]string{"pub", "a"}, Numbers(0, 9)...)...).succeeds()
+	n.run("", "pub", "a", "0", "1", "2", "3\u009b\u202e", "4").succeeds()
 	Equal(t, "the second run", strings.Fields(n.run("", "sub", "a", "--name", "mine", "-n", "3").succeeds()), "a", "0", "a", "1", "a", "2")
-	contains(t, "the third", n.run("", "sub", "a", "--name", "mine", "-n", "1", "--json").succeeds(), `"id":"urn:uuid:`, `"topic":"a"`, `"text":"3"`)
+	contains(t, "the third", n.run("", "sub", "a", "--name", "mine", "-n", "1", "--json").succeeds(), `"id":"urn:uuid:`, `"topic":"a"`, `"text":"3\u009b\u202e"`)
 	n.run("", "sub", "b", "--name", "mine").fails(`"mine" exists`)
 	n.run("", "sub", "--name", "mine", "--delete").succeeds()
 	n.awaitMetric("backlog_messages", 0)
@@ -76,12 +76,12 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 		"no such file":           {"pub", "a", "-f", "missing.xml"},
 		"exactly one":            {"pub", "a", "1", "2", "--key", "k"},
 		"namespace in braces":    {"sub", "t:a"},
-		"needs --name":           {"sub", "--delete"},
 		"--size must be":         {"bench", "--size", "1"},
 		`see "belfry sub --help`: {"sub", "--colour"},
 	} {
 		n.run("", args...).fails(cause)
 	}
+	n.run("", "sub", "--delete").exits(2, "needs --name")
 	for cause, args := range map[string][]string{
 		"connection refused": {"pub", "a", "x", "--url", nobody, "--timeout", "300ms"},
 		"is unavailable":     {"sub", "--url", nobody, "--timeout", "300ms"},

@@ -111,6 +111,7 @@ destinations:
 	if ok || alsoOK || strings.Contains(log, "hunter2") {
 		t.Errorf("it has passed, or shown a secret: %s", log)
 	}
+	launch(t, "", "config", "check", write(t, filepath.Join(dir, "c.yaml"), `data: ""`)).fails("line 1: --data is empty")
 	launch(t, "", "serve", "--config", wrong, "--listen", "127.0.0.1:0").fails("b.yaml: line 2: mailbox-quota:")
 	launch(t, "", "serve", "--config", filepath.Join(dir, "none"), "--listen", "127.0.0.1:0").fails("read the configuration")
 }

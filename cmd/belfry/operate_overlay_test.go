@@ -92,6 +92,7 @@ func importingMakesNoDoubles(t *testing.T, east, west *member, consumer string) 
 	}
 	west.run(file+"- consumer: ftp://a", "subscription", "import", "-").exits(1, "line 6: the consumer's address cannot be used")
 	west.hasProblem(http.MethodPost, "/subscriptions/import", file+"- {consumer: '"+consumer+"', name: third}", http.StatusBadRequest, "line 6: line 4 has the name")
+	west.hasProblem(http.MethodPost, "/subscriptions/import", file+"- {consumer: '"+consumer+"/3', topics: '{urn:t}d', name: other}", http.StatusBadRequest, "line 6: line 4 asks for the same")
 	Equal(t, "a dry run", counts(west, "?dry_run=true", file), 0, 2, 2)
 	Equal(t, "one step", counts(west, "?most=1", file), 1, 2, 1)
 	fromWindows := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(file, "\n", "\r\n")))

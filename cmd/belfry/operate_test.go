@@ -96,8 +96,11 @@ func TestDeadLettersAreInspectedResentAndPurged(t *testing.T) {
 
 	n.hasProblem(http.MethodDelete, letters+"?id=", "", http.StatusNotFound, "no message there")
 	n.run("", "dead-letter", "purge", "picky").exits(2, "--all")
-	contains(t, "purging", n.do("dead-letter", "purge", "picky", "--id", dead[3].ID), "Purged 1 dead letter. Left: 3.")
-	contains(t, "resending in vain", n.do("dead-letter", "resend", "picky"), "Resent 3 dead letters.")
+	namesake := calling[documents.PullPoint](n, http.MethodPost, "/pullpoints", `{"name": "picky"}`)
+	n.run("", "dead-letter", "purge", "picky", "--all").exits(1, "so give an id")
+	n.do("pullpoint", "delete", namesake.ID)
+	contains(t, "purging", n.do("dead-letter", "purge", "picky", "--id", dead[3].ID), "Purged 1 dead letter of the subscription "+s.ID+". Left: 3.")
+	contains(t, "resending in vain", n.do("dead-letter", "resend", "picky"), "Resent 3 dead letters of")
 	n.awaitMetric("messages_dead_lettered_total", 7)
 
 	mended.Store(true)
@@ -199,6 +202,9 @@ func TestTheAbandonedExpireAcrossARestart(t *testing.T) {
 	n.hasProblem(http.MethodPost, "/subscriptions/expire", "", http.StatusBadRequest, "not a duration")
 	n.hasProblem(http.MethodPost, "/subscriptions/expire?idle=1s&dryrun=true", "", http.StatusBadRequest, `no parameter "dryrun"`)
 	n.hasProblem(http.MethodPost, "/subscriptions/expire?idle=1s&owner=", "", http.StatusBadRequest, "owner is empty")
+	for _, list := range []string{"/subscriptions?owner=", "/pullpoints?sort=trouble&owner=", "/registrations?owner="} {
+		n.hasProblem(http.MethodGet, list, "", http.StatusBadRequest, "owner is empty")
+	}
 	contains(t, "too patient", n.do("subscription", "expire", "--idle", "1h"), "None has been")
 	contains(t, "a dry run", n.do("subscription", "expire", "--idle", "2s", "--paused", "--dry-run"), path.Base(paused), "4 subscriptions would be")
 	idle := time.Since(since).Truncate(time.Millisecond).String()

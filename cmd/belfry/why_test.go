@@ -51,12 +51,17 @@ func TestWhyAMessageHasNotCome(t *testing.T) {
 	n.explains(filtered, third, "none", "No message with that id")
 	n.explains(failing, third, "failing", "HTTP 503", "before it are 2")
 	n.explains(picky, third, "dead-lettered", "HTTP 422")
-	n.explains(picky, `{"topic": "{urn:t}a", "payload": "other"}`, "none", "payloads differ")
+	n.explains(picky, `{"topic": "{urn:t}a", "payload": "other"}`, "dead-lettered", "payloads differ", "It may be among")
 	n.explains(paused, `{}`, "paused", "3 such messages wait")
 	n.explains(pulled, third, "waiting", "in the PullPoint")
 	watcher.explains(owned, aboutA, "forbidden", "shop may not read", `"withheld"`, "3 so far")
 	n.hasProblem(http.MethodPost, apiPath(filtered)+"/why", `{"payload": "<o>"}`, http.StatusBadRequest, "the payload")
 	contains(t, "the command", n.administer("", "subscription", "why", path.Base(expiring), "{urn:t}a").succeeds(), "expired: ", "3 so far")
+
+	fussy := to(answering(http.StatusBadRequest), `"topics": "js"`)
+	n.plainly(http.StatusAccepted, "1", http.MethodPost, "/publish?topic=js", `{"order":17}`, plainJSON, "Authorization: Bearer "+adminToken)
+	n.awaitMetric("messages_dead_lettered_total", 4)
+	n.explains(fussy, `{"topic": "js", "payload": "{\"order\":17}"}`, "dead-lettered", "One such message is")
 
 	// What is shown, and to whom.
 	Equal(t, "the owner's", idsOf(api[page[documents.Subscription]](shop, "/subscriptions").Items), path.Base(owned))

@@ -88,6 +88,9 @@ func withBody(r *http.Request, body []byte) *http.Request {
 
 // homesFor returns the homes that a list is to cover, in the order of their resources' ids.
 func (a api) homesFor(r *http.Request) (names []string, err error) {
+	if err := checkFilters(r); err != nil {
+		return nil, err
+	}
 	only := param(r, "home")
 	for _, g := range a.Node.Roster().Homes() {
 		if only == "" || only == g.Name {

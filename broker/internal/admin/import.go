@@ -81,16 +81,20 @@ func (a api) readWishes(r *http.Request) (wishes []*wish, err error) {
 	if err != nil {
 		return nil, problem{err, http.StatusBadRequest}
 	}
-	byName, byLikeness := map[[2]string]*wish{}, map[[2]string]bool{}
+	byName, byLikeness := map[[2]string]*wish{}, map[[2]string]*wish{}
 	for _, entry := range entries {
 		w := a.wishOf(r, entry)
 		name, likeness := [2]string{w.owner, w.spec.Name}, [2]string{w.owner, w.likeness}
 		if earlier := byName[name]; earlier != nil && w.named && earlier.likeness != w.likeness {
 			return nil, problemf(http.StatusBadRequest, "line %d: line %d has the name %.80q too, and asks for something else", w.Line, earlier.Line, w.spec.Name)
-		} else if byLikeness[likeness] {
+		}
+		first := cmp.Or(byLikeness[likeness], w)
+		if w.named && first.spec.Name != w.spec.Name {
+			return nil, problemf(http.StatusBadRequest, "line %d: line %d asks for the same, but not by the name %.80q, and only one would be made", w.Line, first.Line, w.spec.Name)
+		} else if first != w {
 			w.Outcome = resource.Repeated
 		}
-		byName[name], byLikeness[likeness], wishes = w, true, append(wishes, w)
+		byName[name], byLikeness[likeness], wishes = w, first, append(wishes, w)
 	}
 	return wishes, nil
 }

@@ -32,6 +32,16 @@ func asked[R record](r *http.Request) func(R) bool {
 	}
 }
 
+// checkFilters refuses one that is empty, as from a variable that is not set, since it would select all.
+func checkFilters(r *http.Request) error {
+	for _, name := range []string{"owner", "name", "topic", "home"} {
+		if r.URL.Query().Has(name) && param(r, name) == "" {
+			return problemf(http.StatusBadRequest, "%s is empty: leave it out to mean any", name)
+		}
+	}
+	return nil
+}
+
 func idOf[T resource.Holder](item T) string { return item.Common().ID }
 
 const (

@@ -28,6 +28,8 @@ type inquiry struct {
 	home    *home.Home
 	record  *home.Subscription
 	message filter.Message
+	// otherDead counts the dead letters on the topic whose payloads differ.
+	otherDead int
 }
 
 func (a api) why(h *home.Home, r *http.Request) (any, error) {
@@ -51,6 +53,9 @@ func (a api) why(h *home.Home, r *http.Request) (any, error) {
 	if q.delivery(); !found {
 		q.routing(a.survey(ctx))
 		q.losses()
+	}
+	if len(q.Reasons) == 0 && q.otherDead > 0 {
+		q.blame("dead-lettered", "Look for it there: belfry dead-letter list", "It may be among the dead letters on that topic, spelt in another way.")
 	}
 	if q.Verdict = "none"; len(q.Reasons) > 0 {
 		q.Verdict = q.Reasons[0].Cause

@@ -5,13 +5,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn"
 )
 
 // searchTime bounds the search of one mailbox.
@@ -78,6 +80,7 @@ func (q *inquiry) searchIn(ctx context.Context, id mailbox.ID) (found find) {
 		seen++
 	}
 	if _, dead := mailbox.Origin(id); dead && found.others > 0 {
+		q.otherDead += found.others
 		q.note("Dead letters on that topic whose payloads differ, if only in spelling: %d.", found.others)
 	} else if found.others > 0 {
 		q.note("Messages that wait on that topic, and whose payloads differ, if only in spelling: %d.", found.others)
@@ -99,5 +102,14 @@ func (q *inquiry) concerns(l home.Letter) bool {
 // differs reports whether it has another payload. A caller cannot guess at one that it may not read.
 func (q *inquiry) differs(ctx context.Context, l home.Letter) bool {
 	topic, _ := l.Topic.Steps() // or it is on none that a right can name
-	return q.MessageID == "" && q.Payload != "" && access.Of(ctx).MayRead(topic) && !bytes.Equal(l.Payload.XML, q.message.Payload.XML)
+	return q.MessageID == "" && q.Payload != "" && access.Of(ctx).MayRead(topic) && !q.hasPayload(l)
+}
+
+// hasPayload compares text and JSON without the element that carries them, which names their media type.
+func (q *inquiry) hasPayload(l home.Letter) bool {
+	if bytes.Equal(l.Payload.XML, q.message.Payload.XML) {
+		return true
+	}
+	text, isText := sdk.TextOf(wsn.Message{Payload: l.Payload})
+	return isText && strings.TrimSpace(text) == strings.TrimSpace(q.Payload)
 }

@@ -22,27 +22,39 @@ func deadLetterCommand() *cobra.Command {
 
 var mailboxWords = idsAndNames(subscriptionNoun.path, pullPointNoun.path)
 
-// findDeadLetters returns the path and the number of those that a subscription or a PullPoint has. The SDK gives
-// both the same name, and then it is the one that has some.
-func findDeadLetters(o *operator, word string) (path string, count int64, err error) {
-	var found []resource.Subscription
+// deadLetters are those of one subscription or PullPoint.
+type deadLetters struct {
+	kind noun
+	resource.Subscription
+}
+
+func (d deadLetters) path() string { return d.kind.path + "/" + d.ID + "/dead-letters" }
+
+// findDeadLetters finds them by a name, an id or an address. The SDK gives a subscription and the PullPoint
+// that it feeds the same name, and then it is the one that has some.
+func findDeadLetters(o *operator, word string) (deadLetters, error) {
+	var found []deadLetters
 	for _, n := range []noun{subscriptionNoun, pullPointNoun} {
-		var s resource.Subscription
-		if err := n.call(o, http.MethodGet, word, "", nil, &s); err == nil {
-			found, path = append(found, s), n.path+"/"+s.ID+"/dead-letters"
+		d := deadLetters{kind: n}
+		if err := n.call(o, http.MethodGet, word, "", nil, &d.Subscription); err == nil {
+			found = append(found, d)
 		} else if exitCode(err) != exitNotFound {
-			return "", 0, err
-		}
-		if s.DeadLetters > 0 {
-			return path, s.DeadLetters, nil
+			return deadLetters{}, err
 		}
 	}
 	if len(found) == 0 {
-		return "", 0, exitError{exitNotFound, fmt.Errorf("no subscription or PullPoint has the name or id %q", word)}
-	} else if len(found) == 1 && found[0].PullPoint != "" {
-		o.remark("What its consumer rejects is among the dead letters of the PullPoint %s.", found[0].PullPoint)
+		return deadLetters{}, exitError{exitNotFound, fmt.Errorf("no subscription or PullPoint has the name or id %q", word)}
 	}
-	return path, 0, nil
+	first, last := found[0], found[len(found)-1]
+	switch {
+	case len(found) == 2 && first.PullPoint != last.ID:
+		return deadLetters{}, fmt.Errorf("2 have the name %q, so give an id: the subscription %s of %s, the PullPoint %s of %s", word, first.ID, first.Owner, last.ID, last.Owner)
+	case first.DeadLetters > 0:
+		return first, nil
+	case last.PullPoint != "":
+		o.remark("What its consumer rejects is among the dead letters of the PullPoint %s.", last.PullPoint)
+	}
+	return last, nil
 }
 
 func listDeadLettersCommand() *cobra.Command {
@@ -54,11 +66,11 @@ func listDeadLettersCommand() *cobra.Command {
 		if len(args) == 0 {
 			return listRejecters(o)
 		}
-		path, _, err := findDeadLetters(o, args[0])
+		found, err := findDeadLetters(o, args[0])
 		if err != nil {
 			return err
 		}
-		return list(o, path)
+		return list(o, found.path())
 	}).completing(mailboxWords)
 }
 
@@ -110,18 +122,18 @@ func addReview(cmd *cobra.Command, method, below, done string) *cobra.Command {
 	cmd.Args = arguments(1, 1, "a subscription or a PullPoint", "belfry dead-letter "+cmd.Name()+" billing")
 	chosen := filters(cmd, map[string]string{"id": "only the message with this `id`"})
 	return operate(cmd, func(o *operator, args []string) error {
-		path, count, err := findDeadLetters(o, args[0])
+		found, err := findDeadLetters(o, args[0])
 		if err != nil {
 			return err
 		}
-		query, all := chosen(), resource.Review{}
+		query, all, count := chosen(), resource.Review{}, found.DeadLetters
 		if query.Has("id") {
 			count = 1
 		}
 		// No more than there were, since those that are rejected again would never end.
 		for step := (resource.Review{Count: 1}); err == nil && step.Count > 0 && int64(all.Count) < count; {
 			query.Set("most", strconv.FormatInt(min(count-int64(all.Count), reviewStep), 10))
-			if err = o.call(method, path+below, query, nil, &step); err == nil {
+			if err = o.call(method, found.path()+below, query, nil, &step); err == nil {
 				all.Count, all.Left = all.Count+step.Count, step.Left
 			}
 			o.progress.set("%s %d of %d", done, all.Count, count)
@@ -129,6 +141,6 @@ func addReview(cmd *cobra.Command, method, below, done string) *cobra.Command {
 		if err != nil && all.Count == 0 {
 			return err
 		}
-		return errors.Join(err, o.done(all, "%s %s. Left: %d.", done, soMany(all.Count, "dead letter"), all.Left))
+		return errors.Join(err, o.done(all, "%s %s of the %s %s. Left: %d.", done, soMany(all.Count, "dead letter"), found.kind.name, found.ID, all.Left))
 	}).completing(mailboxWords)
 }

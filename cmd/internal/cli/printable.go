@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,7 +36,19 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// printableJSON escapes those of them that an encoder lets through, which keeps the document's meaning.
+// printJSONLine prints a document on one line.
+func printJSONLine(w io.Writer, document any) error {
+	var doc strings.Builder
+	encoder := json.NewEncoder(&doc)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, printableJSON(doc.String()))
+	return err
+}
+
+// printableJSON escapes those of such characters that an encoder lets through, which keeps the document's meaning.
 func printableJSON(doc string) string {
 	var shown strings.Builder
 	for _, r := range doc {

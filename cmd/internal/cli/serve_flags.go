@@ -62,6 +62,9 @@ func (s *setup) complete(log io.Writer) error {
 	if !s.flags.Changed("outbound-only") {
 		overlay.OutboundOnly = overlay.PeerProxy != ""
 	}
+	if config.DataDir == "" {
+		problems = append(problems, errors.New("--data is empty: name a folder, or leave it out"))
+	}
 	if len(overlay.Roles) == 0 {
 		problems = append(problems, errors.New("--roles is empty: give any of access, routing and manager"))
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -47,7 +46,7 @@ Any other means that the broker has not said, as 5 does that it cannot be reache
 		}
 		if !*asJSON {
 			printStatus(cmd.OutOrStdout(), s, *all)
-		} else if err := json.NewEncoder(cmd.OutOrStdout()).Encode(s); err != nil {
+		} else if err := printJSONLine(cmd.OutOrStdout(), s); err != nil {
 			return err
 		}
 		return verdictOn(s)

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -61,7 +60,7 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
 
 func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
 	if s.delete && s.name == "" || s.count < 0 {
-		return errors.New("--delete needs --name, and --count cannot be negative")
+		return exitError{exitUsage, errors.New("--delete needs --name, and --count cannot be negative")}
 	}
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
@@ -113,9 +112,7 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 		Payload   string    `json:"payload"`
 		Text      string    `json:"text,omitempty"`
 	}{m.ID, m.Topic, m.Class, m.Published, shown(m.Payload), text}
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(line)
+	return printJSONLine(w, line)
 }
 
 // shown returns a payload as a document, without the envelope's prefixes that it never mentions.

@@ -53,7 +53,8 @@ func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "import FILE", Short: "Make those subscriptions of a file that do not exist yet",
 		Long: `Make the subscriptions of a YAML, JSON or CSV file, or of standard input for "-". One that
-exists already is left as it is, so it is safe to run this again. A file with an error changes nothing.
+exists already is left as it is, so this can be run again. But if one that the file names has been
+moved since, its entry is an error until it has the new consumer. A file with an error changes nothing.
 
   - consumer: https://example.com/wsn
     topics: "{urn:shop}orders//."

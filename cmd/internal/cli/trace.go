@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +36,7 @@ sees the probe. The exit status is 1 if it has not got everywhere.`,
 			return err
 		}
 		if *asJSON {
-			return errors.Join(json.NewEncoder(cmd.OutOrStdout()).Encode(visit), failures(visit))
+			return errors.Join(printJSONLine(cmd.OutOrStdout(), visit), failures(visit))
 		}
 		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "HOP\tNODE\tCLUSTER\tROUND TRIP\tCOMMIT\tWAITING\tSUBSCRIPTIONS")

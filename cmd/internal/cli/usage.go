@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -47,7 +46,7 @@ otherwise. Each takes a month, a day or a whole hour, in UTC.`,
 		case err != nil:
 			return err
 		case *asJSON:
-			err = json.NewEncoder(out).Encode(report)
+			err = printJSONLine(out, report)
 		case *asCSV:
 			err = report.WriteCSV(out)
 		default:
