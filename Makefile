@@ -10,9 +10,13 @@ FUZZ_TIME ?= 30s
 build:
 	go build ./cmd/belfry
 
-# RACE=1 adds the race detector, which needs a C compiler. The longest tests go first, and mostly wait.
+# RACE=1 adds the race detector, which needs a C compiler, to all but the tests of the real binary.
+# RACE=all adds it to those too, which takes twice as long. They mostly wait, and so run beside the rest.
+RACING := CGO_ENABLED=1 go test -race
 test:
-	$(if $(RACE),CGO_ENABLED=1 go test -race,go test) -timeout 15m -parallel 5 ./cmd/belfry ./cmd/internal/rig/faults ./...
+	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m -parallel 4 ./cmd/belfry & binary=$$!; \
+	$(if $(RACE),$(RACING),go test) -timeout 30m $$(go list ./... | grep -v '/cmd/belfry$$'); rest=$$?; \
+	wait $$binary && exit $$rest
 
 # Needs the toolkits that .ci/run installs.
 interop:

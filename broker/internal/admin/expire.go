@@ -26,10 +26,8 @@ const changesAtOnce = 32
 
 // idleOf also checks that the request selects no more than it was meant to.
 func idleOf(r *http.Request) (time.Duration, error) {
-	for _, name := range []string{"owner", "name", "topic", "home"} {
-		if r.URL.Query().Has(name) && param(r, name) == "" { // as from a variable that is not set
-			return 0, problemf(http.StatusBadRequest, "%s is empty: leave it out to mean any", name)
-		}
+	if err := checkFilters(r); err != nil {
+		return 0, err
 	}
 	idle, err := units.ParseDuration(param(r, "idle"))
 	if err != nil || idle == 0 {
