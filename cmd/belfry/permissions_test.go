@@ -109,6 +109,7 @@ var routeTable = []struct {
 	{"GET /shards/{name}/gtable", operators, "", http.StatusNotFound},
 
 	{"POST /backup", admins, "", 0},
+	{"GET /profiles/{name}", admins, "", http.StatusNotFound},
 	{"POST /nodes/{name}/drain", admins, "", http.StatusNotFound},
 	{"POST /nodes/{name}/resume", admins, "", http.StatusNotFound},
 	{"DELETE /nodes/{name}", admins, "", http.StatusNotFound},

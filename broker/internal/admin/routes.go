@@ -37,7 +37,7 @@ type media string
 func (a api) routes() []route {
 	return slices.Concat(a.indexRoutes(), a.subscriptionRoutes(), a.pullPointRoutes(), a.registrationRoutes(),
 		a.topicRoutes(), a.ruleRoutes(), a.overlayRoutes(), a.disasterRoutes(),
-		a.accountRoutes(), a.messagingRoutes(), a.healthRoutes(), a.statsRoutes(), a.backupRoutes())
+		a.accountRoutes(), a.messagingRoutes(), a.healthRoutes(), a.statsRoutes(), a.backupRoutes(), a.profileRoutes())
 }
 
 func (a api) indexRoutes() []route {

@@ -29,6 +29,7 @@ type Config struct {
 	Rate                                float64
 	SOAP12                              bool
 	Listen, ConsumerURL                 string
+	Topic                               wsn.Topic
 	Progress                            io.Writer
 }
 
@@ -49,7 +50,6 @@ func (c *Config) check() error {
 // run is one measurement. Times in it count from began.
 type run struct {
 	Config
-	topic      wsn.Topic
 	began      time.Time
 	publishers []*publisher
 	consumers  []*consumer
@@ -69,7 +69,8 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	r := &run{Config: config, topic: wsn.Topic("bench-" + rand.Text()[:8])}
+	config.Topic = cmp.Or(config.Topic, wsn.Topic("bench-"+rand.Text()[:8]))
+	r := &run{Config: config}
 	listener, err := net.Listen("tcp", config.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("the consumer cannot listen: %w", err)
@@ -108,7 +109,7 @@ func (r *run) subscribe(ctx context.Context, routes *http.ServeMux, base string)
 		c, path := &consumer{run: r, streams: make([]stream, r.Connections)}, "/consumer/"+strconv.Itoa(i)
 		routes.Handle(path, c)
 		impatience := time.AfterFunc(subscribeTimeout, end)
-		s, err := r.Client.SubscribePush(lasting, string(r.topic), strings.TrimSuffix(base, "/")+path)
+		s, err := r.Client.SubscribePush(lasting, string(r.Topic), strings.TrimSuffix(base, "/")+path)
 		if impatience.Stop(); err != nil {
 			return unsubscribe, err
 		}

@@ -66,7 +66,7 @@ func (p *publisher) send(conn *connection, sent time.Duration) error {
 	first, count := p.next, int64(p.Batch)
 	for i := range p.messages {
 		m := &p.messages[i]
-		m.Topic, m.Payload.XML = p.topic, appendPayload(m.Payload.XML[:0], stamp{p.id, p.next, sent}, p.Size, p.random)
+		m.Topic, m.Payload.XML = p.Topic, appendPayload(m.Payload.XML[:0], stamp{p.id, p.next, sent}, p.Size, p.random)
 		p.next++
 	}
 	p.doc = p.envelope.Append(p.doc[:0])

@@ -1,0 +1,41 @@
+package home
+
+import (
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/losses"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/routing/filter"
+	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn"
+)
+
+// selecting appends the routes whose topic expressions select a topic.
+func (h *Home) selecting(routes []*route, topic []wsn.Name) []*route {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.cTable.Match(routes, topic)
+}
+
+// match returns a message for the mailboxes of this home's subscriptions that want m.
+func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
+	routes := h.selecting(make([]*route, 0, 8), m.Topic)
+	message := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}
+	now, world := h.shard.Now().UnixMilli(), h.world(rules)
+	for _, r := range routes {
+		if over(r.endsAt.Load(), now) || !r.system && access.IsSystem(m.Topic) {
+			continue
+		}
+		if rules.Accounts != nil && !rules.Accounts.Account(r.owner).MayRead(m.Topic) {
+			r.withheld.Add(1)
+			continue
+		}
+		if passes, err := r.filter.Passes(m, world); passes {
+			message.Mailboxes = append(message.Mailboxes, r.mailbox)
+		} else if err != nil { // neither to deliver nor to drop would be right
+			message.Unfit, message.Reason = append(message.Unfit, r.mailbox), "the filter could not be applied: "+err.Error()
+			h.Exchange.Losses.Add(r.describe(), losses.Loss{Unfit: 1})
+		}
+	}
+	return message
+}
