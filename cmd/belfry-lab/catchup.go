@@ -147,18 +147,18 @@ func timeRefilling(ctx context.Context, r *rig.Rig, traffic *rig.Traffic, result
 func watchMemory(ctx context.Context, r *rig.Rig) (stop func() int) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
-	peak := 0.0
+	var peak int64
 	watching.Go(func() {
 		for retry.Wait(ctx, 200*time.Millisecond) == nil {
 			for _, n := range r.Nodes {
-				bytes, _ := n.Metric(ctx, "process_resident_memory_bytes") // or it is down
-				peak = max(peak, bytes)
+				usage, _ := n.Usage() // or it is down
+				peak = max(peak, usage.Peak)
 			}
 		}
 	})
 	return func() int {
 		cancel()
 		watching.Wait()
-		return int(peak) >> 20
+		return int(peak >> 20)
 	}
 }

@@ -38,6 +38,7 @@ func main() {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(),
 		pdeCommand(), edorCommand(), planCommand())
+	root.AddCommand(scaleCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)

@@ -11,17 +11,13 @@ import (
 
 // Metrics returns the lines of a node's /metrics, by their names and labels after "belfry_".
 func (n *Node) Metrics(ctx context.Context) (map[string]float64, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL+"/metrics", nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := n.get(ctx, "/metrics")
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s", request.URL, response.Status)
+		return nil, fmt.Errorf("%s answered %s", response.Request.URL, response.Status)
 	}
 	metrics, lines := map[string]float64{}, bufio.NewScanner(response.Body)
 	for lines.Scan() {
@@ -41,4 +37,12 @@ func (n *Node) Metric(ctx context.Context, name string) (float64, error) {
 		err = fmt.Errorf("%s has no metric %s", n.Name, name)
 	}
 	return value, err
+}
+
+func (n *Node) get(ctx context.Context, path string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.URL+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return http.DefaultClient.Do(request)
 }

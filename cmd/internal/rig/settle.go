@@ -31,10 +31,18 @@ func (r *Rig) Settle(ctx context.Context) error {
 
 func (r *Rig) allRunning() error {
 	for _, n := range r.Nodes {
-		if !n.Running() {
-			log, _ := os.ReadFile(n.Log)
-			return fmt.Errorf("the node %s has stopped:\n%s", n.Name, log[max(0, len(log)-2000):])
+		if err := n.stopped(); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// stopped returns the end of its log, if the node is not running.
+func (n *Node) stopped() error {
+	if n.Running() {
+		return nil
+	}
+	log, _ := os.ReadFile(n.Log)
+	return fmt.Errorf("the node %s has stopped:\n%s", n.Name, log[max(0, len(log)-2000):])
 }

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"context"
+	"syscall"
+	"time"
+)
+
+// scaleIdle measures a node that nobody uses, and then sees that it works.
+func scaleIdle(ctx context.Context, r *scaleRun) error {
+	n, err := r.start(ctx)
+	if err != nil {
+		return err
+	}
+	r.atMost("ready_s", seconds(n.ReadyAfter), 1)
+	idle, err := leaveAlone(ctx, n, r.spell(20*time.Second))
+	if err != nil {
+		return err
+	}
+	r.atMost("resident_mib", mebibytes(idle.Resident), 60)
+	r.atMost("cpu_percent", idle.percentOfCore(), 2)
+	if err := n.Restart(ctx, syscall.SIGTERM); err != nil {
+		return err
+	}
+	r.atMost("restart_s", seconds(n.ReadyAfter), 1)
+	_, err = fullLoad(ctx, n, "idle", r.spell(2*time.Second))
+	return err
+}
