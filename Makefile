@@ -37,7 +37,7 @@ lint:
 	go vet -tags interop ./...
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
-	cd cmd/belfry-lab && go vet . && golangci-lint run
+	cd cmd/belfry-lab && go vet ./... && golangci-lint run
 
 # The console's types, lint and format. It needs npm. FIX=1 mends what it can.
 lint-console:

@@ -38,7 +38,7 @@ func main() {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(),
 		pdeCommand(), edorCommand(), planCommand())
-	root.AddCommand(scaleCommand())
+	root.AddCommand(scaleCommand(), peersCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)

@@ -9,10 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,13 +19,15 @@ import (
 
 // Config describes a run. The flags of "belfry bench" explain its fields.
 type Config struct {
-	Client                              *sdk.Client
+	// Broker, if nil, is a SOAP made of the next three lines.
+	Broker Broker
+	Client *sdk.Client
+	Topic  wsn.Topic
+	Listen string
+
 	Duration, Warmup, Drain             time.Duration
 	Connections, Size, Batch, Consumers int
 	Rate                                float64
-	SOAP12                              bool
-	Listen, ConsumerURL                 string
-	Topic                               wsn.Topic
 	Progress                            io.Writer
 }
 
@@ -50,82 +48,76 @@ func (c *Config) check() error {
 // run is one measurement. Times in it count from began.
 type run struct {
 	Config
-	began      time.Time
+	made       time.Time
+	began      atomic.Int64 // after made
 	publishers []*publisher
-	consumers  []*consumer
+	consumers  []*Consumer
 
 	acknowledged, refused, unknown  atomic.Int64
 	delivered, repeated, reordered  atomic.Int64
-	corrupt                         atomic.Int64
+	corrupt, lastArrival            atomic.Int64
 	publishLatency, deliveryLatency histogram // of what happened while counting
 	firstError                      atomic.Pointer[error]
 }
 
-// subscribeTimeout is how long a broker has to accept each subscription.
-const subscribeTimeout = 10 * time.Second
+// NewTopic returns one that no other run has.
+func NewTopic() wsn.Topic { return wsn.Topic("bench-" + rand.Text()[:8]) }
 
 // Run measures. If ctx ends early, it reports on the time until then.
 func Run(ctx context.Context, config Config) (*Report, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	config.Topic = cmp.Or(config.Topic, wsn.Topic("bench-"+rand.Text()[:8]))
-	r := &run{Config: config}
-	listener, err := net.Listen("tcp", config.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("the consumer cannot listen: %w", err)
+	if config.Broker == nil {
+		config.Broker = &SOAP{Publishing: Endpoint{URL: config.Client.Endpoint()}, Subscribing: config.Client, Topic: cmp.Or(config.Topic, NewTopic()), Listen: config.Listen}
 	}
-	routes := http.NewServeMux()
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
-	defer listener.Close()
-	defer server.Close()
-
-	unsubscribe, err := r.subscribe(ctx, routes, cmp.Or(config.ConsumerURL, "http://"+listener.Addr().String()))
+	r := &run{Config: config, made: time.Now()}
+	for range r.Consumers {
+		r.consumers = append(r.consumers, &Consumer{run: r, streams: make([]stream, r.Connections)})
+	}
+	unsubscribe, err := r.Broker.Subscribe(ctx, r.consumers)
 	defer unsubscribe()
 	if err != nil {
 		return nil, err
 	}
-	r.began = time.Now()
-	go func() { _ = server.Serve(listener) }() // until it is closed
-	stopProgress := r.showProgress()
+	if err := r.connect(); err != nil {
+		return nil, errors.Join(err, r.disconnect())
+	}
+
+	r.began.Store(int64(time.Since(r.made)))
+	defer r.showProgress()()
 	counted := r.publish(ctx)
+	if err := r.disconnect(); err != nil {
+		return nil, err
+	}
 	r.drain()
-	stopProgress()
 	return r.report(counted), nil
 }
 
-func (r *run) subscribe(ctx context.Context, routes *http.ServeMux, base string) (unsubscribe func(), err error) {
-	// The subscriptions outlast an interrupted run, for what is still on its way.
-	lasting, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, end)()
-	var subscriptions []*sdk.Subscription
-	unsubscribe = func() {
-		end()
-		for _, s := range subscriptions {
-			_ = s.Wait() // one that ended early shows as lost messages
+func (r *run) connect() error {
+	for i := range r.Connections {
+		sender, err := r.Broker.Connect()
+		if err != nil {
+			return err
 		}
+		r.publishers = append(r.publishers, newPublisher(r, i, sender))
 	}
-	for i := range r.Consumers {
-		c, path := &consumer{run: r, streams: make([]stream, r.Connections)}, "/consumer/"+strconv.Itoa(i)
-		routes.Handle(path, c)
-		impatience := time.AfterFunc(subscribeTimeout, end)
-		s, err := r.Client.SubscribePush(lasting, string(r.Topic), strings.TrimSuffix(base, "/")+path)
-		if impatience.Stop(); err != nil {
-			return unsubscribe, err
-		}
-		r.consumers, subscriptions = append(r.consumers, c), append(subscriptions, s)
+	return nil
+}
+
+func (r *run) disconnect() (err error) {
+	for _, p := range r.publishers {
+		err = errors.Join(err, p.sender.Close())
 	}
-	return unsubscribe, nil
+	return err
 }
 
 // publish runs the publishers, and returns for how long it counted.
 func (r *run) publish(ctx context.Context) time.Duration {
-	ctx, cancel := context.WithDeadline(ctx, r.began.Add(r.Warmup+r.Duration))
+	ctx, cancel := context.WithTimeout(ctx, r.Warmup+r.Duration-r.now())
 	defer cancel()
 	var running sync.WaitGroup
-	for i := range r.Connections {
-		p := newPublisher(r, i)
-		r.publishers = append(r.publishers, p)
+	for _, p := range r.publishers {
 		running.Go(func() { p.publish(ctx) })
 	}
 	<-ctx.Done()
@@ -157,7 +149,7 @@ func (r *run) missing() (count int64) {
 	return count
 }
 
-func (r *run) now() time.Duration { return time.Since(r.began) }
+func (r *run) now() time.Duration { return time.Since(r.made) - time.Duration(r.began.Load()) }
 
 // measure records a latency if it ends while the run is counting.
 func (r *run) measure(h *histogram, sent, now time.Duration) {

@@ -23,6 +23,7 @@ const (
 // three times the processor time, which it would take from a broker on the same machine.
 type connection struct {
 	url     *url.URL
+	tls     *tls.Config
 	head    []byte // of each request, up to the value of Content-Length
 	request []byte
 	conn    net.Conn
@@ -30,7 +31,7 @@ type connection struct {
 }
 
 // newConnection takes a URL that the SDK has accepted.
-func newConnection(endpoint string, header http.Header) *connection {
+func newConnection(endpoint string, header http.Header, secure *tls.Config) *connection {
 	u, _ := url.Parse(endpoint)
 	if password, _ := u.User.Password(); u.User != nil {
 		(&http.Request{Header: header}).SetBasicAuth(u.User.Username(), password)
@@ -39,7 +40,7 @@ func newConnection(endpoint string, header http.Header) *connection {
 	fmt.Fprintf(&head, "POST %s HTTP/1.1\r\nHost: %s\r\n", u.RequestURI(), u.Host)
 	_ = header.Write(&head) // a Buffer takes everything
 	head.WriteString("Content-Length: ")
-	return &connection{url: u, head: head.Bytes()}
+	return &connection{url: u, tls: secure, head: head.Bytes()}
 }
 
 func (c *connection) open() (err error) {
@@ -48,7 +49,7 @@ func (c *connection) open() (err error) {
 	}
 	dialer, address := &net.Dialer{Timeout: requestTimeout}, net.JoinHostPort(c.url.Hostname(), cmp.Or(c.url.Port(), c.url.Scheme))
 	if c.url.Scheme == "https" {
-		c.conn, err = (&tls.Dialer{NetDialer: dialer}).Dial("tcp", address)
+		c.conn, err = (&tls.Dialer{NetDialer: dialer, Config: c.tls}).Dial("tcp", address)
 	} else {
 		c.conn, err = dialer.Dial("tcp", address)
 	}

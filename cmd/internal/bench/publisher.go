@@ -2,13 +2,10 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
 	"github.com/belfry-mq/belfry/wsn/retry"
-	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
 // pauseAfterFailure keeps a publisher from spinning while the broker is down.
@@ -21,26 +18,16 @@ type publisher struct {
 	next   uint64
 	stored bitset // the numbers that were acknowledged
 
+	sender   Sender
 	random   *rand.Rand
-	envelope *soap.Envelope
-	messages []soap.Notification
-	doc      []byte
+	payloads [][]byte
 }
 
-func newPublisher(r *run, id int) *publisher {
-	p := &publisher{run: r, id: uint64(id), random: rand.New(rand.NewPCG(rand.Uint64(), 0)), messages: make([]soap.Notification, r.Batch)}
-	p.envelope = &soap.Envelope{Version: soap.V11, Body: &soap.Notify{Messages: p.messages}}
-	if r.SOAP12 {
-		p.envelope.Version = soap.V12
-	}
-	return p
+func newPublisher(r *run, id int, sender Sender) *publisher {
+	return &publisher{run: r, id: uint64(id), sender: sender, random: rand.New(rand.NewPCG(rand.Uint64(), 0)), payloads: make([][]byte, r.Batch)}
 }
 
 func (p *publisher) publish(ctx context.Context) {
-	header := http.Header{}
-	p.envelope.SetRequestHeaders(header)
-	conn := newConnection(p.Client.Endpoint(), header)
-	defer conn.close()
 	for ctx.Err() == nil {
 		sent := p.now()
 		if p.Rate > 0 {
@@ -55,42 +42,26 @@ func (p *publisher) publish(ctx context.Context) {
 				sent = p.now()
 			}
 		}
-		if err := p.send(conn, sent); err != nil {
+		if err := p.send(sent); err != nil {
 			p.note(err)
 			_ = retry.Wait(ctx, pauseAfterFailure)
 		}
 	}
 }
 
-func (p *publisher) send(conn *connection, sent time.Duration) error {
+func (p *publisher) send(sent time.Duration) error {
 	first, count := p.next, int64(p.Batch)
-	for i := range p.messages {
-		m := &p.messages[i]
-		m.Topic, m.Payload.XML = p.Topic, appendPayload(m.Payload.XML[:0], stamp{p.id, p.next, sent}, p.Size, p.random)
+	for i := range p.payloads {
+		p.payloads[i] = appendPayload(p.payloads[i][:0], stamp{p.id, p.next, sent}, p.Size, p.random)
 		p.next++
 	}
-	p.doc = p.envelope.Append(p.doc[:0])
-	if err := conn.open(); err != nil {
-		p.refused.Add(count)
-		return err
-	}
-	response, reply, err := conn.post(p.doc)
-	if err != nil {
-		p.unknown.Add(count)
-		return err
-	}
-	if response.StatusCode/100 != 2 {
-		fault := soap.FaultIn(reply, response.Header.Get("Content-Type"))
-		if fault == nil {
+	if err := p.sender.Send(p.payloads); err != nil {
+		if refused(err) {
 			p.refused.Add(count)
-			return fmt.Errorf("HTTP %d: %.200q", response.StatusCode, reply)
-		}
-		if fault.OutcomeUnknown {
-			p.unknown.Add(count)
 		} else {
-			p.refused.Add(count)
+			p.unknown.Add(count)
 		}
-		return fault
+		return err
 	}
 	p.acknowledged.Add(count)
 	for number, now := first, p.now(); number < p.next; number++ {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/wsn/retry"
@@ -19,8 +20,10 @@ type Report struct {
 	Seconds            float64 `json:"seconds"`
 	PublishedPerSecond float64 `json:"published_per_second"`
 	DeliveredPerSecond float64 `json:"delivered_per_second"`
-	PublishLatency     Latency `json:"publish_latency_ms"`
-	DeliveryLatency    Latency `json:"delivery_latency_ms"`
+	// OverallPerSecond is all deliveries over the time until the last, so a backlog that is left counts against it.
+	OverallPerSecond float64 `json:"overall_per_second"`
+	PublishLatency   Latency `json:"publish_latency_ms"`
+	DeliveryLatency  Latency `json:"delivery_latency_ms"`
 
 	Acknowledged int64 `json:"acknowledged"`
 	Refused      int64 `json:"refused"`
@@ -44,12 +47,13 @@ type Latency struct {
 }
 
 func (r *run) report(counted time.Duration) *Report {
-	rate := func(h *histogram) float64 {
-		return math.Round(10*float64(h.count.Load())/max(counted, time.Millisecond).Seconds()) / 10
+	rate := func(count *atomic.Int64, over time.Duration) float64 {
+		return math.Round(10*float64(count.Load())/max(over, time.Millisecond).Seconds()) / 10
 	}
 	report := &Report{
-		Seconds: counted.Seconds(), PublishedPerSecond: rate(&r.publishLatency), DeliveredPerSecond: rate(&r.deliveryLatency),
-		PublishLatency: r.publishLatency.summary(), DeliveryLatency: r.deliveryLatency.summary(),
+		Seconds: counted.Seconds(), PublishedPerSecond: rate(&r.publishLatency.count, counted), DeliveredPerSecond: rate(&r.deliveryLatency.count, counted),
+		OverallPerSecond: rate(&r.delivered, time.Duration(r.lastArrival.Load())),
+		PublishLatency:   r.publishLatency.summary(), DeliveryLatency: r.deliveryLatency.summary(),
 		Acknowledged: r.acknowledged.Load(), Refused: r.refused.Load(), Unknown: r.unknown.Load(), Delivered: r.delivered.Load(),
 		Lost: r.missing(), Repeated: r.repeated.Load(), Reordered: r.reordered.Load(), Corrupt: r.corrupt.Load(),
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/cmd/internal/bench"
 	"github.com/belfry-mq/belfry/sdk"
 )
@@ -14,6 +15,7 @@ import (
 func benchCommand() *cobra.Command {
 	var config bench.Config
 	var asJSON bool
+	broker := &bench.SOAP{Topic: bench.NewTopic()}
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Measure any WS-Notification broker, end to end",
@@ -34,19 +36,21 @@ The exit status is 1 if a message was lost or damaged, or none arrived.`,
 	flags.IntVar(&config.Batch, "batch", 1, "messages in a request")
 	flags.Float64Var(&config.Rate, "rate", 0, "messages a second; 0 is as fast as the broker answers")
 	flags.IntVar(&config.Consumers, "consumers", 1, "subscriptions, which each get every message")
-	flags.BoolVar(&config.SOAP12, "soap12", false, "speak SOAP 1.2, and not 1.1")
-	flags.StringVar(&config.Listen, "listen", "127.0.0.1:0", "`HOST:PORT` of the consumer")
-	flags.StringVar(&config.ConsumerURL, "consumer-url", "", "`URL` at which the broker reaches the consumer, if not at --listen")
+	flags.BoolVar(&broker.SOAP12, "soap12", false, "speak SOAP 1.2, and not 1.1")
+	flags.StringVar(&broker.Listen, "listen", "127.0.0.1:0", "`HOST:PORT` of the consumer")
+	flags.StringVar(&broker.ConsumerURL, "consumer-url", "", "`URL` at which the broker reaches the consumer, if not at --listen")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		var options []sdk.Option
-		if config.SOAP12 {
+		if broker.SOAP12 {
 			options = append(options, sdk.WithSOAP12())
 		}
-		if config.Client, err = connect(options...); err != nil {
+		if broker.Subscribing, err = connect(options...); err != nil {
 			return err
 		}
-		config.Progress = cmd.ErrOrStderr()
+		s := rest.TransportOf(cmd.Context()).(*signer) // as connect has seen to
+		broker.Publishing = bench.Endpoint{URL: broker.Subscribing.Endpoint(), Authorization: s.authorization(), TLS: s.TLSClientConfig}
+		config.Broker, config.Progress = broker, cmd.ErrOrStderr()
 		report, err := bench.Run(cmd.Context(), config)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -122,11 +123,19 @@ func (s *signer) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, errors.New("the broker has handed out an address without TLS: behind a proxy, it needs --advertise-url or --trusted-proxy")
 	}
 	if s.secret != "" && r.Response == nil { // and not wherever a redirect leads
-		if r = r.Clone(r.Context()); s.user != "" {
-			r.SetBasicAuth(s.user, s.secret)
-		} else {
-			r.Header.Set("Authorization", "Bearer "+s.secret)
-		}
+		r = r.Clone(r.Context())
+		r.Header.Set("Authorization", s.authorization())
 	}
 	return s.Transport.RoundTrip(r)
+}
+
+// authorization returns the value of that header, or "".
+func (s *signer) authorization() string {
+	switch {
+	case s.secret == "":
+		return ""
+	case s.user == "":
+		return "Bearer " + s.secret
+	}
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(s.user+":"+s.secret))
 }

@@ -21,6 +21,10 @@ type Lone struct {
 
 // StartLone starts one in a temporary folder, and returns when it is ready.
 func StartLone(ctx context.Context, binary string, ports *Ports, flags ...string) (*Lone, error) {
+	return startLone(ctx, binary, ports, flags, func(*Lone) error { return nil })
+}
+
+func startLone(ctx context.Context, binary string, ports *Ports, flags []string, prepare func(*Lone) error) (*Lone, error) {
 	address, err := ports.Next()
 	if err != nil {
 		return nil, err
@@ -31,7 +35,10 @@ func StartLone(ctx context.Context, binary string, ports *Ports, flags ...string
 	}
 	n := &Lone{Node: &Node{Name: "lone", URL: "http://" + address, Log: filepath.Join(dir, "log"), Data: filepath.Join(dir, "data")}}
 	n.command = append([]string{binary, "serve", "--listen", address, "--data", n.Data}, flags...)
-	if err := n.startReady(ctx); err != nil {
+	if err = prepare(n); err == nil {
+		err = n.startReady(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,6 +15,7 @@ type Node struct {
 	Log, Data string
 
 	command, joining []string
+	client           *http.Client // nil without TLS
 
 	mu      sync.Mutex
 	process *os.Process
@@ -28,7 +30,7 @@ func (n *Node) Start() error {
 	}
 	defer log.Close()
 	cmd := exec.Command(n.command[0], slices.Concat(n.command[1:], n.joining)...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, DieWithParent()
 	if err := cmd.Start(); err != nil {
 		return err
 	}

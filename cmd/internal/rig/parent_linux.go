@@ -2,5 +2,5 @@ package rig
 
 import "syscall"
 
-// dieWithParent leaves no node behind, even if the rig's own process is killed.
-func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// DieWithParent leaves no node behind, even if the rig's own process is killed.
+func DieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

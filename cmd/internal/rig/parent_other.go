@@ -4,4 +4,5 @@ package rig
 
 import "syscall"
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+// DieWithParent can do nothing here.
+func DieWithParent() *syscall.SysProcAttr { return nil }
