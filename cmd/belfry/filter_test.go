@@ -58,6 +58,38 @@ func TestContentFilters(t *testing.T) {
 	check()
 }
 
+func TestIndexedFilters(t *testing.T) {
+	t.Parallel()
+	n := serve(t)
+	check := n.subscribeEach(map[string]string{
+		filter(content("t:id = '7'")):                                                      "7",
+		filter(content("'07' = t:id")):                                                     "07",
+		filter(content("t:id = '8' and count(t:id) = 1")):                                  "8",
+		filter(Element(`wsnt:MessageContent xmlns:o="urn:t" `+xpathDialect, "o:id = '9'")): "89",
+		filter(content("t:id = 7")):                                                        "7 07",
+		filter(content("t:id = 8")):                                                        "8 89",
+		filter(content("t:id = 6")):                                                        "",
+		filter(content("t:id = 8"), content("t:id = 9")):                                   "89",
+	})
+	n.crash()
+	for _, ids := range []string{"7", "07", "8", "8</t:id><t:id>9", "5"} {
+		n.Accepted(n.Broker(), Element("wsnt:Notify", Message("t:a", Element("t:order", Element("t:id", ids)))))
+	}
+	check()
+}
+
+func TestAFilterThatRunsOutMakesNoDeadLetterOfWhatAnEqualityRulesOut(t *testing.T) {
+	t.Parallel()
+	n := serve(t)
+	costly := n.Subscribe(n.PullPoint(), "", filter(content("count(//*[../*[../*]]) > 0 and @id = 1")))
+	for _, id := range []string{"1", "2"} {
+		n.Accepted(n.Broker(), Element("wsnt:Notify", Message("t:a", `<m id="`+id+`">`+strings.Repeat("<b/>", 200)+"</m>")))
+	}
+	if dead := api[page[deadLetter]](n, apiPath(costly)+"/dead-letters").Items; len(dead) != 1 || !strings.Contains(dead[0].Payload, `id="1"`) {
+		t.Errorf("the dead letters are %.100v", dead)
+	}
+}
+
 func TestProducerPropertiesFollowTheBroker(t *testing.T) {
 	t.Parallel()
 	n := serve(t)

@@ -4,6 +4,7 @@ package filter
 
 import (
 	"sync/atomic"
+	"unique"
 
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/wsn"
@@ -15,9 +16,10 @@ import (
 // nil Filter passes everything.
 type Filter struct {
 	// By soap.Subject.
-	queries   [3][]*xpath.Expr
-	subtopics bool
-	producer  atomic.Pointer[verdict]
+	queries    [3][]*xpath.Expr
+	equalities []equality
+	subtopics  bool
+	producer   atomic.Pointer[verdict]
 }
 
 // Compile returns the filter of queries. With subtopics, a topic includes those below it.
@@ -33,6 +35,7 @@ func Compile(queries []soap.Query, subtopics bool) (*Filter, error) {
 		}
 		f.queries[q.About] = append(f.queries[q.About], compiled)
 	}
+	f.equalities = equalitiesOf(f.queries[soap.AboutMessage])
 	return f, nil
 }
 
@@ -45,9 +48,10 @@ type World struct {
 
 // Message is one message on its way through many filters, in one goroutine.
 type Message struct {
-	Topic   []wsn.Name
-	Payload wsn.Element
-	tree    *xpath.Document
+	Topic    []wsn.Name
+	Payload  wsn.Element
+	tree     *xpath.Document
+	readings map[unique.Handle[string]]reading // by the keys of fields
 }
 
 // Tree builds the tree of the payload, which must be well-formed, the first time that it is asked.
@@ -58,11 +62,20 @@ func (m *Message) Tree() *xpath.Document {
 	return m.tree
 }
 
-// Passes fails only if a query runs out of steps.
+// Passes fails only if a query runs out of steps, and no equality settles the matter.
+// So the answer is the same whether or not an Index has been asked first.
 func (f *Filter) Passes(m *Message, world World) (bool, error) {
 	if f == nil {
 		return true, nil
 	}
+	passes, err := f.run(m, world)
+	if err != nil && f.ruledOut(m) {
+		return false, nil
+	}
+	return passes, err
+}
+
+func (f *Filter) run(m *Message, world World) (bool, error) {
 	for _, query := range f.queries[soap.AboutTopic] {
 		if ok, err := world.Catalog.Selects(query, m.Topic, f.subtopics); !ok {
 			return false, err

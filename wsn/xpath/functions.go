@@ -88,7 +88,9 @@ func (r *run) words(v Value) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r < utf8.RuneSelf && strings.ContainsRune(whiteSpace, r) })
 }
 
-func normalizeSpace(c context, args []Value) Value { return strings.Join(c.words(args[0]), " ") }
+func (r *run) normalized(v Value) string { return strings.Join(r.words(v), " ") }
+
+func normalizeSpace(c context, args []Value) Value { return c.normalized(args[0]) }
 
 // id goes by xml:id, since without a DTD no other attribute is an ID.
 func id(c context, args []Value) Value {

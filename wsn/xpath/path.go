@@ -99,6 +99,21 @@ func (p *parser) steps(from term, steps ...step) term {
 }
 
 func (p *parser) step() step {
+	abbreviated := p.is(".") || p.is("..")
+	s := p.bareStep()
+	if abbreviated { // which takes no predicate
+		return s
+	}
+	if rest := p.text[p.at:]; p.is("[") {
+		number, _, _ := strings.Cut(rest, "]")
+		s.enough, _ = strconv.Atoi(strings.Trim(number, whiteSpace))
+	}
+	s.predicates = p.predicates()
+	return s
+}
+
+// bareStep reads a step up to its predicates.
+func (p *parser) bareStep() step {
 	s := step{axis: axes["child"]}
 	switch {
 	case p.accept("."):
@@ -116,11 +131,6 @@ func (p *parser) step() step {
 		p.expect("::")
 	}
 	s.test = p.nodeTest(s.axis.principal)
-	if rest := p.text[p.at:]; p.is("[") {
-		number, _, _ := strings.Cut(rest, "]")
-		s.enough, _ = strconv.Atoi(strings.Trim(number, whiteSpace))
-	}
-	s.predicates = p.predicates()
 	return s
 }
 

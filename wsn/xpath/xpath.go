@@ -45,7 +45,8 @@ var ErrBudget = errors.New("the expression needs more steps than it is allowed")
 
 // Expr is a compiled expression. It never changes, so goroutines may share it.
 type Expr struct {
-	root term
+	root       term
+	equalities []Equality
 }
 
 // Compile checks an expression's syntax, names and types.
@@ -57,7 +58,7 @@ func Compile(text string, scope Scope) (_ *Expr, err error) {
 	if p.kind != end {
 		p.unexpected()
 	}
-	return &Expr{root}, nil
+	return &Expr{root, equalitiesOf(text, scope)}, nil
 }
 
 // SelectsNodes reports whether the result is surely a NodeSet.

@@ -20,7 +20,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
-	"github.com/belfry-mq/belfry/routing"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
@@ -75,7 +74,7 @@ type Home struct {
 	// mu is never held during a commit, which needs it.
 	mu sync.RWMutex
 	// The cTable has what this home's clients want.
-	cTable     routing.Table[*route]
+	cTable     cTable
 	routes     map[string]*route
 	pullPoints map[string]*pullPoint
 	// readers has each route and pullPoint, by its mailbox.

@@ -17,9 +17,23 @@ func (h *Home) selecting(routes []*route, topic []wsn.Name) []*route {
 	return h.cTable.Match(routes, topic)
 }
 
+// concerned appends those of them that a message may be something to.
+func (h *Home) concerned(routes []*route, m *filter.Message, accounts *access.Directory) []*route {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if indexes := h.cTable.worthReading(m.Topic); indexes != nil {
+		h.mu.RUnlock() // since a large payload would hold up commits
+		for _, index := range indexes {
+			index.Read(m)
+		}
+		h.mu.RLock()
+	}
+	return h.cTable.concerned(routes, m, accounts)
+}
+
 // match returns a message for the mailboxes of this home's subscriptions that want m.
 func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
-	routes := h.selecting(make([]*route, 0, 8), m.Topic)
+	routes := h.concerned(make([]*route, 0, 8), m, rules.Accounts)
 	message := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}
 	now, world := h.shard.Now().UnixMilli(), h.world(rules)
 	for _, r := range routes {
