@@ -23,7 +23,7 @@ func (s *search[V]) walk(dst []V, n *node[V], depth int, revisits bool) []V {
 		return dst
 	}
 	// The first visit is the shallowest, so it covers all that later ones would.
-	if deep := n.child(topics.AnyDepth); deep != nil && (!revisits || s.spread.add(deep)) {
+	if deep := n.child(topics.AnyDepth.Local); deep != nil && (!revisits || s.spread.add(deep)) {
 		for d := depth; d <= len(s.topic); d++ {
 			dst = s.walk(dst, deep, d, true)
 		}
@@ -33,17 +33,17 @@ func (s *search[V]) walk(dst []V, n *node[V], depth int, revisits bool) []V {
 	}
 	name := s.topic[depth]
 	if depth == 0 || name.Space == s.topic[depth-1].Space {
-		dst = s.walk(dst, n.child(topics.Step{Local: name.Local}), depth+1, revisits)
+		dst = s.walk(dst, n.child(name.Local), depth+1, revisits)
 	}
 	if name.Space != "" {
-		dst = s.walk(dst, n.child(topics.Step(name)), depth+1, revisits)
+		dst = s.walk(dst, n.child(ownSpace).child(name.Space).child(name.Local), depth+1, revisits)
 	}
-	return s.walk(dst, n.child(topics.AnyChild), depth+1, revisits)
+	return s.walk(dst, n.child(topics.AnyChild.Local), depth+1, revisits)
 }
 
 // collect appends the values of a node that the whole topic leads to.
 func (s *search[V]) collect(dst []V, n *node[V]) []V {
-	for _, e := range n.values.entries {
+	for e := range n.values.all {
 		if e.check == nil || s.passes(e.check) {
 			dst = append(dst, e.value)
 		}

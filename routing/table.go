@@ -39,9 +39,9 @@ func (t *Table[V]) Add(filter []topics.Expression, v V) {
 		e.check = &check{union: len(paths) > 1, others: others}
 	}
 	for _, path := range paths {
-		n := t.root.grow(spaceStep(path))
-		for _, step := range path.Steps {
-			n = n.grow(step)
+		n := &t.root
+		for _, edge := range appendEdges(make([]string, 0, 8), path) {
+			n = n.grow(edge)
 		}
 		n.values.add(e)
 	}
@@ -54,7 +54,7 @@ func (t *Table[V]) Remove(filter []topics.Expression, v V) {
 		return
 	}
 	for _, path := range filter[Narrowest(filter)].Paths() {
-		t.root.removeBelow(spaceStep(path), path.Steps, v)
+		t.root.remove(appendEdges(make([]string, 0, 8), path), v)
 	}
 }
 
@@ -66,16 +66,8 @@ func (t *Table[V]) Match(dst []V, topic []wsn.Name) []V {
 	if len(topic) == 0 {
 		return dst
 	}
-	dst = s.walk(dst, t.root.child(topics.Step{Space: topic[0].Space}), 0, false)
-	return s.walk(dst, t.root.child(topics.AnyChild), 0, false)
-}
-
-// spaceStep returns the step from the root of the tree to a path's namespace.
-func spaceStep(path topics.Path) topics.Step {
-	if path.AnySpace() {
-		return topics.AnyChild
-	}
-	return topics.Step{Space: path.Space}
+	dst = s.walk(dst, t.root.child(topic[0].Space), 0, false)
+	return s.walk(dst, t.root.child(anySpace), 0, false)
 }
 
 // Narrowest guesses which expression selects the fewest topics: the one whose

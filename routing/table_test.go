@@ -158,7 +158,7 @@ func devices(t testing.TB, n int) *Table[int] {
 }
 
 func TestASubscriptionTakesLittleMemory(t *testing.T) {
-	const n, limit = 20_000, 350
+	const n, limit = 20_000, 220
 	before := liveBytes()
 	table := devices(t, n)
 	each := (liveBytes() - before) / n

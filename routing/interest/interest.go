@@ -6,6 +6,7 @@ package interest
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/belfry-mq/belfry/routing"
 	"github.com/belfry-mq/belfry/wsn"
@@ -39,10 +40,11 @@ type Set struct {
 // pattern is one branch of an expression. It is announced, or else has a cover.
 type pattern struct {
 	text        string
-	filter      []topics.Expression
 	subscribers int
 	cover       *pattern
 	covered     map[*pattern]bool
+	// wide is its filter while it is in Set.wide. Others keep only the text, which is far smaller.
+	wide *[]topics.Expression
 }
 
 const firstCredit, creditPerPattern = 100_000, 16
@@ -68,9 +70,9 @@ func (s *Set) Add(filter []topics.Expression) {
 	branches(filter, func(text string, filter []topics.Expression) {
 		p := s.patterns[text]
 		if p == nil {
-			p = &pattern{text: text, filter: filter}
+			p = &pattern{text: text}
 			s.patterns[text], s.credit = p, s.credit+creditPerPattern
-			s.file(p)
+			s.file(p, filter)
 		}
 		p.subscribers++
 	})
@@ -91,24 +93,25 @@ func (s *Set) Remove(filter []topics.Expression) {
 			defer s.announce(p.text, false)
 		}
 		for orphan := range p.covered {
-			s.file(orphan)
+			s.file(orphan, orphan.filter())
 		}
 	})
 }
 
-func (s *Set) file(p *pattern) {
+func (s *Set) file(p *pattern, filter []topics.Expression) {
 	// Whatever covers p selects any one of its topics.
-	for _, wider := range s.wide.Match(nil, p.sample()) {
-		if wider.covers(p) {
+	for _, wider := range s.wide.Match(nil, sample(filter)) {
+		if covers(*wider.wide, filter) {
 			wider.adopt(p)
 			return
 		}
 	}
 	p.cover = nil
 	s.announce(p.text, true)
-	if p.filter == nil || !p.filter[0].Paths()[0].Exact() {
+	if filter == nil || !filter[0].Paths()[0].Exact() {
+		p.wide = new(filter)
 		s.absorb(p)
-		s.wide.Add(p.filter, p)
+		s.wide.Add(filter, p)
 	}
 	s.announced[p] = true
 }
@@ -119,8 +122,12 @@ func (s *Set) absorb(p *pattern) {
 		return
 	}
 	s.credit -= len(s.announced)
+	filter, stem := *p.wide, ""
+	if filter != nil {
+		stem = string(wsn.TopicOf(filter[0].Paths()[0].Stem()...))
+	}
 	for narrower := range s.announced {
-		if p.covers(narrower) {
+		if strings.HasPrefix(narrower.text, stem) && covers(filter, narrower.filter()) {
 			s.unlist(narrower)
 			p.adopt(narrower)
 			s.announce(narrower.text, false)
@@ -129,8 +136,10 @@ func (s *Set) absorb(p *pattern) {
 }
 
 func (s *Set) unlist(p *pattern) {
-	delete(s.announced, p)
-	s.wide.Remove(p.filter, p)
+	if delete(s.announced, p); p.wide != nil {
+		s.wide.Remove(*p.wide, p)
+		p.wide = nil
+	}
 }
 
 func (p *pattern) adopt(narrower *pattern) {
@@ -140,17 +149,22 @@ func (p *pattern) adopt(narrower *pattern) {
 	narrower.cover, p.covered[narrower] = p, true
 }
 
-func (p *pattern) covers(other *pattern) bool {
-	return p.filter == nil || other.filter != nil && p.filter[0].Matches(other.sample()) && p.filter[0].Covers(other.filter[0])
+func (p *pattern) filter() []topics.Expression {
+	filter, _ := Filter(p.text) // it was written from one
+	return filter
 }
 
-// sample returns one topic that p selects.
-func (p *pattern) sample() (topic []wsn.Name) {
-	if p.filter == nil {
+func covers(wider, narrower []topics.Expression) bool {
+	return wider == nil || narrower != nil && wider[0].Matches(sample(narrower)) && wider[0].Covers(narrower[0])
+}
+
+// sample returns one topic that the filter of a pattern selects.
+func sample(filter []topics.Expression) []wsn.Name {
+	if filter == nil {
 		return nil
 	}
-	path := p.filter[0].Paths()[0]
-	space := path.Space
+	path := filter[0].Paths()[0]
+	space, topic := path.Space, make([]wsn.Name, 0, len(path.Steps))
 	for _, step := range path.Steps {
 		if space = cmp.Or(step.Space, space); step != topics.AnyDepth {
 			topic = append(topic, wsn.Name{Space: space, Local: step.Local}) // no other pattern can name a step "*"

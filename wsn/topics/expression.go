@@ -53,7 +53,7 @@ func (e Expression) String() string { return e.text(nil) }
 
 // text writes the expression with the given prefixes, or in braces if there are none.
 func (e Expression) text(prefixes *prefixes) string {
-	var text []byte
+	text := make([]byte, 0, 128) // on the stack
 	for i, path := range e.paths {
 		if i > 0 {
 			text = append(text, '|')

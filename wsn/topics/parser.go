@@ -27,7 +27,7 @@ type parser struct {
 var self = Step{Local: "."}
 
 func (p *parser) expression() (Expression, Style, error) {
-	steps, style, err := p.path(nil)
+	steps, style, err := p.path(make([]Step, 0, min(strings.Count(p.text, "/")+1, 8)))
 	paths := []Path{{style.Space, steps}}
 	for err == nil && !p.done() {
 		if err = p.bar(); err == nil {

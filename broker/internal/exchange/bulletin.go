@@ -22,19 +22,30 @@ type Bulletin struct {
 	exchange *Exchange
 	changed  signal.Signal
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// wanted has the patterns, whose text it shares with Interest, and notices has all else.
+	wanted  map[string]bool
 	notices map[string][]byte
 	version uint64 // the exchange's, when it last changed
 	feeds   map[*Feed]bool
 }
 
 func (e *Exchange) newBulletin() *Bulletin {
-	b := &Bulletin{exchange: e, notices: map[string][]byte{}, feeds: map[*Feed]bool{}}
-	b.Interest = interest.New(func(pattern string, wanted bool) { b.Set(wantKey(pattern), nil, wanted) })
+	b := &Bulletin{exchange: e, wanted: map[string]bool{}, notices: map[string][]byte{}, feeds: map[*Feed]bool{}}
+	b.Interest = interest.New(b.want)
 	return b
 }
 
-// Set posts or removes a notice.
+func (b *Bulletin) want(pattern string, wanted bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if delete(b.wanted, pattern); wanted {
+		b.wanted[pattern] = true
+	}
+	b.tell(wantKey(pattern), wanted)
+}
+
+// Set posts or removes a notice that is no pattern.
 func (b *Bulletin) Set(key string, value []byte, posted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -44,6 +55,11 @@ func (b *Bulletin) Set(key string, value []byte, posted bool) {
 	if delete(b.notices, key); posted {
 		b.notices[key] = value
 	}
+	b.tell(key, posted)
+}
+
+// tell has the feeds send a change. The caller holds b.mu.
+func (b *Bulletin) tell(key string, posted bool) {
 	b.version = b.exchange.version.Add(1)
 	for f := range b.feeds {
 		f.mark(key, posted)
@@ -76,7 +92,10 @@ func (p *Peer) Feed() *Feed {
 	b := p.bulletin
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	f := &Feed{peer: p, post: make(map[string]bool, len(b.notices)), remove: map[string]bool{}}
+	f := &Feed{peer: p, post: make(map[string]bool, len(b.wanted)+len(b.notices)), remove: map[string]bool{}}
+	for pattern := range b.wanted {
+		f.post[wantKey(pattern)] = true
+	}
 	for key := range b.notices {
 		f.post[key] = true
 	}
