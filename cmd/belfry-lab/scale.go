@@ -24,6 +24,7 @@ type scaleCase struct {
 
 var scaleCases = []scaleCase{
 	{"idle", 0, 0, scaleIdle},
+	{"subscriptions", 1_000_000, 5_000, scaleSubscriptions},
 }
 
 // mostGrowth is the target for each cost per item, from a tenth of a case's size to all of it.

@@ -79,6 +79,11 @@ func (c *Catalog) aggregate(path topics.Path) (members topics.Expression, subtop
 	return members, len(rest) > 0, ok && (len(rest) == 0 || len(rest) == 1 && rest[0] == topics.AnyDepth)
 }
 
+// ExpandsLike reports whether two catalogs have the same aggregates.
+func (c *Catalog) ExpandsLike(other *Catalog) bool {
+	return c == other || maps.EqualFunc(c.aggregates, other.aggregates, topics.Expression.Equal)
+}
+
 // Expand returns e with the members of the aggregates that it names. A wildcard
 // that happens to match an aggregate's name does not bring them in.
 func (c *Catalog) Expand(e topics.Expression) topics.Expression {

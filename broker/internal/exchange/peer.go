@@ -117,6 +117,8 @@ func (e *Exchange) addPeer(row *Row, notices iter.Seq[*Notice]) *Peer {
 	p.Context, p.end = context.WithCancel(e.term)
 	if e.gateway != nil {
 		p.bulletin = e.gateway.bulletinFor(p)
+	} else {
+		e.clients.Announce()
 	}
 	p.informed.Store(row.Informed && row.InformedIn == cluster.Incarnation(e.termNumber))
 	if p.stopAssuming = func() {}; !p.Informed() {

@@ -32,6 +32,7 @@ type simulated struct {
 }
 
 func (*simulated) Match([]byte) *shard.Message  { return nil }
+func (*simulated) Announce()                    {}
 func (*simulated) Heed(*Notice) func()          { return func() {} }
 func (s *simulated) Count(topic []wsn.Name) int { return len(s.cTable.Match(nil, topic)) }
 

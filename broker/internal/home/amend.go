@@ -54,9 +54,8 @@ func (h *Home) readdress(ctx context.Context, s *Subscription, address string) e
 func (h *Home) replaceRoute(s *Subscription) *route {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	old, r := h.routes[s.Id], newRoute(s)
-	r.filed = old.filed
-	r.endsAt.Store(s.EndsAt)
+	old := h.routes[s.Id]
+	r, filed := h.newRoute(s)
 	r.announced.Store(old.announced.Load())
 	r.withheld.Store(old.withheld.Load())
 	r.pushing.Store(old.pushing.Swap(false))
@@ -64,8 +63,8 @@ func (h *Home) replaceRoute(s *Subscription) *route {
 	h.setListening(old, false)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.cTable.Remove(old.filed, old)
-	h.cTable.Add(r.filed, r)
+	h.cTable.Remove(filed, old)
+	h.cTable.Add(filed, r)
 	h.routes[r.id], h.readers[r.mailbox] = r, r
 	return r
 }

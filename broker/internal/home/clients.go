@@ -37,6 +37,18 @@ func (c clients) Match(stored []byte) *shard.Message {
 
 func (c clients) Count(topic []wsn.Name) int { return len(c.selecting(nil, topic)) }
 
+func (c clients) Announce() {
+	c.rerouting.Lock()
+	defer c.rerouting.Unlock()
+	if c.announcing {
+		return
+	}
+	c.announcing = true
+	for _, r := range c.routes {
+		c.announce(r, c.filed(r))
+	}
+}
+
 // Heed ignores a kind that only a later release knows.
 func (c clients) Heed(notice *exchange.Notice) (undo func()) {
 	switch kind, subject, _ := strings.Cut(notice.Key, " "); kind {

@@ -49,15 +49,15 @@ func (h *Home) demandFor(e topics.Expression) *demand {
 	d := &demand{text: text, topics: e, here: map[string]int{}, elsewhere: map[string]int{}, followers: map[*Demand]bool{}}
 	h.demands[text] = d
 	for _, r := range h.routes {
-		if r.listening && d.concerns(r) {
+		if r.listening && d.concerns(h.filed(r)) {
 			d.here[r.broker]++
 		}
 	}
 	return d
 }
 
-func (d *demand) concerns(r *route) bool {
-	return !slices.ContainsFunc(r.filed, func(e topics.Expression) bool { return !e.Overlaps(d.topics) })
+func (d *demand) concerns(filed []topics.Expression) bool {
+	return !slices.ContainsFunc(filed, func(e topics.Expression) bool { return !e.Overlaps(d.topics) })
 }
 
 // Close stops following.
@@ -128,8 +128,14 @@ func (h *Home) setListening(r *route, listening bool) {
 	if r.listening = listening; listening {
 		change = 1
 	}
+	if len(h.demands) > 0 {
+		h.countListener(r, h.filed(r), change)
+	}
+}
+
+func (h *Home) countListener(r *route, filed []topics.Expression, change int) {
 	for _, d := range h.demands {
-		if d.concerns(r) {
+		if d.concerns(filed) {
 			d.here[r.broker] += change
 			h.tell(d)
 		}

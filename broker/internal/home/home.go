@@ -62,6 +62,8 @@ type Home struct {
 	subscriptionCount, pullPointCount, registrationCount atomic.Int64
 	holdings                                             holdings
 	paces                                                paces
+	// deprived has the ids of the subscriptions from which messages have been withheld.
+	deprived sync.Map
 	// quotasOf is the directory that the mailboxes follow.
 	quotasOf atomic.Pointer[access.Directory]
 
@@ -70,6 +72,8 @@ type Home struct {
 	rerouting sync.Mutex
 	catalog   *catalog.Catalog   // that the routes follow
 	demands   map[string]*demand // by topic expression
+	// announcing says that the bulletin has the routes' patterns. It needs none until there is a peer to read it.
+	announcing bool
 
 	// mu is never held during a commit, which needs it.
 	mu sync.RWMutex

@@ -84,7 +84,7 @@ func (h *Home) Filed(id string) []topics.Expression {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
 	if r := h.routes[id]; r != nil {
-		return r.filed
+		return h.filed(r)
 	}
 	return nil
 }

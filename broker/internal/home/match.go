@@ -41,7 +41,7 @@ func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
 			continue
 		}
 		if rules.Accounts != nil && !rules.Accounts.Account(r.owner).MayRead(m.Topic) {
-			r.withheld.Add(1)
+			h.withhold(r)
 			continue
 		}
 		if passes, err := r.filter.Passes(m, world); passes {

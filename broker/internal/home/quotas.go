@@ -37,6 +37,18 @@ func (s *holdings) of(who holder) int64 {
 	return s.counts[who]
 }
 
+// owners returns those that have a kind of resource.
+func (s *holdings) owners(kind string) (owners []access.Owner) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for who := range s.counts {
+		if who.kind == kind {
+			owners = append(owners, who.owner)
+		}
+	}
+	return owners
+}
+
 // reserve counts a resource that is about to be made, until add or the end of the request.
 func (s *holdings) reserve(ctx context.Context, who holder, id string, quota int64) error {
 	s.mu.Lock()

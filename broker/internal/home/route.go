@@ -2,7 +2,9 @@ package home
 
 import (
 	"slices"
+	"strings"
 	"sync/atomic"
+	"unique"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
@@ -13,26 +15,36 @@ import (
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
 
-// route is the part of a subscription that stays in memory.
+// route is the part of a subscription that stays in memory. There may be millions, and the
+// collector follows every pointer in each. So it keeps its expressions as text, and the small fields together.
 type route struct {
 	id    string
 	owner access.Owner
-	// system says that it asks for system topics by name.
-	system   bool
-	withheld atomic.Int64
+	// topics has an expression on each line.
+	topics string
+	// broker names the Belfry whose demand made the subscription, if one did.
+	broker   string
 	mailbox  mailbox.ID
 	filter   *filter.Filter
-	// broker names the Belfry whose demand made the subscription, if one did.
-	broker string
-	endsAt atomic.Int64
-	// pushing is false while it is paused, and if it feeds one of our PullPoints.
-	pushing atomic.Bool
+	withheld atomic.Int64
+	endsAt   atomic.Int64
 	// announced is the first version of the bulletin to include it.
 	announced atomic.Uint64
+	// pushing is false while it is paused, and if it feeds one of our PullPoints.
+	pushing   atomic.Bool
+	subtopics bool
+	// system says that it asks for system topics by name.
+	system bool
+	// listening says that it counts as demand. It is under Home.rerouting.
+	listening bool
+}
 
-	// Under Home.rerouting.
-	asked, filed []topics.Expression // without and with the members of aggregates
-	listening    bool                // it counts as demand
+// asked returns its expressions, without the members of aggregates.
+func (r *route) asked() []topics.Expression {
+	if r.topics == "" {
+		return nil
+	}
+	return selection(strings.Split(r.topics, "\n"), r.subtopics)
 }
 
 func (r *route) filled(h *Home) {
@@ -53,53 +65,73 @@ func (h *Home) route(id string) *route {
 func (h *Home) follow(s *Subscription) *route {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	r, known := h.routes[s.Id]
-	if !known {
-		r = newRoute(s)
+	r := h.routes[s.Id]
+	if r == nil {
+		return h.addRoute(s)
 	}
-	r.endsAt.Store(s.EndsAt)
-	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
-	if !known { // only now, since messages can match it from here on
-		h.addRoute(r, s)
-	}
-	h.setListening(r, !s.Paused && !h.ended(s.EndsAt))
+	r.follow(s)
+	h.setListening(r, h.listens(s))
 	return r
 }
 
-func newRoute(s *Subscription) *route {
-	compiled, err := filter.Compile(s.Terms.queries(), s.Terms.Subtopics)
-	store.Must(err)
-	asked := s.Terms.selection()
-	return &route{
-		id: s.Id, owner: access.Owner(s.Owner), mailbox: s.Mailbox, filter: compiled, asked: asked,
-		system: slices.ContainsFunc(asked, access.NamesSystem), broker: BrokerAt(s.Consumer.Address, RegistrationPath),
-	}
+func (r *route) follow(s *Subscription) {
+	r.endsAt.Store(s.EndsAt)
+	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
 }
 
-func (h *Home) addRoute(r *route, s *Subscription) {
-	r.filed = h.expand(r.asked)
-	h.announce(r, r.filed)
+func (h *Home) listens(s *Subscription) bool { return !s.Paused && !h.ended(s.EndsAt) }
+
+// newRoute also returns the expressions to file it under.
+func (h *Home) newRoute(s *Subscription) (*route, []topics.Expression) {
+	compiled, err := filter.Compile(s.Terms.queries(), s.Terms.Subtopics)
+	store.Must(err)
+	r := &route{
+		id: s.Id, owner: access.Owner(shared(s.Owner)), topics: strings.Join(s.Terms.Topics, "\n"), subtopics: s.Terms.Subtopics,
+		broker: shared(BrokerAt(s.Consumer.Address, RegistrationPath)), mailbox: s.Mailbox, filter: compiled,
+	}
+	r.follow(s)
+	asked := r.asked() // whose names are parts of r.topics, so the cTable keeps no text of its own
+	r.system = slices.ContainsFunc(asked, access.NamesSystem)
+	return r, convert(asked, h.catalog.Expand)
+}
+
+// shared returns a copy of text that many can keep.
+func shared(text string) string {
+	if text == "" {
+		return ""
+	}
+	return unique.Make(text).Value()
+}
+
+// filed returns the expressions under which a route is in the cTable. The caller holds h.rerouting.
+func (h *Home) filed(r *route) []topics.Expression { return convert(r.asked(), h.catalog.Expand) }
+
+func (h *Home) addRoute(s *Subscription) *route {
+	r, filed := h.newRoute(s)
+	h.announce(r, filed)
 	h.holdings.add(holder{r.owner, "subscriptions"}, r.id, 1)
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	h.routes[r.id], h.readers[r.mailbox] = r, r
-	h.cTable.Add(r.filed, r)
+	h.cTable.Add(filed, r)
 	if p := h.fedBy(s); p != nil {
 		p.feeders[r.id] = true
 	}
+	h.mu.Unlock()
+	h.setListening(r, h.listens(s))
+	return r
 }
 
 func (h *Home) announce(r *route, filed []topics.Expression) {
-	h.Exchange.Bulletin.Interest.Add(filed)
+	if h.announcing {
+		h.Exchange.Bulletin.Interest.Add(filed)
+	}
 	r.announced.Store(h.Exchange.Bulletin.Version())
 }
 
-// expand shares the memory of an expression that names no aggregate.
-func (h *Home) expand(asked []topics.Expression) []topics.Expression {
-	if filed := convert(asked, h.catalog.Expand); !slices.EqualFunc(filed, asked, topics.Expression.Equal) {
-		return filed
+func (h *Home) withdraw(filed []topics.Expression) {
+	if h.announcing {
+		h.Exchange.Bulletin.Interest.Remove(filed)
 	}
-	return asked
 }
 
 func (h *Home) removeRoute(s *Subscription) {
@@ -112,10 +144,11 @@ func (h *Home) removeRoute(s *Subscription) {
 	r.pushing.Store(false)
 	h.holdings.add(holder{r.owner, "subscriptions"}, r.id, -1)
 	h.setListening(r, false)
-	h.Exchange.Bulletin.Interest.Remove(r.filed)
+	filed := h.filed(r)
+	h.withdraw(filed)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.cTable.Remove(r.filed, r)
+	h.cTable.Remove(filed, r)
 	delete(h.routes, r.id)
 	delete(h.readers, r.mailbox)
 	if p := h.fedBy(s); p != nil {
@@ -130,24 +163,28 @@ func (h *Home) Reroute(c *catalog.Catalog) {
 	}
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	if h.catalog == c {
+	former := h.catalog
+	if h.catalog = c; c.ExpandsLike(former) {
 		return
 	}
-	h.catalog = c
 	for _, r := range h.routes {
-		filed, listening := h.expand(r.asked), r.listening
-		if slices.EqualFunc(filed, r.filed, topics.Expression.Equal) {
-			continue
+		asked := r.asked()
+		if from, to := convert(asked, former.Expand), convert(asked, c.Expand); !slices.EqualFunc(from, to, topics.Expression.Equal) {
+			h.refile(r, from, to)
 		}
-		h.setListening(r, false)
-		h.mu.Lock()
-		h.cTable.Remove(r.filed, r)
-		h.cTable.Add(filed, r)
-		h.mu.Unlock()
-		h.announce(r, filed)
-		h.Exchange.Bulletin.Interest.Remove(r.filed)
-		r.filed = filed
-		h.setListening(r, listening)
+	}
+}
+
+func (h *Home) refile(r *route, from, to []topics.Expression) {
+	h.mu.Lock()
+	h.cTable.Remove(from, r)
+	h.cTable.Add(to, r)
+	h.mu.Unlock()
+	h.announce(r, to)
+	h.withdraw(from)
+	if r.listening {
+		h.countListener(r, to, 1)
+		h.countListener(r, from, -1)
 	}
 }
 

@@ -28,7 +28,10 @@ func (h *Home) Subscribe(ctx context.Context, caller Caller, request *soap.Subsc
 		return nil, err
 	}
 	defer h.takeTurn(s.Id)()
-	old := h.readSubscription(s.Id)
+	var old *Subscription
+	if s.Name != "" { // any other id is new
+		old = h.readSubscription(s.Id)
+	}
 	if old != nil && request.Subtopics == nil { // whatever the default has become
 		s.Terms.Subtopics = old.Terms.Subtopics
 	}

@@ -31,9 +31,11 @@ func (x *Terms) queries() []soap.Query {
 }
 
 // selection returns the topic expressions as they are matched.
-func (x *Terms) selection() []topics.Expression {
-	expressions := convert(x.Topics, storedExpression)
-	if x.Subtopics {
+func (x *Terms) selection() []topics.Expression { return selection(x.Topics, x.Subtopics) }
+
+func selection(texts []string, subtopics bool) []topics.Expression {
+	expressions := convert(texts, storedExpression)
+	if subtopics {
 		return convert(expressions, topics.Expression.WithSubtopics)
 	}
 	return expressions

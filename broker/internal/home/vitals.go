@@ -1,6 +1,8 @@
 package home
 
 import (
+	"slices"
+
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -46,17 +48,34 @@ type Denial struct {
 	Withheld int64
 }
 
-// Denials returns them all, in no order.
+// withhold counts a message that the owner of a route may not read.
+func (h *Home) withhold(r *route) {
+	if r.withheld.Add(1) == 1 {
+		h.deprived.Store(r.id, nil)
+	}
+}
+
+// Denials returns them all, in no order. It looks at every route only while some owner has no account.
 func (h *Home) Denials() (denials []Denial) {
 	accounts := h.config.Rules().Accounts
 	if accounts == nil {
 		return nil
 	}
+	gone := func(owner access.Owner) bool { return accounts.Account(owner).Role == access.Nobody }
 	h.rerouting.Lock() // which holds up no message
 	defer h.rerouting.Unlock()
-	for _, r := range h.routes {
-		if d := (Denial{r.id, r.owner, accounts.Account(r.owner).Role == access.Nobody, r.withheld.Load()}); d.Orphan || d.Withheld > 0 {
-			denials = append(denials, d)
+	for id := range h.deprived.Range {
+		if r := h.routes[id.(string)]; r == nil {
+			h.deprived.Delete(id)
+		} else if withheld := r.withheld.Load(); withheld > 0 && !gone(r.owner) {
+			denials = append(denials, Denial{r.id, r.owner, false, withheld})
+		}
+	}
+	if slices.ContainsFunc(h.holdings.owners("subscriptions"), gone) {
+		for _, r := range h.routes {
+			if gone(r.owner) {
+				denials = append(denials, Denial{r.id, r.owner, true, r.withheld.Load()})
+			}
 		}
 	}
 	return denials
