@@ -94,6 +94,21 @@ func TestTableAgreesWithTheNaiveMatcher(t *testing.T) {
 	})
 }
 
+func TestNearLeavesOutOnlyWhatCannotOverlap(t *testing.T) {
+	if got := slices.Collect(devices(t, 100).Near(filterOf(t, "{urn:plant}devices/d7/*")[0])); !slices.Equal(got, []int{7}) {
+		t.Errorf("near one device are %v", got)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		var table Table[int]
+		filed := filterOf(t, topicstest.ShortExpressions.Draw(t, "filed").String())
+		asked := filterOf(t, topicstest.ShortExpressions.Draw(t, "asked").String())[0]
+		table.Add(filed, 1)
+		if got := slices.Collect(table.Near(asked)); len(got) != 1 && filed[0].Overlaps(asked) {
+			t.Fatalf("got %v, want [1]", got)
+		}
+	})
+}
+
 func TestManyValuesUnderOneFilter(t *testing.T) {
 	filter, topic := filterOf(t, "a"), stepsOf(t, "a")
 	rapid.Check(t, func(t *rapid.T) {

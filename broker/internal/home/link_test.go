@@ -54,6 +54,26 @@ func (p *pair) publish(topic wsn.Topic, text string) bool {
 	return p.ahead.Waiting().Count() > before
 }
 
+func TestTheFirstPeerIsToldOfEarlierSubscriptions(t *testing.T) {
+	p := &pair{t: t, to: open(t, "o-2")}
+	ctx := access.WithOwner(t.Context(), "me")
+	p.pullPoint = must(p.to.CreatePullPoint(ctx, new(soap.CreatePullPoint)))
+	ended, kept, covering := p.subscribe("ended"), p.subscribe("a/b"), p.subscribe("a/*")
+	must(0, p.to.Unsubscribe(ctx, ended))
+	feed := must(p.to.Exchange.Peer("o-1")).Feed()
+	defer feed.Close()
+	soaptest.Equal(t, "unreached", p.to.Unreached(kept), "o-1")
+	posted := func() []string {
+		update, _ := feed.Next()
+		feed.Taken()
+		return convert(update.Post, (*exchange.Notice).GetKey)
+	}
+	soaptest.Equal(t, "posted at first", posted(), "want a/*")
+	soaptest.Equal(t, "unreached", p.to.Unreached(kept))
+	must(0, p.to.Unsubscribe(ctx, covering))
+	soaptest.Equal(t, "posted next", posted(), "want a/b")
+}
+
 func TestALinkTakesEachMessageOnceAndAllowsNoGap(t *testing.T) {
 	p := newPair(t)
 	p.subscribe("a")
