@@ -15,6 +15,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/wsn/http1"
 )
 
 // requestGrace is how long requests may go on after the node is told to stop.
@@ -22,7 +23,8 @@ const requestGrace = 3 * time.Second
 
 // servers has the node's two HTTP servers: for clients, and for what other nodes forward.
 type servers struct {
-	clients, peers *http.Server
+	clients        *http1.Server
+	peers          *http.Server
 	door, backDoor *door
 	peerAddress    string
 	// running ends long polls.
@@ -72,7 +74,9 @@ func (b *Broker) serve(clients net.Listener) *servers {
 			ErrorLog:          slog.NewLogLogger(b.config.Log.Handler(), slog.LevelWarn),
 		}
 	}
-	s.clients, s.peers = server(s.door), server(s.backDoor) // the others' doors bound what they forward
+	// Nothing waits long at the broker's endpoint, so a client that has gone need not be noticed.
+	s.clients = http1.NewServer(server(s.door), b.addresses.IsBroker)
+	s.peers = server(s.backDoor) // the others' doors bound what they forward
 	relay.Serving(s.peers)
 	s.serving.Go(func() {
 		if err := s.clients.Serve(clients); !errors.Is(err, http.ErrServerClosed) {
@@ -112,10 +116,11 @@ func (s *servers) stop() {
 	s.end()
 	ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
 	defer cancel()
-	for _, server := range []*http.Server{s.clients, s.peers} {
-		if server.Shutdown(ctx) != nil {
-			_ = server.Close() // its listeners are closed already
-		}
+	if s.clients.Shutdown(ctx) != nil {
+		_ = s.clients.Close() // its listener is closed already
+	}
+	if s.peers.Shutdown(ctx) != nil {
+		_ = s.peers.Close()
 	}
 	s.serving.Wait()
 	s.door.open.Wait() // no handler may outlive the store

@@ -58,6 +58,11 @@ func (a *Addresses) Complete() error {
 	return nil
 }
 
+// IsBroker reports whether a path, just as it is, is one of the broker's endpoint.
+func (a *Addresses) IsBroker(path string) bool {
+	return path == brokerPath || slices.Contains(a.BrokerPaths, path)
+}
+
 var reservedPath = regexp.MustCompile(`^/(healthz|readyz|metrics|console|api/v1|wsn/(subscriptions|pullpoints|registrations))(/|$)`)
 
 // Normalize passes requests on with their paths as routes have them: without
