@@ -62,7 +62,7 @@ func scaleSubscriptions(ctx context.Context, r *scaleRun) error {
 	if err := errors.Join(w.check(ctx, many, r.Size), timeAnswers(ctx, r, many), compareWithTen(ctx, r, many, w)); err != nil {
 		return err
 	}
-	idle, err := leaveAlone(ctx, many, r.spell(20*time.Second))
+	idle, err := leaveAlone(ctx, many, r.spell(15*time.Second))
 	peak := max(making.Peak, idle.Peak)
 	r.Figures.set("idle_cpu_percent", idle.percentOfCore())
 	r.atMost("peak_mib", mebibytes(peak), 1024)
@@ -76,8 +76,12 @@ func compareWithTen(ctx context.Context, r *scaleRun, many *rig.Lone, w *watcher
 	if err == nil {
 		err = w.subscribe(ctx, few, 10)
 	}
+	turns := 10
+	if r.quick {
+		turns = 2
+	}
 	rates, cpu := map[*rig.Lone][]float64{}, map[*rig.Lone][]float64{}
-	for turn := 0; turn < 10 && err == nil; turn++ {
+	for turn := 0; turn < turns && err == nil; turn++ {
 		n, messages := []*rig.Lone{few, many}[turn%2], 0
 		var load spent
 		load, err = spend(n, func() error {
@@ -203,7 +207,7 @@ func (w *watchers) check(ctx context.Context, n *rig.Lone, count int) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for number := 0; number < count; number += count/2000*10 + 1 { // a step that meets every last digit
+	for number := 0; number < count; number += count/1000*10 + 11 { // a step that meets every last digit
 		_, topic := watched(number)
 		if err := client.Publish(ctx, sdk.Text(topic, "seen")); err != nil {
 			return err

@@ -92,6 +92,15 @@ func (t *cTable) Match(routes []*route, topic []wsn.Name) []*route {
 	return t.single.Match(routes, topic)
 }
 
+// Near returns the routes whose expressions may overlap e.
+func (t *cTable) Near(e topics.Expression) []*route {
+	routes := slices.Collect(t.single.Near(e))
+	for g := range t.grouped.Near(e) {
+		routes = g.index.All(routes)
+	}
+	return routes
+}
+
 func (t *cTable) groupsOf(topic []wsn.Name) []*group {
 	if len(t.groups) == 0 {
 		return nil

@@ -48,7 +48,7 @@ func (h *Home) demandFor(e topics.Expression) *demand {
 	}
 	d := &demand{text: text, topics: e, here: map[string]int{}, elsewhere: map[string]int{}, followers: map[*Demand]bool{}}
 	h.demands[text] = d
-	for _, r := range h.routes {
+	for _, r := range h.cTable.Near(e) {
 		if r.listening && d.concerns(h.filed(r)) {
 			d.here[r.broker]++
 		}
