@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
 func check(t testing.TB, err error) {
@@ -227,14 +229,14 @@ func TestBothLanesHaveTLSAndTheContextOfTheirConnection(t *testing.T) {
 		if body, _ := io.ReadAll(r.Body); string(body) != c[1] {
 			t.Errorf("got %s, want %s", body, c[1])
 		}
-		<-ended
+		waittest.Receive(t, "the end of the context", ended)
 	}
 	certified.Client().CloseIdleConnections()
-	<-closed
+	waittest.Receive(t, "the end of the connection", closed)
 	if got := replies(t, l, post("/", "")); len(got) != 1 || !strings.Contains(got[0], "to an HTTPS server") {
 		t.Errorf("without TLS: %q", got)
 	}
-	<-closed
+	waittest.Receive(t, "the end of the connection", closed)
 }
 
 func TestTimeOutsEndAConnection(t *testing.T) {
@@ -298,7 +300,7 @@ func TestShutdownClosesTheIdleAndWaitsForTheBusy(t *testing.T) {
 	l := run(t, s, listen(t))
 	idle, busy := dial(t, l), dial(t, l)
 	_, _ = io.WriteString(busy, post("/", ""))
-	<-entered
+	waittest.Receive(t, "the request", entered)
 	over, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := s.Shutdown(over); !errors.Is(err, context.Canceled) {

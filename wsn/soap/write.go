@@ -23,15 +23,17 @@ func (e *Envelope) Append(dst []byte) []byte {
 	return w.buf
 }
 
-// Bytes returns the envelope in a buffer that is sized to spare a batch from
-// being copied as it grows.
-func (e *Envelope) Bytes() []byte {
+// Bytes returns the envelope in a buffer of its own.
+func (e *Envelope) Bytes() []byte { return e.Append(make([]byte, 0, e.Size())) }
+
+// Size estimates what Append adds, to spare a batch from being copied as it grows.
+func (e *Envelope) Size() int {
 	const frame, perMessage = 1024, 512
 	size, messages := frame, messagesIn(e.Body)
 	for i := range messages {
 		size += perMessage + len(messages[i].Payload.XML)
 	}
-	return e.Append(make([]byte, 0, size))
+	return size
 }
 
 func messagesIn(body Body) []Notification {

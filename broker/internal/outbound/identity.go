@@ -23,8 +23,7 @@ type identity struct {
 	tls           *tls.Config
 	authorization string
 	secrets       []string
-	// transports has an *http.Transport for each way that has been used.
-	transports sync.Map
+	idle          idle
 }
 
 // material is what a destination's files and variables hold.
@@ -83,7 +82,7 @@ func (w *watched) load() error {
 	}
 	w.material = m
 	if old := w.current.Swap(id); old != nil {
-		old.closeIdle()
+		old.idle.close()
 	}
 	return nil
 }

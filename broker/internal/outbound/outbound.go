@@ -3,18 +3,16 @@
 package outbound
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
@@ -75,71 +73,65 @@ var ErrNoReply = errors.New("no reply")
 // maxReplyBytes is as much of a reply as is read.
 const maxReplyBytes = 64 << 10
 
-// Post sends an envelope to the address in its To header, and returns the
-// response with its body, which may have broken off.
+// Post sends an envelope to the address in its To header, and returns the response,
+// which must not be changed, with its body, which may have broken off.
 func (c *Client) Post(ctx context.Context, envelope *soap.Envelope) (*http.Response, []byte, error) {
 	header := http.Header{}
 	envelope.SetRequestHeaders(header)
-	return c.Send(ctx, envelope.Header.To, header, envelope.Bytes())
+	buffer := buffers.Get(envelope.Size())
+	defer buffer.Free()
+	return c.Send(ctx, envelope.Header.To, header, envelope.Append(buffer.B))
 }
 
-// Send is Post for a body that is no envelope. It adds to header.
+// Send is Post for a body that is no envelope. It adds to header, and is done with body when it returns.
 func (c *Client) Send(ctx context.Context, address string, header http.Header, body []byte) (*http.Response, []byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, ErrNoReply)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
+	call := call{header: header, deadline: time.Now().Add(c.Timeout)}
+	if err := c.prepare(ctx, &call, address); err != nil {
 		return nil, nil, err
 	}
-	request.Header = header
-	request.Header.Set("User-Agent", "Belfry")
-	// Never sent: it lets net/http try again if an idle connection has been closed.
-	request.Header["Idempotency-Key"] = nil
-	id, w, err := c.prepare(request)
-	if err != nil {
-		return nil, nil, err
+	response, reply, err := c.exchange(ctx, &call, body)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case err != nil && !time.Now().Before(call.deadline):
+		err = fmt.Errorf("%w within %v", ErrNoReply, c.Timeout)
+	case err == nil && response.StatusCode/100 != 2:
+		response.Status, reply = string(call.id.hide([]byte(response.Status))), call.id.hide(reply)
 	}
-	response, err := c.transport(id, w).RoundTrip(request)
-	if err != nil {
-		if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, ErrNoReply) {
-			err = fmt.Errorf("%w within %v", err, c.Timeout)
-		}
-		return nil, nil, err
-	}
-	defer response.Body.Close()
-	reply, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if response.StatusCode/100 != 2 {
-		response.Status, reply = string(id.hide([]byte(response.Status))), id.hide(reply)
-	}
-	return response, reply, nil
+	return response, reply, err
 }
 
-// prepare gives a request its credentials, and chooses its way.
-func (c *Client) prepare(request *http.Request) (*identity, way, error) {
-	u := request.URL
+// prepare gives a call its credentials, and chooses its line.
+func (c *Client) prepare(ctx context.Context, call *call, address string) error {
+	u, err := url.Parse(address)
+	if err != nil || usualPorts[u.Scheme] == "" {
+		return Check(address)
+	}
 	t, err := targetOf(u)
 	if err != nil {
-		return nil, way{}, err
+		return err
 	}
 	r := c.routeTo(u, t)
-	id, w := r.identity(), way{adminRoute: c.adminRoute(u.Path), proxy: r.proxy(u)}
-	if id.authorization != "" {
+	call.url, call.id, call.way = u, r.identity(), way{adminRoute: c.adminRoute(u.Path), proxy: r.proxy(u)}
+	call.header.Set("User-Agent", "Belfry")
+	if call.id.authorization != "" {
 		// Or a client could have them sent in the clear, by its choice of an address.
 		if u.Scheme == "http" && r.scheme == "" && !t.isLocalhost() {
-			return nil, w, fmt.Errorf("the credentials of the destination %s are for https: to send them in the clear, begin it with http://", r.To)
+			return fmt.Errorf("the credentials of the destination %s are for https: to send them in the clear, begin it with http://", r.To)
 		}
-		request.Header.Set("Authorization", id.authorization)
+		call.header.Set("Authorization", call.id.authorization)
 	}
-	if w.forwarded = w.proxy != nil && u.Scheme == "http" && c.leftToProxy(t); w.forwarded {
-		err = c.checkForProxy(request.Context(), t, w.adminRoute)
+	if call.forwarded = call.proxy != nil && u.Scheme == "http" && c.leftToProxy(t); call.forwarded {
+		return c.checkForProxy(ctx, t, call.adminRoute)
 	}
-	return id, w, err
+	call.target, call.secure = t, u.Scheme == "https"
+	return nil
 }
 
 // Close closes the connections that are idle.
 func (c *Client) Close() {
-	c.usual.current.Load().closeIdle()
+	c.usual.current.Load().idle.close()
 	for _, r := range c.routes {
-		r.current.Load().closeIdle()
+		r.current.Load().idle.close()
 	}
 }

@@ -157,16 +157,3 @@ func TestTheNextAddressIsTriedIfOneFailsOrHangs(t *testing.T) {
 		t.Errorf("dialled %v: %v", dialled, err)
 	}
 }
-
-func BenchmarkPrepare(b *testing.B) {
-	c, err := New(Config{Proxy: noProxy, Destinations: []Destination{{To: "https://a.test/x"}, {To: "*.b.test"}}})
-	if err != nil {
-		b.Fatal(err)
-	}
-	request := httptest.NewRequestWithContext(b.Context(), http.MethodPost, "http://consumer.example.com:8080/notify", nil)
-	b.ReportAllocs()
-	for b.Loop() {
-		id, w, _ := c.prepare(request)
-		c.transport(id, w)
-	}
-}

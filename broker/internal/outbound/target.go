@@ -55,7 +55,7 @@ func (t target) isLocalhost() bool {
 	return t.ip.IsLoopback() || name == "localhost"
 }
 
-// parseName returns a host name as net/http dials it, in lower case. It refuses
+// parseName returns a host name as it is dialled, in lower case. It refuses
 // those like 0x7f.1, which some resolvers and proxies take for addresses.
 func parseName(host string) (name string, err error) {
 	if name = host; strings.ContainsFunc(host, func(c rune) bool { return c >= utf8.RuneSelf }) {

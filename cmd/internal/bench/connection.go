@@ -1,17 +1,14 @@
 package bench
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"crypto/tls"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
+
+	"github.com/belfry-mq/belfry/wsn/http1"
 )
 
 const (
@@ -22,38 +19,34 @@ const (
 // connection POSTs to one URL over one kept connection. net/http's client costs
 // three times the processor time, which it would take from a broker on the same machine.
 type connection struct {
-	url     *url.URL
-	tls     *tls.Config
-	head    []byte // of each request, up to the value of Content-Length
-	request []byte
-	conn    net.Conn
-	reader  *bufio.Reader
+	url  *url.URL
+	tls  *tls.Config
+	head []byte
+	conn *http1.Conn
 }
 
 // newConnection takes a URL that the SDK has accepted.
-func newConnection(endpoint string, header http.Header, secure *tls.Config) *connection {
+func newConnection(endpoint string, header http.Header, config *tls.Config) *connection {
 	u, _ := url.Parse(endpoint)
 	if password, _ := u.User.Password(); u.User != nil {
 		(&http.Request{Header: header}).SetBasicAuth(u.User.Username(), password)
 	}
-	var head bytes.Buffer
-	fmt.Fprintf(&head, "POST %s HTTP/1.1\r\nHost: %s\r\n", u.RequestURI(), u.Host)
-	_ = header.Write(&head) // a Buffer takes everything
-	head.WriteString("Content-Length: ")
-	return &connection{url: u, tls: secure, head: head.Bytes()}
+	return &connection{url: u, tls: config, head: http1.AppendHead(nil, u.RequestURI(), u.Host, header)}
 }
 
-func (c *connection) open() (err error) {
+func (c *connection) open() error {
 	if c.conn != nil {
 		return nil
 	}
-	dialer, address := &net.Dialer{Timeout: requestTimeout}, net.JoinHostPort(c.url.Hostname(), cmp.Or(c.url.Port(), c.url.Scheme))
+	dialer := &net.Dialer{Timeout: requestTimeout}
+	dial := dialer.Dial
 	if c.url.Scheme == "https" {
-		c.conn, err = (&tls.Dialer{NetDialer: dialer, Config: c.tls}).Dial("tcp", address)
-	} else {
-		c.conn, err = dialer.Dial("tcp", address)
+		dial = (&tls.Dialer{NetDialer: dialer, Config: c.tls}).Dial
 	}
-	c.reader = bufio.NewReader(c.conn)
+	conn, err := dial("tcp", net.JoinHostPort(c.url.Hostname(), cmp.Or(c.url.Port(), c.url.Scheme)))
+	if err == nil {
+		c.conn = http1.NewConn(conn)
+	}
 	return err
 }
 
@@ -64,25 +57,11 @@ func (c *connection) close() {
 	}
 }
 
-func (c *connection) post(body []byte) (response *http.Response, reply []byte, err error) {
-	defer func() {
-		if err != nil || response.Close || len(reply) == maxReplyBytes {
-			c.close()
-		}
-	}()
-	c.request = strconv.AppendInt(append(c.request[:0], c.head...), int64(len(body)), 10)
-	c.request = append(append(c.request, "\r\n\r\n"...), body...)
-	if err := c.conn.SetDeadline(time.Now().Add(requestTimeout)); err != nil {
-		return nil, nil, err
-	}
-	_, writeErr := c.conn.Write(c.request)
-	// A refusal may have come before the request was all written.
-	if response, err = http.ReadResponse(c.reader, nil); err != nil {
-		return nil, nil, cmp.Or(writeErr, err)
-	}
-	defer response.Body.Close()
-	if response.ContentLength != 0 {
-		reply, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+func (c *connection) post(body []byte) (*http.Response, []byte, error) {
+	_ = c.conn.SetDeadline(time.Now().Add(requestTimeout)) // or the request fails too
+	response, reply, err := c.conn.Post(c.head, body, maxReplyBytes)
+	if !c.conn.Reusable() {
+		c.close()
 	}
 	return response, reply, err
 }
