@@ -48,10 +48,12 @@ func (l *list) Lead(ctx context.Context, leader *cluster.Leader) {
 // bodies returns the start of each part, in the order of the commands' names.
 func (l *list) bodies() (bodies []string) {
 	view := l.replica.View()
+	reader := view.Bodies()
+	defer reader.Close()
 	for key := range view.Prefixed([]byte("c")) {
 		part := new(store.Part)
 		view.Read(key, part)
-		body, _ := view.AppendBody(nil, []*store.Part{part})
+		body, _ := reader.Read([]*store.Part{part})
 		bodies = append(bodies, fmt.Sprintf("%.4s", body))
 	}
 	return bodies

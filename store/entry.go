@@ -9,8 +9,8 @@ import (
 )
 
 // Entry is the data of a Raft command: the command itself, and the parts that
-// travel with it. The log keeps each part under a key of its own, where the
-// state can name it, so a body is written once however many mailboxes hold it.
+// travel with it. The log keeps the parts under keys of their own, where the
+// state can name them, so a body is written once however many mailboxes hold it.
 //
 // On the wire it is the protobuf message
 //

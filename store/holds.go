@@ -29,7 +29,8 @@ func (t *Txn) Release(part *Part) {
 	}
 	if *count--; *count == 0 {
 		t.replica.state.progress.HeldBytes -= int64(part.Size)
-		t.released = append(t.released, part)
+		number, _ := bundleOf(part.Ordinal)
+		t.released[bundleID{part.Index, number}] += part.Size
 	}
 }
 
@@ -62,18 +63,35 @@ func (t *Txn) writeHolds() {
 		}
 	}
 	first, _ := t.replica.bounds()
-	for _, part := range t.released {
-		inLog := first != 0 && part.Index >= first
-		if !inLog && !t.holds[part.Index].held(part.Ordinal) {
-			t.replica.free(t.batch, part)
+	for id, bytes := range t.released {
+		if inLog := first != 0 && id.index >= first; !inLog {
+			t.replica.free(t.batch, id, t.holds[id.index], bytes)
 		}
 	}
 }
 
-// free deletes a part. The caller holds r.state.
-func (r *Replica) free(batch *pebble.Batch, part *Part) {
-	Must(batch.DeleteSized(r.keys().part(part.Index, part.Ordinal), part.Size, nil))
-	r.state.garbage.add(part.Index, part.Index, int64(part.Size))
+type bundleID struct {
+	index  uint64
+	number uint32
+}
+
+// free lets go of so many bytes in a bundle that the log does not name. If parts of it are
+// still held, it is written anew once a quarter is waste. The caller holds r.state.
+func (r *Replica) free(batch *pebble.Batch, id bundleID, holds *Holds, bytes uint32) {
+	key := r.keys().bundle(id.index, id.number)
+	if holds.heldIn(id.number) == 0 {
+		Must(batch.DeleteSized(key, bytes, nil))
+		r.state.garbage.add(id.index, id.index, int64(bytes))
+		return
+	}
+	reader := r.View().Bodies()
+	defer reader.Close()
+	whole := reader.open(id.index, id.number)
+	held := whole.held(id.number, holds)
+	if waste := len(whole) - bundleSize(held); 4*waste >= len(whole)-4*len(held) {
+		setBundle(batch, key, held)
+		r.state.garbage.add(id.index, id.index, int64(len(whole)))
+	}
 }
 
 func readHolds(from pebble.Reader, gen generation, index uint64) *Holds {
@@ -86,4 +104,14 @@ func readHolds(from pebble.Reader, gen generation, index uint64) *Holds {
 
 func (x *Holds) held(ordinal uint32) bool {
 	return int(ordinal) < len(x.Counts) && x.Counts[ordinal] > 0
+}
+
+// heldIn counts the held parts of a bundle.
+func (x *Holds) heldIn(number uint32) (count uint32) {
+	for ordinal := number * bundleParts; ordinal < (number+1)*bundleParts; ordinal++ {
+		if x.held(ordinal) {
+			count++
+		}
+	}
+	return count
 }

@@ -10,15 +10,15 @@ import (
 //	n                               the node's own record
 //	r NAME 0 p                      a replica's Progress
 //	r NAME 0 v KEY                  Raft's term and vote
-//	r NAME 0 g GEN b INDEX ORDINAL  a part's bytes
+//	r NAME 0 g GEN b INDEX NUMBER   a bundle of parts
 //	r NAME 0 g GEN h INDEX          Holds
 //	r NAME 0 g GEN l INDEX          LogRecord
 //	r NAME 0 g GEN s KEY            the state machine's own keys
 const (
-	spacePart  = 'b'
-	spaceHolds = 'h'
-	spaceLog   = 'l'
-	spaceState = 's'
+	spaceBundle = 'b'
+	spaceHolds  = 'h'
+	spaceLog    = 'l'
+	spaceState  = 's'
 )
 
 var ownKey = []byte("n")
@@ -47,15 +47,15 @@ func (g generation) indexed(space byte, index uint64) []byte {
 	return binary.BigEndian.AppendUint64(g.space(space, 12), index)
 }
 
-func (g generation) part(index uint64, ordinal uint32) []byte {
-	return binary.BigEndian.AppendUint32(g.indexed(spacePart, index), ordinal)
+func (g generation) bundle(index uint64, number uint32) []byte {
+	return binary.BigEndian.AppendUint32(g.indexed(spaceBundle, index), number)
 }
 
 func (g generation) state(key []byte) []byte {
 	return append(g.space(spaceState, len(key)), key...)
 }
 
-// index returns the INDEX of a key made by indexed or part.
+// index returns the INDEX of a key made by indexed or bundle.
 func (g generation) index(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(g)+1:]) }
 
 // PrefixEnd returns the first key after all that begin with prefix, which must

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
@@ -96,9 +97,10 @@ func (r *Replica) StoreLogs(logs []*raft.Log) error {
 			if record.Data = entry.Command; len(entry.Parts) > 0 && r.store.full() {
 				return errFull
 			}
-			for i, part := range entry.Parts {
-				record.PartSizes = append(record.PartSizes, uint32(len(part)))
-				Must(batch.Set(gen.part(log.Index, uint32(i)), part, nil))
+			record.Parts = uint32(len(entry.Parts))
+			for parts := range slices.Chunk(entry.Parts, bundleParts) {
+				setBundle(batch, gen.bundle(log.Index, uint32(len(record.BundleSizes))), parts)
+				record.BundleSizes = append(record.BundleSizes, uint32(bundleSize(parts)))
 			}
 		}
 		Must(batch.Set(gen.indexed(spaceLog, log.Index), Encode(record), nil))
@@ -133,10 +135,14 @@ func (r *Replica) GetLog(index uint64, log *raft.Log) error {
 	if log.Type != raft.LogCommand {
 		return nil
 	}
-	entry := Entry{Command: record.Data, Parts: make([][]byte, len(record.PartSizes))}
-	for i := range entry.Parts {
-		if entry.Parts[i], err = get(view, gen.part(index, uint32(i))); entry.Parts[i] == nil {
-			return errors.Join(fmt.Errorf("log entry %d lacks its part %d", index, i), err)
+	entry := Entry{Command: record.Data}
+	for number := range uint32(len(record.BundleSizes)) {
+		value, err := get(view, gen.bundle(index, number))
+		if value == nil {
+			return errors.Join(fmt.Errorf("log entry %d lacks its bundle %d", index, number), err)
+		}
+		for place := range bundle(value).count() {
+			entry.Parts = append(entry.Parts, bundle(value).part(place))
 		}
 	}
 	log.Data = entry.Encode().B
@@ -165,10 +171,12 @@ func (r *Replica) cut(from, through uint64) error {
 	defer batch.Close()
 	err := scan(r.db, gen.indexed(spaceLog, from), gen.indexed(spaceLog, through+1), func(key, value []byte) bool {
 		index, record := gen.index(key), decodeRecord(value)
-		holds := readHolds(r.db, gen, index)
-		for i, partSize := range record.PartSizes {
-			if !holds.held(uint32(i)) {
-				r.free(batch, &Part{Index: index, Ordinal: uint32(i), Size: partSize})
+		if len(record.BundleSizes) > 0 {
+			holds := readHolds(r.db, gen, index)
+			for number, size := range record.BundleSizes {
+				if number := uint32(number); holds.heldIn(number) < min(bundleParts, record.Parts-number*bundleParts) {
+					r.free(batch, bundleID{index, number}, holds, size)
+				}
 			}
 		}
 		Must(batch.Delete(key, nil))
@@ -201,8 +209,8 @@ func decodeRecord(value []byte) *LogRecord {
 func (x *LogRecord) size() int64 {
 	const keyAndHeader = 32
 	size := int64(keyAndHeader + len(x.Data))
-	for _, part := range x.PartSizes {
-		size += int64(part)
+	for _, bundle := range x.BundleSizes {
+		size += int64(bundle)
 	}
 	return size
 }

@@ -34,7 +34,7 @@ func (g *garbage) add(first, last uint64, bytes int64) {
 // guessGarbage makes up for what the last run freed and did not compact.
 func (r *Replica) guessGarbage() error {
 	gen, progress := r.keys(), r.state.progress
-	size, err := r.db.EstimateDiskUsage(gen.part(0, 0), gen.part(progress.Index+1, 0))
+	size, err := r.db.EstimateDiskUsage(gen.bundle(0, 0), gen.bundle(progress.Index+1, 0))
 	r.state.garbage.add(0, progress.Index, max(0, int64(size)-progress.HeldBytes-r.LogBytes()))
 	return err
 }
@@ -68,7 +68,7 @@ func (r *Replica) compactGarbage(ctx context.Context) error {
 	if found.bytes < leastGarbage {
 		return nil
 	}
-	from, to := r.keys().part(found.first, 0), r.keys().part(found.last+1, 0)
+	from, to := r.keys().bundle(found.first, 0), r.keys().bundle(found.last+1, 0)
 	size, err := r.db.EstimateDiskUsage(from, to)
 	if err != nil || int64(size) > found.bytes*min(leastRewrite+found.rounds, mostRewrite) {
 		return err

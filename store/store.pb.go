@@ -111,13 +111,14 @@ func (x *Progress) GetHeldBytes() int64 {
 	return 0
 }
 
-// LogRecord is a Raft log entry without its parts, which have keys of their own.
+// LogRecord is a Raft log entry without its parts, which are in bundles.
 type LogRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Term          uint64                 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
 	Type          uint32                 `protobuf:"varint,2,opt,name=type,proto3" json:"type,omitempty"`
 	Data          []byte                 `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
-	PartSizes     []uint32               `protobuf:"varint,4,rep,packed,name=part_sizes,json=partSizes,proto3" json:"part_sizes,omitempty"`
+	Parts         uint32                 `protobuf:"varint,4,opt,name=parts,proto3" json:"parts,omitempty"`
+	BundleSizes   []uint32               `protobuf:"varint,5,rep,packed,name=bundle_sizes,json=bundleSizes,proto3" json:"bundle_sizes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,9 +174,16 @@ func (x *LogRecord) GetData() []byte {
 	return nil
 }
 
-func (x *LogRecord) GetPartSizes() []uint32 {
+func (x *LogRecord) GetParts() uint32 {
 	if x != nil {
-		return x.PartSizes
+		return x.Parts
+	}
+	return 0
+}
+
+func (x *LogRecord) GetBundleSizes() []uint32 {
+	if x != nil {
+		return x.BundleSizes
 	}
 	return nil
 }
@@ -372,13 +380,13 @@ const file_store_store_proto_rawDesc = "" +
 	"\rconfiguration\x18\x04 \x01(\fR\rconfiguration\x12/\n" +
 	"\x13configuration_index\x18\x05 \x01(\x04R\x12configurationIndex\x12\x1d\n" +
 	"\n" +
-	"held_bytes\x18\x06 \x01(\x03R\theldBytes\"f\n" +
+	"held_bytes\x18\x06 \x01(\x03R\theldBytes\"\x80\x01\n" +
 	"\tLogRecord\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\rR\x04type\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\x12\x1d\n" +
-	"\n" +
-	"part_sizes\x18\x04 \x03(\rR\tpartSizes\"J\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\x12\x14\n" +
+	"\x05parts\x18\x04 \x01(\rR\x05parts\x12!\n" +
+	"\fbundle_sizes\x18\x05 \x03(\rR\vbundleSizes\"J\n" +
 	"\x04Part\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x18\n" +
 	"\aordinal\x18\x02 \x01(\rR\aordinal\x12\x12\n" +

@@ -42,7 +42,9 @@ func entry(index uint64, parts ...string) *raft.Log {
 }
 
 func body(r *store.Replica, index uint64, ordinal uint32) string {
-	data, _ := r.View().AppendBody(nil, []*store.Part{{Index: index, Ordinal: ordinal}})
+	bodies := r.View().Bodies()
+	defer bodies.Close()
+	data, _ := bodies.Read([]*store.Part{{Index: index, Ordinal: ordinal}})
 	return string(data)
 }
 

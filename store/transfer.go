@@ -42,15 +42,14 @@ func (r *Replica) send() (*raft.SnapshotMeta, io.ReadCloser, error) {
 func writeChunks(w io.Writer, view pebble.Reader, gen generation, progress *Progress) (int64, error) {
 	out := &chunkWriter{w: w, gen: gen, chunk: &Chunk{Format: Format, HeldBytes: progress.HeldBytes}}
 	stateErr := scan(view, gen.space(spaceState, 0), gen.space(spaceState+1, 0), out.add)
+	bodies := View{view, gen}.Bodies()
+	defer bodies.Close()
 	holdsErr := scan(view, gen.space(spaceHolds, 0), gen.space(spaceHolds+1, 0), func(key, value []byte) bool {
 		holds := new(Holds)
 		Must(proto.Unmarshal(value, holds))
-		for i, count := range holds.Counts {
-			if count > 0 {
-				partKey := gen.part(gen.index(key), uint32(i))
-				part, err := get(view, partKey)
-				Must(err)
-				out.add(partKey, part)
+		for index, number := gen.index(key), uint32(0); int(number)*bundleParts < len(holds.Counts); number++ {
+			if holds.heldIn(number) > 0 {
+				out.add(gen.bundle(index, number), appendBundle(nil, bodies.open(index, number).held(number, holds)))
 			}
 		}
 		return out.add(key, value)

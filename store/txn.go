@@ -15,8 +15,8 @@ type Txn struct {
 
 	replica  *Replica
 	batch    *pebble.Batch
-	holds    map[uint64]*Holds // by log index; written at the end
-	released []*Part
+	holds    map[uint64]*Holds   // by log index; written at the end
+	released map[bundleID]uint32 // bytes
 	after    []func()
 }
 
@@ -37,7 +37,7 @@ func (r *Replica) apply(index, term uint64, change func(*Txn)) (after []func()) 
 	}
 	batch := r.db.NewIndexedBatch()
 	defer batch.Close()
-	txn := &Txn{View: View{batch, r.keys()}, Index: index, Term: term, replica: r, batch: batch, holds: map[uint64]*Holds{}}
+	txn := &Txn{View: View{batch, r.keys()}, Index: index, Term: term, replica: r, batch: batch, holds: map[uint64]*Holds{}, released: map[bundleID]uint32{}}
 	change(txn)
 	txn.writeHolds()
 	progress.Index, progress.Term = index, term

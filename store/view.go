@@ -2,7 +2,6 @@ package store
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"google.golang.org/protobuf/proto"
@@ -46,27 +45,4 @@ func (v View) Range(from, to []byte) iter.Seq2[[]byte, []byte] {
 // Prefixed is Range over the keys that begin with prefix.
 func (v View) Prefixed(prefix []byte) iter.Seq2[[]byte, []byte] {
 	return v.Range(prefix, PrefixEnd(prefix))
-}
-
-// AppendBody joins parts at the end of dst. It reports false if they have been freed.
-func (v View) AppendBody(dst []byte, parts []*Part) ([]byte, bool) {
-	body := slices.Grow(dst, int(SizeOf(parts)))
-	for _, part := range parts {
-		value, closer, err := v.from.Get(v.gen.part(part.Index, part.Ordinal))
-		if err == pebble.ErrNotFound { //nolint:errorlint // Pebble returns it bare, and this is a hot path.
-			return nil, false
-		}
-		Must(err)
-		body = append(body, value...)
-		Must(closer.Close())
-	}
-	return body, true
-}
-
-// SizeOf returns the bytes in parts.
-func SizeOf(parts []*Part) (size int64) {
-	for _, part := range parts {
-		size += int64(part.Size)
-	}
-	return size
 }

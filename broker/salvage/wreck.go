@@ -1,6 +1,7 @@
 package salvage
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"net/http"
@@ -83,9 +84,8 @@ func (w *wreck) sendMailbox(ctx context.Context, url, to string, id mailbox.ID, 
 			return nil
 		}
 		cursor.Pass(items)
-		for _, item := range items {
-			body, _ := mailboxes.AppendBody(nil, id, item) // nothing leaves a replica that does not run
-			find.Items = append(find.Items, &Item{Priority: item.Priority, Number: item.Position.Number, PublishedAt: item.PublishedAt, Body: home.Labelled(body, item.Label)})
+		for item, body := range mailboxes.Bodies(id, items) {
+			find.Items = append(find.Items, &Item{Priority: item.Priority, Number: item.Position.Number, PublishedAt: item.PublishedAt, Body: home.Labelled(bytes.Clone(body), item.Label)})
 		}
 		var tally Tally
 		if err := rest.Call(ctx, http.MethodPost, url+"/api/v1/shards/"+to+"/salvage", store.Encode(find), &tally); err != nil {

@@ -1,6 +1,10 @@
 package mailbox
 
-import "github.com/belfry-mq/belfry/store"
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/store"
+)
 
 // Change is what one log entry does to the mailboxes. It is deterministic, and
 // it skips a mailbox or an item that is not there.
@@ -10,27 +14,21 @@ type Change struct {
 	now int64
 
 	touched []*box
-	boxes   map[ID]*box
 	// latest holds back the items for keyed mailboxes, since most are replaced
 	// within the same entry.
-	latest []keyedItem
+	latest []heldBack
 	byKey  map[string]int // the index in latest, by indexKey
 	// effort is how many more items this entry may tidy away.
 	effort int
+
+	// For writing runs.
+	encoded            map[*Item][]byte
+	encodings, scratch []byte
 }
 
-// box is a mailbox that a Change has touched.
-type box struct {
-	id ID
-	*State
-	filled           Priorities
-	expired, evicted int64
-}
-
-type keyedItem struct {
-	box      *box
-	priority Priority
-	item     *Item
+type heldBack struct {
+	box *box
+	Message
 }
 
 // Event tells what a Change did to one mailbox that its reader or an operator
@@ -46,7 +44,8 @@ type Event struct {
 func (s *Set) Change(txn *store.Txn, now int64, change func(*Change)) []Event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := &Change{set: s, txn: txn, now: now, boxes: map[ID]*box{}, byKey: map[string]int{}, effort: baseEffort}
+	s.forgetIdle()
+	c := &Change{set: s, txn: txn, now: now, byKey: map[string]int{}, effort: baseEffort, encoded: map[*Item][]byte{}}
 	change(c)
 	for _, k := range c.latest {
 		c.replace(k)
@@ -61,6 +60,12 @@ func (s *Set) Change(txn *store.Txn, now int64, change func(*Change)) []Event {
 
 func (c *Change) save() (events []Event) {
 	for _, b := range c.touched {
+		for _, lane := range b.Lanes {
+			tail := b.tail(lane.Priority)
+			if c.writeRuns(b, lane.Priority, *tail); lane.Count > longestTail {
+				c.set.trimTail(tail, lane.Next)
+			}
+		}
 		if b.Dropped && b.Count() == 0 {
 			c.closeMeter(b)
 			delete(c.set.boxes, b.id)
@@ -71,20 +76,41 @@ func (c *Change) save() (events []Event) {
 		if !b.Policy.GetKeyed() && (b.filled != 0 || b.expired > 0 || b.evicted > 0) {
 			events = append(events, Event{b.id, b.filled, b.expired, b.evicted})
 		}
+		b.changes = changes{}
 	}
+	c.set.boundTails()
 	c.txn.Write(summaryKey, c.set.summary)
 	return events
 }
 
-// touch returns a mailbox for changing, dropped or not, or nil.
-func (c *Change) touch(id ID) *box {
-	b := c.boxes[id]
-	if state := c.set.boxes[id]; b == nil && state != nil {
-		b = &box{id: id, State: state}
-		c.boxes[id], c.touched = b, append(c.touched, b)
+// find returns a mailbox, dropped or not, or nil. It stays in memory for a while.
+func (c *Change) find(id ID) *box {
+	b := c.set.boxes[id]
+	if b == nil {
+		if b = readBox(c.txn.View, id); b != nil {
+			c.set.boxes[id] = b
+		}
+	}
+	return b
+}
+
+// touch is find for changing.
+func (c *Change) touch(id ID) *box { return c.touchBox(c.find(id)) }
+
+func (c *Change) touchBox(b *box) *box {
+	if b != nil && !b.touched {
+		b.touched, c.touched = true, append(c.touched, b)
 		c.runMeter(b)
 	}
 	return b
+}
+
+// target returns the mailbox that b forwards to, or nil.
+func (c *Change) target(b *box) *box {
+	if to := c.find(b.Policy.GetForwardTo()); to != nil && !to.Dropped {
+		return to
+	}
+	return nil
 }
 
 func (c *Change) open(id ID) *box {
@@ -99,8 +125,8 @@ func (c *Change) SetLimits(limits *Limits) { c.set.summary.Limits = limits }
 
 // Create makes a mailbox, unless it exists.
 func (c *Change) Create(id ID, policy *Policy) {
-	if c.set.boxes[id] == nil {
-		c.set.boxes[id] = &State{Policy: policy}
+	if c.find(id) == nil {
+		c.set.boxes[id] = &box{id: id, State: &State{Policy: policy}}
 		c.set.summary.LastId = max(c.set.summary.LastId, id&^deadLetterBit)
 		c.touch(id)
 	}
@@ -141,54 +167,59 @@ type Message struct {
 	Number uint64
 }
 
-// Append adds a message.
-func (c *Change) Append(id ID, m Message) {
-	state := c.set.open(id)
-	if state == nil {
-		return
+// Append adds a message to some mailboxes.
+func (c *Change) Append(m Message, ids ...ID) {
+	newItem := func() *Item { return &Item{Parts: m.Parts, StoredAt: c.now, PublishedAt: m.PublishedAt} }
+	var shared *Item
+	for _, id := range ids {
+		b := c.find(id)
+		if b == nil || b.Dropped {
+			continue
+		}
+		switch to := c.target(b); {
+		case b.Policy.GetKeyed():
+			c.holdBack(heldBack{c.touchBox(b), m})
+		case to != nil && b.Count() == 0:
+			item := newItem()
+			item.Label = b.Policy.Label
+			c.push(c.touchBox(to), m.Priority, item)
+		default:
+			if shared == nil {
+				shared = newItem()
+			}
+			c.push(c.touchBox(b), m.Priority, shared)
+		}
+		c.effort++
 	}
-	priority, item := m.Priority, &Item{Parts: m.Parts, StoredAt: c.now, PublishedAt: m.PublishedAt}
-	switch {
-	case state.Policy.GetKeyed():
-		item.Key, item.Number = m.Key, m.Number
-		c.holdBack(keyedItem{c.touch(id), priority, item})
-	case c.set.target(state) != nil && state.Count() == 0:
-		item.Label = state.Policy.Label
-		c.push(c.touch(state.Policy.ForwardTo), priority, item)
-	default:
-		c.push(c.touch(id), priority, item)
-	}
-	c.effort++
 }
 
-func (c *Change) holdBack(k keyedItem) {
-	key := indexKey(k.box.id, k.item.Key)
-	if i, ok := c.byKey[string(key)]; ok {
+func (c *Change) holdBack(k heldBack) {
+	c.scratch = appendIndexKey(c.scratch[:0], k.box.id, k.Key)
+	if i, ok := c.byKey[string(c.scratch)]; ok {
 		c.latest[i] = k
 		return
 	}
-	c.byKey[string(key)] = len(c.latest)
+	c.byKey[string(c.scratch)] = len(c.latest)
 	c.latest = append(c.latest, k)
 }
 
-func (c *Change) replace(k keyedItem) {
-	if old := c.txn.Get(indexKey(k.box.id, k.item.Key)); old != nil {
+func (c *Change) replace(k heldBack) {
+	if old := c.txn.Get(indexKey(k.box.id, k.Key)); old != nil {
 		c.takeSpan(k.box, positionOf(old), 1)
 	}
-	c.push(k.box, k.priority, k.item)
+	c.push(k.box, k.Priority, &Item{Parts: k.Parts, StoredAt: c.now, PublishedAt: k.PublishedAt, Key: k.Key, Number: k.Number})
 }
 
 // Number returns the number that a keyed mailbox has under key, or 0.
 func (c *Change) Number(id ID, key []byte) uint64 {
 	key = indexKey(id, key)
 	if i, ok := c.byKey[string(key)]; ok {
-		return c.latest[i].item.Number
+		return c.latest[i].Number
 	}
-	item := new(Item)
 	if at := c.txn.Get(key); at != nil {
-		c.txn.Read(itemKey(id, positionOf(at)), item)
+		return keyedItem(c.txn.View, id, positionOf(at)).GetNumber()
 	}
-	return item.Number
+	return 0
 }
 
 // Acknowledge removes the items of count numbers, from first on, as delivered.
@@ -225,10 +256,11 @@ func (c *Change) AppendDead(id ID, m Message, reason string) {
 
 func (c *Change) bury(b *box, priority Priority, item *Item, reason string) {
 	b.DeadLetters = b.id | deadLetterBit
-	if c.set.boxes[b.DeadLetters] == nil {
+	if c.find(b.DeadLetters) == nil {
 		c.Create(b.DeadLetters, &Policy{Dead: true})
 		c.Bill(b.DeadLetters, c.tenant(b))
 	}
+	item = proto.CloneOf(item)
 	item.StoredAt, item.Reason = c.now, reason
 	c.push(c.touch(b.DeadLetters), priority, item)
 	c.countLost(b, priority, 1, func(t *Tally) *int64 { return &t.DeadLettered })

@@ -1,6 +1,10 @@
 package mailbox
 
-import "cmp"
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+)
 
 // Resend moves the dead letters of count numbers, from first on, to the end of their lane in
 // the mailbox. It stops at one that would make that evict, and returns how many it has moved.
@@ -9,9 +13,9 @@ func (c *Change) Resend(id ID, first Position, count uint64) int {
 	if b == nil {
 		return 0
 	}
-	destination := cmp.Or(c.set.target(b.State), b.State)
+	destination := cmp.Or(c.target(b), b)
 	quota, bytes := c.set.summary.Limits.Quota(destination.Policy), destination.Bytes
-	if destination != b.State {
+	if destination != b {
 		bytes += b.Bytes
 	}
 	items := c.takeDead(b, first, count, func(item *Item) bool {
@@ -20,6 +24,7 @@ func (c *Change) Resend(id ID, first Position, count uint64) int {
 		return quota <= 0 || bytes <= quota || bytes == size
 	})
 	for _, item := range items {
+		item = proto.CloneOf(item)
 		item.StoredAt, item.Reason = c.now, ""
 		c.push(b, first.Priority, item)
 	}
@@ -33,7 +38,7 @@ func (c *Change) Purge(id ID, first Position, count uint64) int {
 	if b == nil {
 		return 0
 	}
-	n := len(c.takeDead(b, first, count, func(*Item) bool { return true }))
+	n := len(c.takeDead(b, first, count, everything))
 	c.tally(b, n, func(t *Tally) *int64 { return &t.Purged })
 	return n
 }

@@ -13,7 +13,7 @@ var firstPosition = mailbox.Position{Number: 1}
 // post appends to the mailbox 2.
 func (r *rig) post(bodies ...string) {
 	for _, body := range bodies {
-		r.apply(body, func(c *mailbox.Change, parts []*store.Part) { c.Append(2, mailbox.Message{Parts: parts}) })
+		r.apply(body, func(c *mailbox.Change, parts []*store.Part) { c.Append(mailbox.Message{Parts: parts}, 2) })
 	}
 }
 

@@ -1,21 +1,25 @@
 package mailbox
 
-import "slices"
+import (
+	"slices"
 
-// push writes item at the end of a lane.
+	"github.com/belfry-mq/belfry/store"
+)
+
+// push adds an item, which nobody may change from then on, at the end of a lane.
 func (c *Change) push(b *box, priority Priority, item *Item) {
 	i, ok := b.findLane(priority)
 	if !ok {
 		b.Lanes = slices.Insert(b.Lanes, i, &Lane{Priority: priority, Head: 1, Next: 1})
 	}
-	lane := b.Lanes[i]
+	lane, tail := b.Lanes[i], b.tail(priority)
 	lane.incarnate(len(c.set.summary.LastIds))
 	at := Position{priority, lane.Next}
 	if lane.Next++; lane.Count == 0 {
 		lane.Head, lane.HeadStoredAt = at.Number, item.StoredAt
 	}
-	c.txn.Write(itemKey(b.id, at), item)
-	if b.Policy.GetKeyed() {
+	*tail = append(*tail, slot{number: at.Number, item: item})
+	if c.set.inTails++; b.Policy.GetKeyed() {
 		c.txn.Set(indexKey(b.id, item.Key), at.append(nil))
 	}
 	for _, part := range item.Parts {
@@ -26,34 +30,23 @@ func (c *Change) push(b *box, priority Priority, item *Item) {
 	b.filled |= 1 << priority
 }
 
+func everything(*Item) bool { return true }
+
 func (c *Change) takeSpan(b *box, first Position, count uint64) []*Item {
 	i, ok := b.findLane(first.Priority)
 	if !ok {
 		return nil
 	}
-	return c.take(b, b.Lanes[i], first.Number, first.Number+count, func(*Item) bool { return true })
+	return c.take(b, b.Lanes[i], first.Number, first.Number+count, everything)
 }
 
 // take removes the items of a lane numbered from from up to, and without, to,
 // for as long as want says so. It is the only way out of a mailbox.
 func (c *Change) take(b *box, lane *Lane, from, to uint64, want func(*Item) bool) (taken []*Item) {
-	from, end := max(from, lane.Head), min(to, lane.Next)
-	if from >= end {
-		return nil
-	}
-	atHead := from == lane.Head
-	if atHead {
-		end = lane.Next // to find the new head
-	}
-	for key, value := range c.txn.Range(itemKey(b.id, Position{lane.Priority, from}), itemKey(b.id, Position{lane.Priority, end})) {
-		number, item := positionOf(key).Number, decodeItem(value)
+	remove := func(number uint64, item *Item) bool {
 		if number >= to || !want(item) {
-			if atHead {
-				lane.Head, lane.HeadStoredAt = number, item.StoredAt
-			}
-			break
+			return false
 		}
-		c.txn.Delete(key)
 		if b.Policy.GetKeyed() {
 			c.txn.Delete(indexKey(b.id, item.Key))
 		}
@@ -62,16 +55,78 @@ func (c *Change) take(b *box, lane *Lane, from, to uint64, want func(*Item) bool
 		}
 		c.account(b, lane, -1, -item.Size())
 		taken = append(taken, item)
+		return true
 	}
-	if lane.Count == 0 {
-		lane.Head, lane.HeadStoredAt = lane.Next, 0
+	switch from, to = max(from, lane.Head), min(to, lane.Next); {
+	case from >= to:
+	case from == lane.Head:
+		c.takeHead(b, lane, remove)
+	default:
+		c.takeBehindHead(b, Position{lane.Priority, from}, to, remove)
 	}
 	return taken
 }
 
+// takeHead moves the head of a lane up to the first item that remove spares.
+func (c *Change) takeHead(b *box, lane *Lane, remove func(uint64, *Item) bool) {
+	slots, passed := b.slots(c.view, Position{lane.Priority, lane.Head}, lane.Next), uint64(0)
+	leave := func(run uint64) {
+		if passed != run && passed != 0 {
+			c.txn.Delete(runKey(b.id, Position{lane.Priority, passed}))
+		}
+		passed = run
+	}
+	lane.Head, lane.HeadStoredAt = lane.Next, 0
+	for s := range slots {
+		if leave(s.run); !remove(s.number, s.item) {
+			lane.Head, lane.HeadStoredAt, passed = s.number, s.item.StoredAt, 0
+			break
+		} else if lane.Count == 0 {
+			break
+		}
+	}
+	leave(0)
+	c.set.trimTail(b.tail(lane.Priority), lane.Head)
+}
+
+// takeBehindHead writes runs anew, without the items from at on that remove takes.
+func (c *Change) takeBehindHead(b *box, at Position, to uint64, remove func(uint64, *Item) bool) {
+	tail := b.tail(at.Priority)
+	c.writeRuns(b, at.Priority, *tail)
+	c.set.trimTail(tail, to)
+	if b.Policy.GetKeyed() && to == at.Number+1 { // which needs no search
+		if item := keyedItem(c.txn.View, b.id, at); item != nil && remove(at.Number, item) {
+			c.txn.Delete(runKey(b.id, at))
+		}
+		return
+	}
+	more := true
+	for run, value := range runsFrom(c.txn.View, b.id, at, to) {
+		var rest []byte
+		for number, item := range inRun(run, value) {
+			if more && number >= at.Number {
+				if more = remove(number, decodeItem(item)); more {
+					continue
+				}
+			}
+			rest = appendToRun(rest, run-number, item)
+		}
+		if key := runKey(b.id, Position{at.Priority, run}); len(rest) == 0 {
+			c.txn.Delete(key)
+		} else if len(rest) < len(value) {
+			c.txn.Set(key, rest)
+		}
+		if !more {
+			return
+		}
+	}
+}
+
+func (c *Change) view() store.View { return c.txn.View }
+
 func (c *Change) account(b *box, lane *Lane, count, bytes int64) {
 	if b.Bytes == 0 {
-		c.set.filled[b.id], b.WaitingSince = b.State, c.now
+		c.set.filled[b.id], b.WaitingSince = b, c.now
 	}
 	lane.Count += count
 	if b.Bytes += bytes; b.Bytes == 0 {

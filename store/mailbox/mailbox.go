@@ -2,8 +2,8 @@
 // lane for each priority, and its items name bodies that mailboxes share.
 // The package is the server's own.
 //
-// Items live on disk. Memory holds only each mailbox's State, so the size of a
-// backlog costs neither memory nor time at start.
+// Items live on disk, and so does an empty mailbox. Memory holds the State of each that has
+// items or was lately used, so the size of a backlog costs neither memory nor time at start.
 package mailbox
 
 import (
@@ -80,7 +80,7 @@ func (x *State) findLane(priority Priority) (int, bool) {
 //
 //	ms                     Summary
 //	mb ID                  State
-//	mi ID PRIORITY NUMBER  Item
+//	mi ID PRIORITY NUMBER  a run of items
 //	mk ID KEY              the PRIORITY and NUMBER of a keyed item
 //	mt ID                  Tenant
 //	mu UNTIL ID            Reading
@@ -92,9 +92,13 @@ func keyOf(prefix string, id ID, room int) []byte {
 
 func stateKey(id ID) []byte { return keyOf("mb", id, 0) }
 
-func itemKey(id ID, at Position) []byte { return at.append(keyOf("mi", id, positionSize)) }
+func runKey(id ID, at Position) []byte { return at.append(keyOf("mi", id, positionSize)) }
 
-func indexKey(id ID, key []byte) []byte { return append(keyOf("mk", id, len(key)), key...) }
+func indexKey(id ID, key []byte) []byte { return appendIndexKey(make([]byte, 0, 10+len(key)), id, key) }
+
+func appendIndexKey(dst []byte, id ID, key []byte) []byte {
+	return append(binary.BigEndian.AppendUint64(append(dst, "mk"...), id), key...)
+}
 
 func tenantKey(id ID) []byte { return keyOf("mt", id, 0) }
 

@@ -54,8 +54,7 @@ func (r *rig) do(change func(*mailbox.Change)) {
 
 func (r *rig) list(id mailbox.ID) (items []mailbox.Waiting, bodies []string) {
 	items = r.List(id, mailbox.Query{MaxCount: 1 << 20, MaxBytes: 1 << 30})
-	for _, item := range items {
-		body, _ := r.AppendBody(nil, id, item)
+	for _, body := range r.Bodies(id, items) {
 		bodies = append(bodies, string(body))
 	}
 	return items, bodies
@@ -108,7 +107,7 @@ func TestMailboxesBehaveLikeListsAndAccountForEverything(t *testing.T) {
 				r.apply(l.body, func(c *mailbox.Change, parts []*store.Part) {
 					for _, to := range ids {
 						if c.Tidy(to); to == id || random.IntN(2) == 0 {
-							c.Append(to, mailbox.Message{Priority: l.priority, Parts: parts})
+							c.Append(mailbox.Message{Priority: l.priority, Parts: parts}, to)
 							model[to], copies = append(model[to], l), copies+1
 						}
 					}
@@ -150,7 +149,7 @@ func TestAKeyedMailboxKeepsTheLatestOfEachKeyAndForgetsTheOldestKeys(t *testing.
 	r.do(func(c *mailbox.Change) { c.Create(1, &mailbox.Policy{Keyed: true, QuotaBytes: 140}) })
 	for _, body := range []string{"a1", "b1", "a2", "c1"} {
 		r.apply(body, func(c *mailbox.Change, parts []*store.Part) {
-			c.Append(1, mailbox.Message{Parts: parts, Key: []byte(body[:1])})
+			c.Append(mailbox.Message{Parts: parts, Key: []byte(body[:1])}, 1)
 		})
 	}
 	for key, want := range map[string]string{"a": "a2", "b": "", "c": "c1"} {
@@ -165,7 +164,7 @@ func TestAHugeBacklogIsForwardedInStepsAndInOrder(t *testing.T) {
 	add := func(body string, count int) {
 		r.apply(body, func(c *mailbox.Change, parts []*store.Part) {
 			for range count {
-				c.Append(1, mailbox.Message{Parts: parts})
+				c.Append(mailbox.Message{Parts: parts}, 1)
 			}
 		})
 	}
@@ -188,7 +187,7 @@ func TestAnIncarnationGivesOutNumbersOfItsOwn(t *testing.T) {
 	add := func(body string) {
 		r.apply(body, func(c *mailbox.Change, parts []*store.Part) {
 			c.Create(1, nil)
-			c.Append(1, mailbox.Message{Parts: parts})
+			c.Append(mailbox.Message{Parts: parts}, 1)
 		})
 	}
 	at := func(number uint64) mailbox.Position {

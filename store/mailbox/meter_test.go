@@ -36,7 +36,7 @@ func TestTheMetersAgreeWithASumOverEveryMinute(t *testing.T) {
 				r.do(func(c *mailbox.Change) { c.Acknowledge(id, items[0].Position, 2) })
 				r.Load()
 			default:
-				r.apply(strings.Repeat("x", 1+random.IntN(999)), func(c *mailbox.Change, parts []*store.Part) { c.Append(id, mailbox.Message{Parts: parts}) })
+				r.apply(strings.Repeat("x", 1+random.IntN(999)), func(c *mailbox.Change, parts []*store.Part) { c.Append(mailbox.Message{Parts: parts}, id) })
 			}
 			for id := range mailbox.ID(4) {
 				want[r.now/hour][id] += 60 * float64(r.State(id).GetBytes()+r.State(r.State(id).GetDeadLetters()).GetBytes())
@@ -65,7 +65,7 @@ func TestOldReadingsAreForgottenAndThatIsKnown(t *testing.T) {
 	r.apply(strings.Repeat("x", 36), func(c *mailbox.Change, parts []*store.Part) {
 		c.Create(1, nil)
 		c.Bill(1, &mailbox.Tenant{Owner: "a"})
-		c.Append(1, mailbox.Message{Parts: parts})
+		c.Append(mailbox.Message{Parts: parts}, 1)
 	})
 	for _, r.now = range []int64{2 * hour, 3 * hour, hour, (400*24 + 3) * hour} { // one clock is behind
 		r.do(func(c *mailbox.Change) { c.Tidy(1) })
@@ -82,9 +82,9 @@ func TestEachCopyIsScoredOnceByItsClass(t *testing.T) {
 		c.Create(1, nil)
 		c.Create(2, &mailbox.Policy{Transit: true})
 		for _, published := range []int64{1000, 999, 1000, 1000} {
-			c.Append(1, mailbox.Message{Parts: parts, PublishedAt: published})
+			c.Append(mailbox.Message{Parts: parts, PublishedAt: published}, 1)
 		}
-		c.Append(2, mailbox.Message{Parts: parts})
+		c.Append(mailbox.Message{Parts: parts}, 2)
 	})
 	r.now += 100
 	r.do(func(c *mailbox.Change) {

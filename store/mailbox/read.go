@@ -1,16 +1,15 @@
 package mailbox
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"math"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/belfry-mq/belfry/store"
 )
 
-// Waiting is an item with its position.
+// Waiting is an item, which nobody may change, with its position.
 type Waiting struct {
 	Position
 	*Item
@@ -89,59 +88,66 @@ func (q Query) List(lanes []iter.Seq[Waiting]) (items []Waiting) {
 func (s *Set) Lanes(id ID, q Query) (lanes []iter.Seq[Waiting]) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for _, lane := range s.open(id).GetLanes() {
+	b := s.filled[id]
+	if b == nil || b.Dropped {
+		return nil
+	}
+	for _, lane := range b.Lanes {
 		from, to := max(lane.Head, q.From[lane.Priority]), lane.Next
 		if q.Until != nil {
 			to = min(to, q.Until[lane.Priority])
 		}
 		if from < to {
-			lanes = append(lanes, s.items(itemKey(id, Position{lane.Priority, from}), itemKey(id, Position{lane.Priority, to}), q.Skip))
+			lanes = append(lanes, waiting(lane.Priority, b.slots(s.replica.View, Position{lane.Priority, from}, to), q.Skip))
 		}
 	}
 	return lanes
 }
 
-func (s *Set) items(from, to []byte, skip func(Position) bool) iter.Seq[Waiting] {
+func waiting(priority Priority, slots iter.Seq[slot], skip func(Position) bool) iter.Seq[Waiting] {
 	return func(yield func(Waiting) bool) {
-		for key, value := range s.replica.View().Range(from, to) {
-			if at := positionOf(key); (skip == nil || !skip(at)) && !yield(Waiting{at, decodeItem(value)}) {
+		for s := range slots {
+			if at := (Position{priority, s.number}); (skip == nil || !skip(at)) && !yield(Waiting{at, s.item}) {
 				return
 			}
 		}
 	}
 }
 
-// AppendBody appends the body of an item that was listed. It reports false if the
-// item has left the mailbox since, and taken its body along.
-func (s *Set) AppendBody(dst []byte, id ID, w Waiting) ([]byte, bool) {
-	view := s.replica.View()
-	body, ok := view.AppendBody(dst, w.Parts)
-	if !ok && view.Get(itemKey(id, w.Position)) != nil {
-		store.Must(fmt.Errorf("item %v of mailbox %d has no body", w.Position, id))
+// Bodies yields items that were listed with their bodies, which are borrowed until the next
+// step. It passes over one that has left the mailbox since, and taken its body along.
+func (s *Set) Bodies(id ID, items []Waiting) iter.Seq2[Waiting, []byte] {
+	return func(yield func(Waiting, []byte) bool) {
+		bodies := s.replica.View().Bodies()
+		defer bodies.Close()
+		for _, w := range items {
+			if body, ok := bodies.Read(w.Parts); !ok {
+				s.mustLack(id, w.Position)
+			} else if !yield(w, body) {
+				return
+			}
+		}
 	}
-	return body, ok
+}
+
+func (s *Set) mustLack(id ID, at Position) {
+	if s.List(id, Query{From: Cursor{at.Priority: at.Number}, Until: Cursor{at.Priority: at.Number + 1}, MaxCount: 1}) != nil {
+		store.Must(fmt.Errorf("item %v of mailbox %d has no body", at, id))
+	}
 }
 
 // Latest returns the body that a keyed mailbox has under key, if any.
 func (s *Set) Latest(id ID, key []byte) ([]byte, bool) {
-	view := s.replica.View()
-	for {
+	for view := s.replica.View(); ; {
 		at := view.Get(indexKey(id, key))
 		if at == nil {
 			return nil, false
 		}
-		w := Waiting{positionOf(at), new(Item)}
-		if view.Read(itemKey(id, w.Position), w.Item) {
-			if body, ok := s.AppendBody(nil, id, w); ok {
-				return body, true
+		if item := keyedItem(view, id, positionOf(at)); item != nil {
+			for _, body := range s.Bodies(id, []Waiting{{positionOf(at), item}}) {
+				return bytes.Clone(body), true
 			}
 		}
 		// It was replaced while we read.
 	}
-}
-
-func decodeItem(value []byte) *Item {
-	item := new(Item)
-	store.Must(proto.Unmarshal(value, item))
-	return item
 }

@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"encoding/binary"
+	"maps"
 	"slices"
 	"sync"
 
@@ -17,10 +18,46 @@ type Set struct {
 
 	mu      sync.RWMutex
 	summary *Summary
-	boxes   map[ID]*State
-	filled  map[ID]*State // the boxes that hold items
+	// filled has the mailboxes that hold items, and boxes has those and some that were lately used.
+	boxes, filled map[ID]*box
+	inTails       int
 	// overBudget says that the last entry could not evict enough.
 	overBudget bool
+}
+
+// box is a mailbox in memory.
+type box struct {
+	id ID
+	*State
+	tails [][]slot // by priority
+	changes
+}
+
+// changes is what the Change under way has done to a mailbox.
+type changes struct {
+	touched          bool
+	filled           Priorities
+	expired, evicted int64
+}
+
+func readBox(view store.View, id ID) *box {
+	if id == 0 {
+		return nil
+	}
+	if state := new(State); view.Read(stateKey(id), state) {
+		return &box{id: id, State: state}
+	}
+	return nil
+}
+
+// mostIdle bounds the empty mailboxes that stay in memory.
+const mostIdle = 16 << 10
+
+// forgetIdle is called between entries, when the disk has all that memory has.
+func (s *Set) forgetIdle() {
+	if len(s.boxes)-len(s.filled) > max(mostIdle, len(s.filled)/8) { // so that it takes constant time for each
+		s.boxes = maps.Clone(s.filled)
+	}
 }
 
 // NewSet returns the mailboxes of replica. Call Load before anything else.
@@ -31,18 +68,17 @@ func (s *Set) Load() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	view := s.replica.View()
-	s.summary, s.boxes, s.filled = new(Summary), map[ID]*State{}, map[ID]*State{}
+	s.summary, s.filled, s.inTails = new(Summary), map[ID]*box{}, 0
 	if !view.Read(summaryKey, s.summary) {
 		s.summary.Tally = new(Tally)
 	}
 	for key, value := range view.Prefixed(statePrefix) {
-		id, state := binary.BigEndian.Uint64(key[len(statePrefix):]), new(State)
-		store.Must(proto.Unmarshal(value, state))
-		s.boxes[id] = state
-		if state.Count() > 0 {
-			s.filled[id] = state
+		b := &box{id: binary.BigEndian.Uint64(key[len(statePrefix):]), State: new(State)}
+		if store.Must(proto.Unmarshal(value, b.State)); b.Count() > 0 {
+			s.filled[b.id] = b
 		}
 	}
+	s.boxes = maps.Clone(s.filled)
 }
 
 // Summary returns a copy of what the mailboxes share.
@@ -56,14 +92,20 @@ func (s *Set) Summary() *Summary {
 func (s *Set) State(id ID) *State {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return proto.CloneOf(s.open(id))
+	if b := s.open(id); b != nil {
+		return proto.CloneOf(b.State)
+	}
+	return nil
 }
 
 // Waiting returns the lanes of a mailbox that hold items.
 func (s *Set) Waiting(id ID) Priorities {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.open(id).Filled()
+	if b := s.filled[id]; b != nil && !b.Dropped {
+		return b.Filled()
+	}
+	return 0
 }
 
 // Filled returns the mailboxes that hold items.
@@ -74,18 +116,18 @@ func (s *Set) Filled() []ID {
 // Untidy returns at most limit mailboxes in which Change.Tidy has work to do.
 func (s *Set) Untidy(now int64, limit int) []ID {
 	return s.filter(limit, func(state *State) bool {
-		return s.overBudget || state.Dropped || s.target(state) != nil || s.overQuota(state) || s.overdue(state, now)
+		return s.overBudget || state.Dropped || s.open(state.Policy.GetForwardTo()) != nil || s.overQuota(state) || s.overdue(state, now)
 	})
 }
 
 func (s *Set) filter(limit int, keep func(*State) bool) (ids []ID) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for id, state := range s.filled {
+	for id, b := range s.filled {
 		if len(ids) == limit {
 			break
 		}
-		if keep(state) {
+		if keep(b.State) {
 			ids = append(ids, id)
 		}
 	}
@@ -93,18 +135,14 @@ func (s *Set) filter(limit int, keep func(*State) bool) (ids []ID) {
 	return ids
 }
 
-// open returns the state of a mailbox that exists and is not dropped, or nil.
-func (s *Set) open(id ID) *State {
-	if state := s.boxes[id]; state != nil && !state.Dropped {
-		return state
+// open returns a mailbox that exists and is not dropped, or nil. It is for readers.
+func (s *Set) open(id ID) *box {
+	b := s.boxes[id]
+	if b == nil {
+		b = readBox(s.replica.View(), id)
 	}
-	return nil
-}
-
-// target returns the mailbox that state forwards to, or nil.
-func (s *Set) target(state *State) *State {
-	if to := state.Policy.GetForwardTo(); to != 0 {
-		return s.open(to)
+	if b == nil || b.Dropped {
+		return nil
 	}
-	return nil
+	return b
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 )
 
 // baseEffort is how many items one entry tidies away at most, beyond one for
@@ -13,21 +15,21 @@ const baseEffort = 4096
 
 // tidy removes what should not be in a mailbox any more.
 func (c *Change) tidy(b *box) {
-	everything := func(*Item) bool { return true }
 	for _, lane := range b.Lanes {
 		if b.Dropped {
 			c.tally(b, len(c.shed(b, lane, everything)), func(t *Tally) *int64 { return &t.Discarded })
 			continue
 		}
-		if expiredUpTo := c.set.expiredUpTo(b.State, lane, c.now); lane.HeadStoredAt <= expiredUpTo {
+		if expiredUpTo := c.set.expiredUpTo(b.State, lane, c.now); lane.Count > 0 && lane.HeadStoredAt <= expiredUpTo {
 			n := len(c.shed(b, lane, func(item *Item) bool { return item.StoredAt <= expiredUpTo }))
 			c.countLost(b, lane.Priority, n, func(t *Tally) *int64 { return &t.Expired })
 			b.expired += int64(n)
 		}
-		if c.set.target(b.State) != nil {
+		if to := c.target(b); to != nil {
 			for _, item := range c.shed(b, lane, everything) {
+				item = proto.CloneOf(item)
 				item.Label = b.Policy.Label
-				c.push(c.touch(b.Policy.ForwardTo), lane.Priority, item)
+				c.push(c.touchBox(to), lane.Priority, item)
 			}
 		}
 	}

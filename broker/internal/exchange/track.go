@@ -67,12 +67,10 @@ func (t *Track) Next(after uint64) (*Batch, <-chan struct{}) {
 	if len(items) == 0 {
 		return nil, waiting
 	}
-	b, bodies := &Batch{Priority: t.Lane, After: after}, make([]byte, 0, size)
-	for _, item := range items {
-		if more, ok := mailboxes.AppendBody(bodies, t.Mailbox, item); ok {
-			b.Numbers, b.Bodies, bodies = append(b.Numbers, item.Position.Number), append(b.Bodies, more[len(bodies):]), more
-		}
-		b.Through = item.Position.Number
+	b, bodies := &Batch{Priority: t.Lane, After: after, Through: items[len(items)-1].Position.Number}, make([]byte, 0, size)
+	for item, body := range mailboxes.Bodies(t.Mailbox, items) {
+		bodies = append(bodies, body...)
+		b.Numbers, b.Bodies = append(b.Numbers, item.Position.Number), append(b.Bodies, bodies[len(bodies)-len(body):])
 	}
 	return b, nil
 }

@@ -37,12 +37,7 @@ type Letter struct {
 // were listed. Each gets label, unless it came with one.
 func (h *Home) read(id mailbox.ID, items []mailbox.Waiting, label *Label) []Letter {
 	letters, classes := make([]Letter, 0, len(items)), h.Classes()
-	var data []byte // decoding copies out of it
-	for _, item := range items {
-		var ok bool
-		if data, ok = h.shard.Mailboxes.AppendBody(data[:0], id, item); !ok {
-			continue
-		}
+	for item, data := range h.shard.Mailboxes.Bodies(id, items) {
 		label := label
 		if item.Label != nil {
 			label = new(Label)

@@ -127,7 +127,7 @@ func repeat(mailboxes *mailbox.Change, once *Once) bool {
 	if once.Number <= mailboxes.Number(onceMailbox, once.Key) {
 		return true
 	}
-	mailboxes.Append(onceMailbox, mailbox.Message{Priority: sched.Default, Key: once.Key, Number: once.Number})
+	mailboxes.Append(mailbox.Message{Priority: sched.Default, Key: once.Key, Number: once.Number}, onceMailbox)
 	return false
 }
 
@@ -144,9 +144,7 @@ func locate(txn *store.Txn, parts []*store.Part) {
 func (x *Message) apply(txn *store.Txn, mailboxes *mailbox.Change) {
 	locate(txn, x.Parts)
 	m := mailbox.Message{Priority: x.Priority, Parts: x.Parts, PublishedAt: x.PublishedAt, Key: x.Key}
-	for _, id := range x.Mailboxes {
-		mailboxes.Append(id, m)
-	}
+	mailboxes.Append(m, x.Mailboxes...)
 	for _, id := range x.Unfit {
 		mailboxes.AppendDead(id, m, x.Reason)
 	}

@@ -39,8 +39,7 @@ func publish(body []byte, to ...mailbox.ID) *shard.Command {
 }
 
 func bodies(s shardtest.Running, id mailbox.ID) (list []string) {
-	for _, item := range s.Mailboxes.List(id, mailbox.Query{MaxCount: 1000, MaxBytes: 1 << 30}) {
-		body, _ := s.Mailboxes.AppendBody(nil, id, item)
+	for _, body := range s.Mailboxes.Bodies(id, s.Mailboxes.List(id, mailbox.Query{MaxCount: 1000, MaxBytes: 1 << 30})) {
 		list = append(list, string(body))
 	}
 	return list

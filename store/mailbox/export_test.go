@@ -1,0 +1,4 @@
+package mailbox
+
+// InMemory counts the mailboxes that are.
+func (s *Set) InMemory() int { return len(s.boxes) }
