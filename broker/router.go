@@ -23,7 +23,7 @@ import (
 
 func (b *Broker) handler() http.Handler {
 	router := b.router()
-	return b.addresses.Normalize(router, b.identify(router))
+	return b.addresses.Normalize(router, b.identify(b.addresses.Shortcut(router)))
 }
 
 func (b *Broker) router() *mux.Router {

@@ -84,6 +84,19 @@ func (a *Addresses) Normalize(router *mux.Router, next http.Handler) http.Handle
 	})
 }
 
+// Shortcut is router, but finds the broker's endpoint without it. A search copies the request twice, which each Notify would pay for.
+func (a *Addresses) Shortcut(router *mux.Router) http.Handler {
+	var broker mux.RouteMatch
+	router.Match(&http.Request{Method: http.MethodPost, URL: &url.URL{Path: brokerPath}}, &broker)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if a.IsBroker(r.URL.Path) {
+			broker.Handler.ServeHTTP(w, r)
+		} else {
+			router.ServeHTTP(w, r)
+		}
+	})
+}
+
 // Base returns the start of the addresses that are handed out in reply to r.
 func (a *Addresses) Base(r *http.Request) string {
 	switch {
