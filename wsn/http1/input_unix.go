@@ -17,7 +17,7 @@ func hasInput(c net.Conn) (has, known bool) {
 	if err == nil {
 		err = raw.Control(func(fd uintptr) {
 			_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK) // Go's sockets do not block
-			has = err != syscall.EAGAIN                                               //nolint:errorlint // It is returned bare.
+			has = err != syscall.EAGAIN
 		})
 	}
 	return has || err != nil, true
