@@ -12,45 +12,47 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 )
 
-const backlogMessageBytes = 64 << 10
+var noEviction = []string{"--mailbox-quota", "unlimited", "--disk-budget", "unlimited"}
 
 // backlog is a named subscription full of messages that do not compress.
 type backlog struct {
-	client *sdk.Client
-	count  int
+	client           *sdk.Client
+	textBytes, count int
 }
 
-func backlogText(number int) string {
-	bytes := make([]byte, backlogMessageBytes/4*3)
-	_, _ = rand.NewChaCha8([32]byte{byte(number), byte(number >> 8), byte(number >> 16)}).Read(bytes) // it never fails
-	return base64.StdEncoding.EncodeToString(bytes)
-}
-
-func fillBacklog(ctx context.Context, url string, mib int) (b backlog, err error) {
-	b.count = mib << 20 / backlogMessageBytes
-	progress("filling a backlog of %d messages", b.count)
+func newBacklog(ctx context.Context, url string, textBytes int) (b *backlog, err error) {
+	b = &backlog{textBytes: textBytes}
 	if b.client, err = rig.NewClient(url); err != nil {
-		return b, err
+		return nil, err
 	}
 	briefly, leave := context.WithCancel(ctx)
 	s, err := b.subscribe(briefly, nil)
 	if leave(); err != nil {
-		return b, err
+		return nil, err
 	}
-	publisher := b.client.NewPublisher()
-	err = s.Wait()
-	for number := 0; number < b.count && err == nil; number++ {
-		err = publisher.Publish(ctx, sdk.Text("backlog", backlogText(number)))
-	}
-	return b, errors.Join(err, publisher.Close(ctx))
+	return b, s.Wait()
 }
 
-func (b backlog) subscribe(ctx context.Context, handler sdk.Handler) (*sdk.Subscription, error) {
-	return b.client.Subscribe(ctx, "backlog", handler, sdk.WithName("backlog"))
+func (b *backlog) text(number int) string {
+	bytes := make([]byte, b.textBytes/4*3)
+	_, _ = rand.NewChaCha8([32]byte{byte(number), byte(number >> 8), byte(number >> 16)}).Read(bytes) // it never fails
+	return base64.StdEncoding.EncodeToString(bytes)
+}
+
+func (b *backlog) fill(ctx context.Context, more int) (err error) {
+	publisher := b.client.NewPublisher()
+	for end := b.count + more; b.count < end && err == nil; b.count++ {
+		err = publisher.Publish(ctx, sdk.Text("backlog", b.text(b.count)))
+	}
+	return errors.Join(err, publisher.Close(ctx))
+}
+
+func (b *backlog) subscribe(ctx context.Context, handler sdk.Handler) (*sdk.Subscription, error) {
+	return b.client.Subscribe(ctx, "backlog", handler, sdk.WithName("backlog"), sdk.WithMaxBatch(1000))
 }
 
 // drain returns how many messages have not come back whole and in their turn.
-func (b backlog) drain(ctx context.Context) (damaged int) {
+func (b *backlog) drain(ctx context.Context) (damaged int) {
 	const patience = time.Minute
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -59,7 +61,7 @@ func (b backlog) drain(ctx context.Context) (damaged int) {
 	intact := 0
 	s, err := b.subscribe(ctx, func(_ context.Context, m wsn.Message) error {
 		standstill.Reset(patience)
-		if text, _ := sdk.TextOf(m); text != backlogText(intact) {
+		if text, _ := sdk.TextOf(m); text != b.text(intact) {
 			stop()
 		} else if intact++; intact == b.count {
 			stop()

@@ -43,7 +43,7 @@ func catchupCommand() *cobra.Command {
 }
 
 func catchup(ctx context.Context, l lab, mib int) (any, error) {
-	r, err := rig.Start(ctx, l.binary, 3, rig.PortsFrom(0), "--mailbox-quota", "unlimited", "--disk-budget", "unlimited")
+	r, err := rig.Start(ctx, l.binary, 3, rig.PortsFrom(0), noEviction...)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,12 @@ func catchup(ctx context.Context, l lab, mib int) (any, error) {
 	}
 	// A named subscription is kept by the first home, which is the founder's.
 	victim := r.Named(o.Nodes()[0].Name)
-	waiting, err := fillBacklog(ctx, victim.URL, mib)
+	const messageBytes = 64 << 10
+	progress("filling a backlog of %d MiB", mib)
+	waiting, err := newBacklog(ctx, victim.URL, messageBytes)
+	if err == nil {
+		err = waiting.fill(ctx, mib<<20/messageBytes)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,11 @@ type scaleCase struct {
 var scaleCases = []scaleCase{
 	{"idle", 0, 0, scaleIdle},
 	{"subscriptions", 1_000_000, 5_000, scaleSubscriptions},
+	{"filters", 100_000, 2_000, scaleFilters},
+	{"backlog", 10_000_000, 20_000, scaleBacklog},
+	{"polls", 10_000, 500, scalePolls},
+	{"dead", 1_000, 30, scaleDead},
+	{"endurance", 600_000, 2_000, scaleEndurance},
 }
 
 // mostGrowth is the target for each cost per item, from a tenth of a case's size to all of it.

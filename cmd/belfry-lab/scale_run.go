@@ -91,6 +91,45 @@ func fullLoad(ctx context.Context, n *rig.Lone, topic wsn.Topic, length time.Dur
 	return report, report.Err()
 }
 
+func rateAtFullLoad(ctx context.Context, n *rig.Lone, topic wsn.Topic, length time.Duration) (rate float64, messages int, err error) {
+	report, err := fullLoad(ctx, n, topic, length)
+	if err != nil {
+		return 0, 0, err
+	}
+	return report.DeliveredPerSecond, int(report.Delivered), nil
+}
+
+// turns is how often to measure, for a median.
+func (r *scaleRun) turns() int {
+	if r.quick {
+		return 1
+	}
+	return 5
+}
+
+// inTurns loads some nodes, and returns for each the medians of its rate and of its processor's microseconds for a message.
+func (r *scaleRun) inTurns(nodes []*rig.Lone, load func(*rig.Lone) (rate float64, messages int, err error)) (rates, cpu []float64, err error) {
+	allRates, allCPU := make([][]float64, len(nodes)), make([][]float64, len(nodes))
+	for range r.turns() {
+		for i, n := range nodes {
+			var rate float64
+			var messages int
+			took, err := spend(n, func() (err error) {
+				rate, messages, err = load(n)
+				return err
+			})
+			if err != nil {
+				return nil, nil, err
+			}
+			allRates[i], allCPU[i] = append(allRates[i], rate), append(allCPU[i], microsecondsEach(took.CPU, messages))
+		}
+	}
+	for i := range nodes {
+		rates, cpu = append(rates, median(allRates[i])), append(cpu, median(allCPU[i]))
+	}
+	return rates, cpu, nil
+}
+
 // spent is what something took. Its CPU is the node's in that time, and its memory that at the end.
 type spent struct {
 	rig.Usage

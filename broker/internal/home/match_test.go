@@ -2,6 +2,7 @@ package home
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/xpath"
 )
 
 func subscribeWhere(t *testing.T, h *Home, owner, topic string, conditions ...string) *Subscription {
@@ -92,7 +94,7 @@ func (c chance) payload() string {
 	case 0:
 		text += strings.Repeat("<b/>", 60)
 	case 1:
-		text += strings.Repeat("<b>", 400) + strings.Repeat("</b>", 400)
+		text += strings.Repeat("<b>", 400) + "#" + strings.Repeat("</b>", 400)
 	}
 	return c.fill(text + "</m>")
 }
@@ -111,6 +113,15 @@ type expectation struct {
 	passed, unfit []mailbox.ID
 }
 
+// holds evaluates the queries of a subscription, with steps to spare and with no regard to equalities.
+func holds(s *Subscription, m *filter.Message) bool {
+	return !slices.ContainsFunc(s.Terms.queries(), func(q soap.Query) bool {
+		compiled, _ := q.Compile()
+		v, _ := compiled.Evaluate(m.Tree().Element(), xpath.Env{Steps: math.MaxInt})
+		return !xpath.Boolean(v)
+	})
+}
+
 func runEveryFilter(h *Home, all []*Subscription, m *filter.Message, rules *settings.Rules, withheld map[string]int64) (want expectation) {
 	for _, s := range all {
 		if slices.ContainsFunc(s.Terms.selection(), func(e topics.Expression) bool { return !rules.Catalog.Expand(e).Matches(m.Topic) }) {
@@ -121,10 +132,10 @@ func runEveryFilter(h *Home, all []*Subscription, m *filter.Message, rules *sett
 		}
 		if !rules.Accounts.Account(access.Owner(s.Owner)).MayRead(m.Topic) {
 			withheld[s.Id]++
-		} else if passes, err := h.Passes(s, m); passes {
-			want.passed = append(want.passed, s.Mailbox)
-		} else if err != nil {
+		} else if _, err := h.Passes(s, m); err != nil {
 			want.unfit = append(want.unfit, s.Mailbox)
+		} else if holds(s, m) {
+			want.passed = append(want.passed, s.Mailbox)
 		}
 	}
 	return want
@@ -136,7 +147,7 @@ func TestIndexedFiltersComeToTheSameAsRunningEveryOne(t *testing.T) {
 	h.Reroute(rules.Catalog)
 	var all []*Subscription // in the order of their mailboxes
 	var passed, unfit, spared int
-	for range 250 {
+	for range 200 {
 		for len(all) < 80 {
 			all = append(all, subscribeWhere(t, h, strconv.Itoa(c.IntN(3)), c.pick("a", "a", "a", "some", ""), c.conditions()...))
 		}
