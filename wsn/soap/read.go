@@ -16,7 +16,8 @@ var scanners = [...]sync.Pool{
 
 const tolerant, strict = 0, 1
 
-// Read reads an envelope in one pass. Elements in the result alias doc, if it is in UTF-8.
+// Read reads an envelope in one pass. Elements in the result alias doc, if it is in UTF-8,
+// and messages with equal references may share them.
 //
 // The error is always a *wsn.Fault, fit to be sent back. The envelope is never
 // nil: after an error it has no Body, but has the Version and as much of the

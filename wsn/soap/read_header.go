@@ -3,7 +3,6 @@ package soap
 import (
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/belfry-mq/belfry/wsn"
 )
@@ -123,52 +122,4 @@ func (r *reader) session() {
 		return
 	}
 	r.env.Header.Session = Session{ID: id, Number: number}
-}
-
-// labels is a belfry:Messages header, kept until the messages have been read.
-type labels struct {
-	offset int
-	list   []label
-}
-
-type label struct{ id, key, receipt, via, class, published string }
-
-func (r *reader) messagesHeader() {
-	if !r.first(r.labels == nil, "") {
-		return
-	}
-	r.labels = &labels{offset: r.offset()}
-	for range r.children {
-		if r.is(nsBelfry, "Message") && r.room(len(r.labels.list), r.limits.Messages, "", "messages") {
-			r.labels.list = append(r.labels.list, label{
-				id: r.identifier(trim(r.attr("", "id")), "", "message id"),
-				// Not trimmed: to make two keys equal is to drop a message.
-				key:     r.identifier(r.attr("", "key"), "", "key"),
-				receipt: r.identifier(trim(r.attr("", "receipt")), "", "receipt"),
-				via:     r.identifier(trim(r.attr("", "via")), "", "list of brokers passed"),
-				class:   trim(r.attr("", "class")), published: trim(r.attr("", "published")),
-			})
-		}
-	}
-}
-
-func (r *reader) label(messages []Notification) {
-	if len(messages) > 0 {
-		messages[0].Lost = r.lost
-	}
-	if r.labels == nil {
-		return
-	}
-	if len(r.labels.list) != len(messages) {
-		r.failf(r.labels.offset, "", "the body has %d messages, but %d are listed in the Messages header",
-			len(messages), len(r.labels.list))
-		return
-	}
-	for i, l := range r.labels.list {
-		m := &messages[i]
-		m.ID, m.Key, m.Receipt, m.Via, m.Class = l.id, l.key, l.receipt, l.via, l.class
-		if l.published != "" {
-			m.Published, _ = time.Parse(time.RFC3339Nano, l.published) // or it is as if there were none
-		}
-	}
 }

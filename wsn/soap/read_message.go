@@ -2,6 +2,7 @@ package soap
 
 import (
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/topics"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
@@ -16,21 +17,43 @@ func (r *reader) notify() *Notify {
 
 func (r *reader) notifications() (list []Notification) {
 	order := sequence{space: nsWSNT, names: []string{"NotificationMessage"}}
+	if r.labels != nil && len(r.labels.list) > 0 {
+		list = make([]Notification, 0, len(r.labels.list))
+	}
+	var last opening
 	for range r.children {
 		if order.next(r) != "" && r.room(len(list), r.limits.Messages, "", "messages") {
-			list = append(list, r.notification())
+			list = append(list, Notification{})
+			r.notification(&list[len(list)-1], &last)
 		}
 	}
 	return list
 }
 
+// opening is a NotificationMessage up to its Message. Neighbours mostly have the same, which is then read once.
+type opening struct {
+	text                   []byte
+	topic                  wsn.Topic
+	style                  topics.Style
+	subscription, producer *wsn.Endpoint
+	// child is the place of its last in the sequence, and cost what it takes from the budget.
+	child, cost int
+}
+
 var notificationChildren = []string{"SubscriptionReference", "Topic", "ProducerReference", "Message"}
 
-func (r *reader) notification() (n Notification) {
-	start, order := r.offset(), sequence{space: nsWSNT, names: notificationChildren}
+func (r *reader) notification(n *Notification, last *opening) {
+	start, budget, order := r.offset(), r.budget, sequence{space: nsWSNT, names: notificationChildren}
+	if r.PassKnown(last.text) {
+		n.Topic, n.Style, n.Subscription, n.Producer = last.topic, last.style, last.subscription, last.producer
+		order.last = last.child
+		r.spend(start, last.cost)
+	}
 	for range r.children {
+		child := order.last
 		switch name := order.next(r); {
 		case name == "Message" && r.first(n.Payload.XML == nil, ""):
+			*last = opening{r.doc[start:r.offset()], n.Topic, n.Style, n.Subscription, n.Producer, child, budget - r.budget}
 			n.Payload = r.payload()
 		case name == "Topic" && r.first(n.Topic == "", wsn.MultipleTopicsSpecified):
 			n.Topic, n.Style = r.topic(true)
@@ -43,7 +66,6 @@ func (r *reader) notification() (n Notification) {
 	if n.Payload.XML == nil {
 		r.failf(start, "", "the NotificationMessage has no Message")
 	}
-	return n
 }
 
 // payload reads a Message. Anything beside its one element would be lost, and so is refused.

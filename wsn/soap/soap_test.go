@@ -8,14 +8,19 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/schematest"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/topics/topicstest"
 	"github.com/belfry-mq/belfry/wsn/xml"
 	"github.com/belfry-mq/belfry/wsn/xsd"
 )
+
+func TestMain(m *testing.M) { topicstest.Main(m) }
 
 // bodies has one of each kind, with text that must be escaped.
 func bodies() []soap.Body {
@@ -170,4 +175,82 @@ func BenchmarkReadNotify(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+// A batch is written and read with short cuts between like neighbours, which a lone message cannot take.
+func TestABatchIsReadAsItsMessagesAreOneByOne(t *testing.T) {
+	element := func(text string) wsn.Element { return wsn.Element{XML: []byte(text)} }
+	endpoint := rapid.SampledFrom([]*wsn.Endpoint{
+		nil, {Address: "urn:a"}, {Address: "urn:a"}, {Address: "urn:b"},
+		{Address: "urn:a", Parameters: []wsn.Element{element(`<p xmlns="urn:p"/>`)}}, {Address: "urn:a", Metadata: []wsn.Element{element(`<m xmlns="urn:m"/>`)}},
+	})
+	read := func(t *rapid.T, messages ...soap.Notification) []soap.Notification {
+		e, err := soap.Read((&soap.Envelope{Body: &soap.Notify{Messages: messages}}).Bytes(), "", soap.Limits{Strict: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return e.Body.(*soap.Notify).Messages
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		var n soap.Notification
+		var batch, want []soap.Notification
+		for i := range rapid.IntRange(1, 12).Draw(t, "count") {
+			n.ID, n.Payload.XML, n.Published = fmt.Sprint("urn:", i), fmt.Appendf(nil, "<a>%d</a>", i), time.Unix(1e9, int64(i)*1001).UTC()
+			switch rapid.IntRange(0, 8).Draw(t, "change") {
+			case 0:
+				n.Topic = rapid.SampledFrom([]wsn.Topic{"", "a", "ab", "{urn:a}a", "{urn:b}a"}).Draw(t, "topic")
+			case 1:
+				n.Style = topics.Style{Dialect: rapid.SampledFrom([]topics.Dialect{topics.Concrete, topics.Full}).Draw(t, "dialect")}
+			case 2:
+				n.Producer = endpoint.Draw(t, "producer")
+			case 3:
+				n.Subscription = endpoint.Draw(t, "subscription")
+			case 4:
+				n.Payload.Namespaces = rapid.SampledFrom([]string{"", ` xmlns="urn:a"`, ` xmlns:wsnt="urn:a"`}).Draw(t, "namespaces")
+			case 5:
+				n.Via, n.Class = rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "via"), rapid.SampledFrom([]string{"", "a", "b"}).Draw(t, "class")
+			}
+			alone := read(t, n)[0]
+			if batch, want = append(batch, n), append(want, alone); !alone.Published.Equal(n.Published) {
+				t.Fatalf("%v became %v", n.Published, alone.Published)
+			}
+		}
+		if got := read(t, batch...); !reflect.DeepEqual(got, want) {
+			t.Errorf("got  %+v\nwant %+v", got, want)
+		}
+	})
+}
+
+func TestARepeatedTopicCannotInflateARequest(t *testing.T) {
+	doc := soaptest.Client{}.Envelope(strings.NewReplacer(
+		"<wsnt:Notify", `<wsnt:Notify xmlns:huge="`+strings.Repeat("x", 100<<10)+`"`, "<wsnt:Message>", `<wsnt:Message xmlns:huge="urn:small">`,
+	).Replace(soaptest.Notify("huge:a", soaptest.Numbers(0, 1000)...)))
+	if _, err := soap.Read([]byte(doc), "", soap.Limits{}); err == nil || !strings.Contains(err.Error(), "inherit") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func BenchmarkDelivery(b *testing.B) {
+	notify := new(soap.Notify)
+	for i := range 100 {
+		notify.Messages = append(notify.Messages, soap.Notification{Via: "broker", Message: wsn.Message{
+			ID: soap.UUID([16]byte{byte(i)}), Topic: "orders/created", Class: "normal", Published: time.Now(),
+			Subscription: &wsn.Endpoint{Address: "http://127.0.0.1:8470/wsn/subscriptions/1"},
+			Payload:      wsn.Element{XML: []byte("<order>" + strings.Repeat("<item>"+strings.Repeat("some text ", 7)+"</item>", 12) + "</order>"), Namespaces: ` xmlns="urn:shop"`},
+		}})
+	}
+	envelope := &soap.Envelope{Body: notify}
+	doc := envelope.Bytes()
+	b.Run("write", func(b *testing.B) {
+		for b.Loop() {
+			doc = envelope.Append(doc[:0])
+		}
+	})
+	b.Run("read", func(b *testing.B) {
+		for b.Loop() {
+			if _, err := soap.Read(doc, "text/xml", soap.Limits{}); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
 }

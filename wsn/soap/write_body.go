@@ -6,27 +6,41 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/topics"
 	"github.com/belfry-mq/belfry/wsn/xml"
 	"github.com/belfry-mq/belfry/wsn/xsd"
 )
 
 func (w *writer) notifications(list []Notification) {
-	var spelling topics.Spelling // kept, as neighbours mostly share a topic
+	var before, after span // what is around the last payload
 	for i := range list {
-		n := &list[i]
+		n, start := &list[i], len(w.buf)
+		if i > 0 && n.framedLike(&list[i-1]) {
+			w.buf = append(w.buf, w.buf[before.start:before.end]...)
+			w.buf = append(append(w.buf, n.Payload.XML...), w.buf[after.start:after.end]...)
+			continue
+		}
 		w.markup("<wsnt:NotificationMessage>")
 		w.endpoint("wsnt:SubscriptionReference", n.Subscription)
 		if n.Topic != "" {
-			if i == 0 || n.Topic != list[i-1].Topic || n.Style != list[i-1].Style {
-				spelling = topics.Spell(n.Topic, n.Style)
-			}
-			w.topics("wsnt:Topic", spelling)
+			w.topics("wsnt:Topic", topics.Spell(n.Topic, n.Style))
 		}
 		w.endpoint("wsnt:ProducerReference", n.Producer)
-		w.enclose("wsnt", "Message", "", n.Payload)
+		payload := w.enclose("wsnt", "Message", "", n.Payload)
 		w.markup("</wsnt:NotificationMessage>")
+		before, after = span{start, payload.start}, span{payload.end, len(w.buf)}
 	}
+}
+
+// framedLike reports whether two messages surely differ in nothing but their payloads' XML, as neighbours mostly do.
+func (n *Notification) framedLike(o *Notification) bool {
+	return n.Topic == o.Topic && n.Style == o.Style && n.Payload.Namespaces == o.Payload.Namespaces &&
+		sameEndpoint(n.Subscription, o.Subscription) && sameEndpoint(n.Producer, o.Producer)
+}
+
+func sameEndpoint(a, b *wsn.Endpoint) bool {
+	return a == b || a != nil && b != nil && a.Address == b.Address && len(a.Parameters)+len(a.Metadata)+len(b.Parameters)+len(b.Metadata) == 0
 }
 
 func (w *writer) topics(name string, spelling topics.Spelling) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/xml"
@@ -73,9 +74,6 @@ func (w *writer) headersOf(body Body) {
 	}
 }
 
-// publishedFormat has all its digits, so that the texts sort as the times do.
-const publishedFormat = "2006-01-02T15:04:05.000000000Z"
-
 func (w *writer) labels(messages ...Notification) {
 	if !slices.ContainsFunc(messages, Notification.labelled) {
 		return
@@ -90,11 +88,21 @@ func (w *writer) labels(messages ...Notification) {
 		w.attr("via", m.Via)
 		w.attr("class", m.Class)
 		if !m.Published.IsZero() {
-			w.buf = append(m.Published.UTC().AppendFormat(append(w.buf, ` published="`...), publishedFormat), '"')
+			w.published(m.Published)
 		}
 		w.markup("/>")
 	}
 	w.markup("</belfry:Messages>")
+}
+
+// published has all its digits, so that the texts sort as the times do. Package
+// time is quick only at RFC 3339 as it stands, and so they are put in by hand.
+func (w *writer) published(t time.Time) {
+	b := t.UTC().AppendFormat(append(w.buf, ` published="`...), time.RFC3339)
+	zone := len(b) - len("Z")
+	b = strconv.AppendInt(b[:zone], int64(1e9+t.Nanosecond()), 10)
+	b[zone] = '.' // for the leading 1
+	w.buf = append(b, `Z"`...)
 }
 
 func (n Notification) labelled() bool { return n.ID != "" || n.Key != "" || n.Receipt != "" }

@@ -73,8 +73,8 @@ func (w *writer) binding(prefix string) string {
 }
 
 // enclose appends a payload, unchanged, inside an element that declares what
-// the payload inherits and the Envelope does not already bind.
-func (w *writer) enclose(prefix, local, attrs string, payload wsn.Element) {
+// the payload inherits and the Envelope does not already bind. It returns the payload's place.
+func (w *writer) enclose(prefix, local, attrs string, payload wsn.Element) span {
 	space := w.bound(prefix)
 	free := freePrefix(prefix, space, payload.Namespaces)
 	w.markup("<", free, ":", local, attrs)
@@ -87,7 +87,9 @@ func (w *writer) enclose(prefix, local, attrs string, payload wsn.Element) {
 		}
 	}
 	w.buf = append(append(w.buf, '>'), payload.XML...)
+	place := span{len(w.buf) - len(payload.XML), len(w.buf)}
 	w.markup("</", free, ":", local, ">")
+	return place
 }
 
 // freePrefix returns prefix, unless the declarations among attrs bind it to

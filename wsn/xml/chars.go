@@ -13,6 +13,7 @@ const (
 	className      // may continue one
 	classText      // stands for itself in character data
 	classValue     // stands for itself in an attribute value, however quoted
+	classPlain     // is written as it is, there and in character data
 )
 
 var classes = func() (table [256]uint8) {
@@ -31,6 +32,9 @@ var classes = func() (table [256]uint8) {
 		}
 		if c >= ' ' && c != '<' && c != '&' && c != '"' && c != '\'' {
 			table[c] |= classValue
+		}
+		if table[c]&classValue != 0 && c != '>' {
+			table[c] |= classPlain
 		}
 	}
 	return table

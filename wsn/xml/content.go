@@ -4,7 +4,7 @@ import "bytes"
 
 func (s *Scanner) scanText() {
 	for {
-		s.skipLong(classText)
+		s.skipText()
 		switch c := s.peek(); {
 		case c == '<' || s.pos == len(s.doc):
 			s.content, s.literal = span{s.start, s.pos}, false
@@ -88,7 +88,7 @@ func (s *Scanner) scanLiteral(closer, what string) {
 		return
 	}
 	s.content, s.literal = span{s.pos, s.pos + length}, true
-	for s.skipLong(classText); s.pos < s.content.end; s.skipLong(classText) {
+	for s.skipText(); s.pos < s.content.end; s.skipText() {
 		s.scanChar()
 	}
 	s.pos = s.content.end + len(closer)

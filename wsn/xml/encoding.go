@@ -46,6 +46,9 @@ func utf16Order(doc []byte) binary.ByteOrder {
 }
 
 func declaredEncoding(doc []byte) string {
+	if !bytes.HasPrefix(doc, []byte("<?")) { // which spares a scanner, and that is large
+		return ""
+	}
 	s := Scanner{doc: doc}
 	name := s.scanDeclaration()
 	if s.err != nil {

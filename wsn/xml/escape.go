@@ -27,11 +27,7 @@ func AppendAttr(dst []byte, s string) []byte { return attrEscapes.append(dst, s)
 
 func (e *escapes) append(dst []byte, s string) []byte {
 	written := 0
-	for i := 0; i < len(s); {
-		if c := s[i]; ' ' <= c && c < utf8.RuneSelf && e[c] == "" {
-			i++
-			continue
-		}
+	for i := plainPrefix(s); i < len(s); i += plainPrefix(s[i:]) {
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if escape := e.of(r); escape != "" {
 			dst = append(append(dst, s[written:i]...), escape...)
@@ -40,6 +36,18 @@ func (e *escapes) append(dst []byte, s string) []byte {
 		i += size
 	}
 	return append(dst, s[written:]...)
+}
+
+// plainPrefix returns how many bytes at the start of s need no escape anywhere.
+func plainPrefix(s string) int {
+	rest := s
+	for len(rest) >= 4 && classPlain&classes[rest[0]]&classes[rest[1]]&classes[rest[2]]&classes[rest[3]] != 0 {
+		rest = rest[4:]
+	}
+	for rest != "" && classPlain&classes[rest[0]] != 0 {
+		rest = rest[1:]
+	}
+	return len(s) - len(rest)
 }
 
 func (e *escapes) of(r rune) string {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// writtenScopes remembers what Inherited returned for one document, since the
+// writtenScopes remembers what Inherited has returned, since the
 // many messages of a request nearly always have the same scope.
 type writtenScopes struct {
 	last    string
@@ -20,7 +20,9 @@ type scopeID struct{ lastDeclaration, defaultsUsed int }
 
 func (w *writtenScopes) reset() {
 	w.last, w.lastID = "", scopeID{}
-	clear(w.all)
+	if len(w.all) > 1 || cap(w.scratch) > 4<<10 { // or the next document may well have the same
+		clear(w.all)
+	}
 }
 
 func (w *writtenScopes) intern(b []byte) string {

@@ -1,6 +1,10 @@
 package xml
 
-import "unicode/utf8"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+)
 
 const (
 	whiteSpace    = " \t\r\n"
@@ -46,16 +50,30 @@ func (s *Scanner) skip(class uint8) {
 	s.pos = i
 }
 
-// skipLong is skip for runs that tend to be long.
-func (s *Scanner) skipLong(class uint8) {
-	b := s.doc[s.pos:]
-	for len(b) >= 8 && class&classes[b[0]]&classes[b[1]]&classes[b[2]]&classes[b[3]]&
-		classes[b[4]]&classes[b[5]]&classes[b[6]]&classes[b[7]] != 0 {
-		b = b[8:]
+// skipLong is skip for runs that tend to be long, eight bytes at a time. Of the bytes
+// from the blank up to 0x7F, the class must have all but "<", "&" and the two stops.
+func (s *Scanner) skipLong(class uint8, stop1, stop2 byte) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	doc, i, stops1, stops2 := s.doc, s.pos, ones*uint64(stop1), ones*uint64(stop2)
+	for i+8 <= len(doc) {
+		// Taking one from a zero sets its high bit. Borrows spoil only the bytes after the first find.
+		x := binary.LittleEndian.Uint64(doc[i:])
+		found := (x | (x - ' '*ones) | ((x ^ '<'*ones) - ones) | ((x ^ '&'*ones) - ones) | ((x ^ stops1) - ones) | ((x ^ stops2) - ones)) & highs
+		if found == 0 {
+			i += 8
+		} else if i += bits.TrailingZeros64(found) / 8; classes[doc[i]]&class != 0 { // white space
+			i++
+		} else {
+			s.pos = i
+			return
+		}
 	}
-	s.pos = len(s.doc) - len(b)
+	s.pos = i
 	s.skip(class)
 }
+
+func (s *Scanner) skipText()  { s.skipLong(classText, ']', ']') }
+func (s *Scanner) skipValue() { s.skipLong(classValue, '"', '\'') }
 
 // skipSpace reports whether there was any white space.
 func (s *Scanner) skipSpace() bool {

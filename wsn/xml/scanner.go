@@ -142,6 +142,17 @@ func (s *Scanner) Skip() []byte {
 	}
 }
 
+// PassKnown moves from an element's Start over its first children, if it begins with known. That must be
+// how a sibling has begun, from its start tag to the start of some child, and so needs no check.
+func (s *Scanner) PassKnown(known []byte) bool {
+	rest, same := bytes.CutPrefix(s.doc[s.start:], known)
+	same = same && len(known) > 0 && len(rest) > 0 && rest[0] == '<'
+	if same {
+		s.pos = s.start + len(known)
+	}
+	return same
+}
+
 // Finish checks the rest of the document and returns Err.
 func (s *Scanner) Finish() error {
 	for s.Next() != Done {

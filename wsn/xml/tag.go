@@ -15,7 +15,7 @@ type Attr struct {
 
 	raw   []byte // between the quotes
 	plain bool   // raw stands for itself
-	hash  uint64 // of Space and Local
+	hash  uint64 // of Space, and among many attributes of Local too
 }
 
 // Value returns the attribute's normalized value. It aliases the document
@@ -45,10 +45,22 @@ func (s *Scanner) scanStartTag() {
 		s.scanAttr()
 	}
 	// Only now are the element's own declarations known.
-	s.current().space = s.resolve(s.prefixOf(name), name.start)
+	s.current().space = s.resolveElement()
 	if len(s.attrs) > 0 {
 		s.resolveAttrs()
 	}
+}
+
+// resolveElement spares a look-up where the parent has the same prefix, and nothing was declared since.
+func (s *Scanner) resolveElement() int {
+	e := s.current()
+	prefix := s.prefixOf(e.name)
+	if n := len(s.open); n > 1 && e.inherited == len(s.scope.bindings) {
+		if parent := &s.open[n-2]; string(s.prefixOf(parent.name)) == string(prefix) {
+			return parent.space
+		}
+	}
+	return s.resolve(prefix, e.name.start)
 }
 
 // moreAttrs moves to the next attribute, or else past the end of the tag.
@@ -91,7 +103,7 @@ func (s *Scanner) scanValue() (raw []byte, plain bool) {
 	quote := s.scanEquals()
 	start := s.pos
 	for plain = true; ; {
-		s.skipLong(classValue)
+		s.skipValue()
 		switch c := s.peek(); {
 		case s.pos == len(s.doc):
 			s.failf(start, "the attribute value is never closed")
@@ -118,22 +130,32 @@ func (s *Scanner) resolveAttrs() {
 			binding := &s.scope.bindings[s.resolve(attr.Prefix, attr.Start)]
 			attr.Space, attr.hash = binding.space, binding.spaceHash
 		}
-		attr.hash += maphash.Bytes(seed, attr.Local)
 	}
 	if attr := s.findDuplicate(); attr != nil {
 		s.failf(attr.Start, "the attribute %.80s is repeated", attr.Local)
 	}
 }
 
-// findDuplicate hashes, since comparing every pair of attributes, or the same
-// two long namespace names over and over, would take quadratic time.
+// findDuplicate hashes all but a few, since comparing every pair of attributes, or
+// the same two long namespace names over and over, would take quadratic time.
 func (s *Scanner) findDuplicate() *Attr {
+	if few := 6; len(s.attrs) <= few {
+		for i := 1; i < len(s.attrs); i++ {
+			for j := range i {
+				if s.attrs[i].sameName(&s.attrs[j]) {
+					return &s.attrs[i]
+				}
+			}
+		}
+		return nil
+	}
 	size := 2 << bits.Len(uint(len(s.attrs)))
 	s.seen = slices.Grow(s.seen[:0], size)[:size]
 	clear(s.seen)
 	mask := uint64(size - 1)
 	for i := range s.attrs {
 		attr := &s.attrs[i]
+		attr.hash += maphash.Bytes(seed, attr.Local)
 		slot := attr.hash & mask
 		for ; s.seen[slot] != 0; slot = (slot + 1) & mask {
 			if attr.sameName(&s.attrs[s.seen[slot]-1]) {
