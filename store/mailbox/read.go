@@ -114,16 +114,33 @@ func waiting(priority Priority, slots iter.Seq[slot], skip func(Position) bool) 
 	}
 }
 
-// Bodies yields items that were listed with their bodies, which are borrowed until the next
-// step. It passes over one that has left the mailbox since, and taken its body along.
+// Bodies reads those of a mailbox's items. Close it when done.
+type Bodies struct {
+	*store.Bodies
+	set *Set
+	id  ID
+}
+
+// BodiesOf returns a reader.
+func (s *Set) BodiesOf(id ID) Bodies { return Bodies{s.replica.View().Bodies(), s, id} }
+
+// Read returns the body of an item that was listed, which is borrowed until the next
+// call. It reports false if the item has left the mailbox since, and taken its body along.
+func (b Bodies) Read(w Waiting) ([]byte, bool) {
+	body, ok := b.Bodies.Read(w.Parts)
+	if !ok {
+		b.set.mustLack(b.id, w.Position)
+	}
+	return body, ok
+}
+
+// Bodies yields those of items that a reader finds, with what it returns.
 func (s *Set) Bodies(id ID, items []Waiting) iter.Seq2[Waiting, []byte] {
 	return func(yield func(Waiting, []byte) bool) {
-		bodies := s.replica.View().Bodies()
+		bodies := s.BodiesOf(id)
 		defer bodies.Close()
 		for _, w := range items {
-			if body, ok := bodies.Read(w.Parts); !ok {
-				s.mustLack(id, w.Position)
-			} else if !yield(w, body) {
+			if body, ok := bodies.Read(w); ok && !yield(w, body) {
 				return
 			}
 		}

@@ -3,10 +3,6 @@ package home
 import (
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/belfry-mq/belfry/store"
-	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
@@ -26,44 +22,6 @@ func (h *Home) newBody(n *soap.Notification) *Body {
 }
 
 func (x *Body) publishedMs() int64 { return x.PublishedAt / int64(time.Millisecond) }
-
-// Letter is a waiting message, read from its mailbox.
-type Letter struct {
-	mailbox.Waiting
-	soap.Notification
-}
-
-// read returns the messages of items, less those that have left since they
-// were listed. Each gets label, unless it came with one.
-func (h *Home) read(id mailbox.ID, items []mailbox.Waiting, label *Label) []Letter {
-	letters, classes := make([]Letter, 0, len(items)), h.Classes()
-	for item, data := range h.shard.Mailboxes.Bodies(id, items) {
-		label := label
-		if item.Label != nil {
-			label = new(Label)
-			store.Must(proto.Unmarshal(item.Label, label))
-		}
-		n := decodeBody(data, label)
-		n.Class = classes.Of(item.Priority).Name
-		letters = append(letters, Letter{item, n})
-	}
-	return letters
-}
-
-func decodeBody(data []byte, label *Label) (n soap.Notification) {
-	body := new(Body)
-	store.Must(proto.Unmarshal(data, body))
-	n.ID, n.Topic, n.Style = soap.UUID([16]byte(body.Id)), wsn.Topic(body.Topic), body.Style.style()
-	n.Payload, n.Producer, n.Subscription = body.Payload.element(), body.Producer.Endpoint(), body.Subscription.Endpoint()
-	n.Via, n.Published = body.Via, time.Unix(0, body.PublishedAt).UTC()
-	if label != nil {
-		n.Subscription = &wsn.Endpoint{Address: label.Address}
-	}
-	if label.GetStyle() != nil {
-		n.Style = label.Style.style()
-	}
-	return n
-}
 
 func storeStyle(s topics.Style) *Style {
 	return &Style{Dialect: uint32(s.Dialect), Prefix: s.Prefix, Space: s.Space}

@@ -54,6 +54,7 @@ type Home struct {
 	pushers    Pushers
 	sources    Sources
 	properties propertiesCache
+	decoded    decoded
 
 	// turns makes changes to one resource take turns, from reading its record
 	// to the commit. It is taken before any other lock.
