@@ -13,8 +13,9 @@ import (
 )
 
 const (
+	// A batch fits one of the broker's commits, with what that adds to each message.
 	batchMessages = 500
-	batchBytes    = 512 << 10
+	batchBytes    = 384 << 10
 	// A Publisher holds this much before Publish waits.
 	queueMessages = 10_000
 	queueBytes    = 16 << 20

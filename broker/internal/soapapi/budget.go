@@ -20,7 +20,7 @@ type budget struct {
 type tab struct {
 	budget      *budget
 	free, bytes int64
-	buffer      *buffers.Buffer // in which the request begins
+	buffer      *buffers.Buffer // that holds the request
 }
 
 // charge draws bytes, or fails at once. A request that is alone always passes,
@@ -38,9 +38,23 @@ func (t *tab) charge(bytes int64) error {
 	return nil
 }
 
-func (t *tab) close() {
-	t.budget.used.Add(-t.bytes)
+// grow moves the request to a buffer with just so much more room.
+func (t *tab) grow(request []byte, more int) []byte {
+	size := len(request) + more
+	larger := buffers.Get(size)
+	request = append(larger.B, request...)
+	t.freeBuffer()
+	t.buffer = larger
+	return request[:len(request):size]
+}
+
+func (t *tab) freeBuffer() {
 	if t.buffer != nil {
 		t.buffer.Free()
 	}
+}
+
+func (t *tab) close() {
+	t.budget.used.Add(-t.bytes)
+	t.freeBuffer()
 }

@@ -7,11 +7,9 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
-	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/units"
 )
 
@@ -44,11 +42,7 @@ func (a *API) readBody(r *http.Request, t *tab) ([]byte, error) {
 			if err := t.charge(more); err != nil {
 				return nil, err
 			}
-			if len(body) == 0 {
-				t.buffer = buffers.Get(int(more))
-				body = t.buffer.B
-			}
-			body = slices.Grow(body, int(more))[: len(body) : len(body)+int(more)]
+			body = t.grow(body, int(more))
 		}
 		n, err := from.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
