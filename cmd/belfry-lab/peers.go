@@ -76,10 +76,10 @@ type standings map[string]map[string]outcome
 
 // meeting is one run of the experiment.
 type meeting struct {
-	only   []string
-	rounds int
-	length time.Duration
-	chart  string
+	only, runners []string
+	rounds        int
+	length        time.Duration
+	chart         string
 }
 
 func peersCommand() (cmd *cobra.Command) {
@@ -91,6 +91,7 @@ func peersCommand() (cmd *cobra.Command) {
 		return m.hold(ctx, l)
 	})
 	cmd.Flags().StringSliceVar(&m.only, "only", nil, "the races to run, such as batched or publishers_32")
+	cmd.Flags().StringSliceVar(&m.runners, "runners", nil, "those to run in each race, such as belfry alone for a profile")
 	cmd.Flags().IntVar(&m.rounds, "rounds", 3, "how often each broker runs each race")
 	cmd.Flags().DurationVar(&m.length, "duration", 5*time.Second, "how long the publishers send each time")
 	cmd.Flags().StringVar(&m.chart, "chart", "", "`file` for an SVG chart of the rates by the number of publishers")
@@ -115,8 +116,8 @@ func (m *meeting) hold(ctx context.Context, l lab) (any, error) {
 		return nil, err
 	}
 	races := slices.DeleteFunc(s.races(), func(r race) bool { return m.only != nil && !slices.Contains(m.only, r.name) })
-	if m.rounds < 1 || m.only != nil && (len(races) < len(m.only) || m.chart != "") {
-		return nil, errors.New("--rounds must be at least 1, --only must name races, and --chart needs them all")
+	if m.rounds < 1 || len(races) < len(m.only) || m.chart != "" && (m.only != nil || m.runners != nil) {
+		return nil, errors.New("--rounds must be at least 1, --only must name races, and --chart needs all races and runners")
 	}
 	all := standings{}
 	for _, r := range races {
@@ -134,6 +135,9 @@ func (m *meeting) run(ctx context.Context, r race) (map[string]outcome, error) {
 	trials, middle := map[string][]outcome{}, map[string]outcome{}
 	for range m.rounds {
 		for _, runner := range r.runners {
+			if m.runners != nil && !slices.Contains(m.runners, runner.name) {
+				continue
+			}
 			o, err := runner.start.trial(ctx, r.load, m.length)
 			if err != nil {
 				return nil, fmt.Errorf("%s, %s: %w", r.name, runner.name, err)
@@ -149,7 +153,7 @@ func (m *meeting) run(ctx context.Context, r race) (map[string]outcome, error) {
 func (s standings) result() map[string]any {
 	result := map[string]any{"medians": s}
 	for _, r := range ratios {
-		if race := s[r.race]; race != nil {
+		if race := s[r.race]; r.figure(race[r.of]) > 0 && r.figure(race[r.to]) > 0 {
 			result[r.key] = math.Round(100*r.figure(race[r.of])/r.figure(race[r.to])) / 100
 		}
 	}

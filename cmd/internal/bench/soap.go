@@ -16,6 +16,7 @@ import (
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/buffers"
+	"github.com/belfry-mq/belfry/wsn/http1"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
@@ -49,7 +50,7 @@ func (b *SOAP) Subscribe(ctx context.Context, consumers []*Consumer) (stop func(
 		return func() {}, fmt.Errorf("the consumer cannot listen: %w", err)
 	}
 	routes, base := http.NewServeMux(), strings.TrimSuffix(cmp.Or(b.ConsumerURL, "http://"+listener.Addr().String()), "/")
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
+	server := http1.NewServer(&http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}, func(string) bool { return true })
 	go func() { _ = server.Serve(listener) }() // until it is closed
 
 	// The subscriptions outlast an interrupted run, for what is still on its way.
