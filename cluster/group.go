@@ -75,7 +75,7 @@ func Start(config Config, machine Machine) (*Group, error) {
 	fsm := &fsm{replica: config.Replica, machine: machine, grown: make(chan struct{}, 1)}
 	g := &Group{config: config, machine: machine, transport: newTransport(config)}
 	var err error
-	if g.raft, err = raft.NewRaft(raftOptions(config), fsm, config.Replica, config.Replica, config.Replica, g.transport); err != nil {
+	if g.raft, err = raft.NewRaft(raftOptions(config), fsm, g.transport.log, config.Replica, config.Replica, g.transport); err != nil {
 		_ = g.transport.Close()
 		return nil, fmt.Errorf("start a group: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/peer"
@@ -28,6 +29,8 @@ type list struct {
 	group   *cluster.Group
 	leader  atomic.Pointer[cluster.Leader]
 	loads   atomic.Int32
+	// disk is locked to hold up its syncs.
+	disk sync.RWMutex
 }
 
 func (l *list) Load() { l.loads.Add(1) }
@@ -100,7 +103,7 @@ func startTrio(t *testing.T) *trio {
 		for address, other := range addresses {
 			l.network.Tell(other.network.ID, address)
 		}
-		folder, err := store.Open(vfs.NewMem(), "data", log)
+		folder, err := store.Open(errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(l.awaitDisk)), "data", log)
 		check(t, err)
 		l.replica, err = folder.Replica("group")
 		check(t, err)
@@ -112,6 +115,14 @@ func startTrio(t *testing.T) *trio {
 		t.Cleanup(func() { check(t, errors.Join(l.group.Stop(), folder.Close())) })
 	}
 	return tr
+}
+
+func (l *list) awaitDisk(op errorfs.Op) error {
+	if op.Kind == errorfs.OpFileSyncData {
+		l.disk.RLock()
+		defer l.disk.RUnlock()
+	}
+	return nil
 }
 
 func (l *list) id() string { return l.network.ID + ".1" }
@@ -214,4 +225,29 @@ func TestADeposedLeaderCommitsNothingAndCatchesUpFromTheLog(t *testing.T) {
 		t.Errorf("a leader of an earlier term: %v", err)
 	}
 	waittest.For(t, "the log to be cut", func() bool { return leader.replica.LogBytes() < 1<<20 })
+}
+
+func TestALeaderSyncsBesideItsFollowersAndCommitsNothingBeforeThat(t *testing.T) {
+	tr := startTrio(t)
+	tr.planFor(3)
+	tr.settle(t)
+	by, leader := propose(t, tr.lists, "c000", 0)
+	before, done := by.replica.Applied(), make(chan error, 1)
+	by.disk.Lock()
+	release := sync.OnceFunc(by.disk.Unlock)
+	defer release()
+	go func() {
+		_, _, err := leader.Propose([]byte("c001"), [][]byte{[]byte("c001")})
+		done <- err
+	}()
+	for _, l := range tr.lists {
+		waittest.For(t, "the entry at each replica", func() bool { last, _ := l.replica.LastIndex(); return last > before })
+	}
+	select {
+	case err := <-done:
+		t.Fatalf("the proposal has ended before the leader's sync, with %v", err)
+	case <-time.After(200 * time.Millisecond): // many times what the followers' answers take
+	}
+	release()
+	check(t, waittest.Receive(t, "the commit", done))
 }

@@ -23,6 +23,7 @@ type transport struct {
 	*raft.NetworkTransport
 	streams *streams
 	group   atomic.Pointer[Group]
+	log     *overlappingLog
 	// quiet is how long a follower may go without a call.
 	quiet time.Duration
 
@@ -53,6 +54,7 @@ func (f follower) caughtUp(patience time.Duration) bool {
 
 func newTransport(config Config) *transport {
 	t := &transport{streams: newStreams(config.Network, config.ID), quiet: config.ElectionTimeout / 4, followers: map[raft.ServerID]follower{}}
+	t.log = newOverlappingLog(config.Replica, &t.group)
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: t.streams, Logger: raftLogger(config.Log), Timeout: callTimeout, MaxPool: 2,
 		MaxRPCsInFlight: 1, // a shard has one entry under way, so there is nothing to pipeline
@@ -89,8 +91,13 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 		t.note(id, request.Term, func(f *follower) { f.heardAt = nowIf(err == nil) })
 		return err
 	}
-	sent := time.Now()
+	sent, synced := time.Now(), t.log.synced()
 	err := t.NetworkTransport.AppendEntries(id, byLane(peer.Data, to), request, response)
+	select {
+	case <-synced: // only now may the answer commit anything
+	case <-t.streams.ctx.Done():
+		return raft.ErrTransportShutdown
+	}
 	t.note(id, request.Term, func(f *follower) {
 		if err == nil && response.Success {
 			f.match, f.forsaken, f.heardAt = request.PrevLogEntry+uint64(len(request.Entries)), false, time.Now()

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/hashicorp/raft"
@@ -78,42 +77,6 @@ func (r *Replica) extendLog(first, last uint64, size int64) {
 	r.log.next = last + 1
 	r.logBytes.Add(size)
 	r.appended.Add(size)
-}
-
-// StoreLog appends one entry.
-func (r *Replica) StoreLog(log *raft.Log) error { return r.StoreLogs([]*raft.Log{log}) }
-
-// StoreLogs appends entries, and returns once they are synced.
-func (r *Replica) StoreLogs(logs []*raft.Log) error {
-	gen, batch, size := r.keys(), r.db.NewBatch(), int64(0)
-	defer batch.Close()
-	for _, log := range logs {
-		record := &LogRecord{Term: log.Term, Type: uint32(log.Type), Data: log.Data}
-		if log.Type == raft.LogCommand {
-			entry, err := DecodeEntry(log.Data)
-			if err != nil {
-				return err
-			}
-			if record.Data = entry.Command; len(entry.Parts) > 0 && r.store.full() {
-				return errFull
-			}
-			record.Parts = uint32(len(entry.Parts))
-			for parts := range slices.Chunk(entry.Parts, bundleParts) {
-				setBundle(batch, gen.bundle(log.Index, uint32(len(record.BundleSizes))), parts)
-				record.BundleSizes = append(record.BundleSizes, uint32(bundleSize(parts)))
-			}
-		}
-		Must(batch.Set(gen.indexed(spaceLog, log.Index), Encode(record), nil))
-		size += record.size()
-	}
-	if err := batch.Commit(pebble.Sync); err != nil {
-		return err
-	}
-	for _, log := range logs {
-		r.recent.add(log)
-	}
-	r.extendLog(logs[0].Index, logs[len(logs)-1].Index, size)
-	return nil
 }
 
 // GetLog reads the entry at index, with its parts put back.

@@ -23,7 +23,7 @@ var brokenBuilds = []struct {
 	caught  func(Report) bool
 }{{
 	name:    "acknowledging before syncing",
-	patches: []edit{{"store/log.go", "batch.Commit(pebble.Sync)", "batch.Commit(pebble.NoSync)"}},
+	patches: []edit{{"store/append.go", "ApplyNoSyncWait(batch, pebble.Sync)", "Apply(batch, pebble.NoSync)"}},
 	faults:  []Fault{{Kind: "consumer-dead"}, {Kind: "power-all", At: 500 * time.Millisecond}},
 	caught:  func(r Report) bool { return r.Lost > 0 },
 }, {
