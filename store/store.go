@@ -18,6 +18,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"google.golang.org/protobuf/proto"
 )
@@ -99,6 +100,10 @@ func pebbleOptions(fs vfs.FS, log *slog.Logger) *pebble.Options {
 		L0StopWritesThreshold:       48,
 		FlushDelayDeleteRange:       10 * time.Second,
 	}
+	// Most of what is flushed is soon deleted, so only what reaches the last level is compressed.
+	compression := pebble.DBCompressionNone
+	compression.Levels[len(compression.Levels)-1] = sstable.SnappyCompression
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return compression })
 	options.Levels[0].BlockSize = 16 << 10
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	return options

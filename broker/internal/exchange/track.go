@@ -14,6 +14,15 @@ import (
 // BatchBytes lets a batch fit one log entry of the shard that takes it, unless it is one large message.
 const BatchBytes, batchMessages = 448 << 10, 1000
 
+// Small reports whether a batch could have been twice as large.
+func (x *Batch) Small() bool {
+	size := 0
+	for _, body := range x.Bodies {
+		size += len(body)
+	}
+	return len(x.Bodies) < batchMessages/2 && size < BatchBytes/2
+}
+
 // Track is the sending end of one lane of a link. Each has a stream of its own, so
 // that none waits for the receipt of another.
 type Track struct {

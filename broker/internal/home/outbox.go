@@ -1,8 +1,6 @@
 package home
 
 import (
-	"strings"
-
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -53,7 +51,10 @@ func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
 	news, loss := o.teller.untold(o.Mailbox)
 	letters := o.home.permitted(o.Owner, o.Mailbox, o.home.read(o.Mailbox, items, o.Label))
 	for i := range letters {
-		letters[i].Via = strings.TrimPrefix(letters[i].Via+" "+o.home.broker(), " ")
+		if letters[i].Via != "" {
+			letters[i].Via += " "
+		}
+		letters[i].Via += o.home.broker()
 	}
 	if o.news = news; len(letters) > 0 {
 		letters[0].Lost = loss
@@ -61,11 +62,13 @@ func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
 	return letters
 }
 
-// Acknowledge begins to remove the letters that were last read, as delivered.
-func (o *Outbox) Acknowledge(letters []Letter) *shard.Pending {
-	c, positions := new(shard.Command), make([]mailbox.Position, len(letters))
+// Acknowledge begins to remove the letters that were last read, as delivered. Unless it is
+// pressing, that waits a moment for another commit to travel with.
+func (o *Outbox) Acknowledge(letters []Letter, pressing bool) *shard.Pending {
+	c, positions, classes := new(shard.Command), make([]mailbox.Position, len(letters)), o.home.Classes()
 	for i := range letters {
 		positions[i] = letters[i].Position
+		pressing = pressing || classes.Of(positions[i].Priority).Deadline > 0 // which the commit's time is held against
 		c.Acknowledge(o.Mailbox, positions[i])
 	}
 	o.teller.heard(o.news)
@@ -75,7 +78,10 @@ func (o *Outbox) Acknowledge(letters []Letter) *shard.Pending {
 			o.teller.save(c)
 		}
 	}
-	return o.home.shard.Submit(c)
+	if pressing || len(c.Records) > 0 {
+		return o.home.shard.Submit(c)
+	}
+	return o.home.shard.SubmitIdly(c)
 }
 
 // Reject begins to move a letter to the dead letters.

@@ -18,6 +18,10 @@ const (
 	maxUnderWay    = 32
 )
 
+// Each batch costs the receiver a commit. So while messages come faster than one in
+// floodGap, batches leave no more often than floodPace, unless they are large or urgent.
+const floodGap, floodPace, leastFlood = 500 * time.Microsecond, 15 * time.Millisecond, 8
+
 func (l *links) messagesOf(t *exchange.Track) sender {
 	via := peer.Data
 	if t.Abroad {
@@ -35,8 +39,10 @@ type shipper struct {
 	track *exchange.Track
 
 	// sent is the number of the last message that has left, at sentAt.
-	sent     uint64
-	sentAt   time.Time
+	sent   uint64
+	sentAt time.Time
+	// flooded says that the last batch was a small part of a flood.
+	flooded  bool
 	underWay []shipment
 	// While the peer takes one batch, the one before is being freed here.
 	freeing *shard.Pending
@@ -53,9 +59,9 @@ func (s *shipper) run() {
 		var batch *exchange.Batch
 		var news <-chan struct{}
 		var impatience <-chan time.Time
-		if wait := urgentPatience - time.Since(s.sentAt); len(s.underWay) == 0 || s.mayGoAhead() && wait <= 0 {
+		if wait, ever := s.wait(); ever && wait <= 0 {
 			batch, news = s.track.Next(s.sent)
-		} else if s.mayGoAhead() {
+		} else if ever {
 			impatience = time.After(wait)
 		}
 		if batch != nil {
@@ -71,6 +77,17 @@ func (s *shipper) run() {
 	}
 }
 
+// wait returns how long it is until the next batch may leave, or false if that takes a receipt.
+func (s *shipper) wait() (_ time.Duration, ever bool) {
+	switch {
+	case len(s.underWay) > 0:
+		return urgentPatience - time.Since(s.sentAt), s.mayGoAhead()
+	case s.flooded:
+		return floodPace - time.Since(s.sentAt), true
+	}
+	return 0, true
+}
+
 func (s *shipper) mayGoAhead() bool {
 	bytes := 0
 	for _, sent := range s.underWay {
@@ -80,8 +97,9 @@ func (s *shipper) mayGoAhead() bool {
 }
 
 func (s *shipper) ship(batch *exchange.Batch) bool {
-	parcel := pack(batch, s.track.Abroad)
-	s.sent, s.sentAt, s.underWay = batch.Through, time.Now(), append(s.underWay, shipment{len(batch.Bodies), proto.Size(parcel)})
+	parcel, count := pack(batch, s.track.Abroad), len(batch.Bodies)
+	s.flooded = s.track.Lane >= sched.Default && count >= leastFlood && time.Since(s.sentAt) < time.Duration(count)*floodGap && batch.Small()
+	s.sent, s.sentAt, s.underWay = batch.Through, time.Now(), append(s.underWay, shipment{count, proto.Size(parcel)})
 	return peer.Send(s.stream, parcel) == nil
 }
 

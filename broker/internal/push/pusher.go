@@ -2,6 +2,7 @@ package push
 
 import (
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,10 @@ import (
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
+
+// mostRemoving is how many batches may have been delivered and not yet removed, and so be repeated after a
+// crash. With fewer, a publisher whose requests are larger than a batch would outrun the pusher.
+const mostRemoving = 8
 
 // pusher delivers for one subscription, one request at a time.
 type pusher struct {
@@ -28,10 +33,10 @@ type pusher struct {
 	// that, so a retry is the same request, and a rejected message is singled out.
 	chosen mailbox.Cursor
 
-	// While the consumer works on one batch, the batch before is being removed
-	// from the mailbox, and the cursor stands beyond it.
+	// While the consumer works on one batch, those before are being removed
+	// from the mailbox, and the cursor stands beyond them.
 	cursor   mailbox.Cursor
-	removing *shard.Pending
+	removing []*shard.Pending
 
 	// forgotten says that the subscription was paused, moved or ended, so that what
 	// it has learnt of the consumer no longer holds. It is written under Pushers.mu.
@@ -55,7 +60,7 @@ func (p *pusher) pool() *pool {
 func (p *pusher) run(c *claim) {
 	rest, more := p.drain(c)
 	switch {
-	case !p.removed(), p.stopping.Err() != nil: // the term is over
+	case !p.removed(0), p.stopping.Err() != nil: // the term is over
 	case rest > 0:
 		p.rest(p, rest)
 	default:
@@ -77,7 +82,7 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 		count, shares := p.stint.Limit(p.home.Classes().Slack(), p.pace.count(outbox.Terms)), p.shares
 		items, size := p.choose(outbox, count, &shares)
 		switch p.busy = p.busy && len(items) > 0; {
-		case len(items) == 0 && p.wokenWhileRemoving():
+		case len(items) == 0 && !c.pool.crowded() && p.wokenWhileRemoving():
 			continue
 		case len(items) == 0:
 			return 0, false
@@ -134,14 +139,14 @@ func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting,
 	case next == split:
 	case next == wait:
 		return max(answer.retryAfter, p.config.Backoff.Delay(p.pace.attempts(), p.config.Jitter())), true
-	case !p.removed():
+	case !p.removed(mostRemoving - 1):
 		return 0, false
 	case next == giveUp:
 		p.log(slog.LevelWarn, "moved a message to the dead letters", "subscription", p.id, "message", letters[0].ID, "cause", answer.cause)
-		p.removing = outbox.Reject(letters[0], answer.cause)
+		p.removing = append(p.removing, outbox.Reject(letters[0], answer.cause))
 		p.cursor.Pass(items)
 	default:
-		p.removing = outbox.Acknowledge(letters)
+		p.removing = append(p.removing, outbox.Acknowledge(letters, len(p.removing) == mostRemoving/2))
 		p.cursor.Pass(items)
 	}
 	return 0, true
@@ -163,26 +168,27 @@ func (p *pusher) report(outbox *home.Outbox, a answer) {
 	}
 }
 
-// removed waits for the last batch to leave the mailbox, and reports whether it did.
-func (p *pusher) removed() bool {
-	if p.removing != nil {
-		if _, err := p.removing.Wait(); err != nil {
+// removed waits until no more than so many batches are left to leave the mailbox, and reports whether the others did.
+func (p *pusher) removed(left int) bool {
+	for len(p.removing) > left || len(p.removing) > 0 && p.removing[0].Ended() {
+		if _, err := p.removing[0].Wait(); err != nil {
 			return false
 		}
-		p.removing = nil
+		p.removing = slices.Delete(p.removing, 0, 1)
 	}
 	return true
 }
 
 // wokenWhileRemoving spares new messages the wait for that commit.
 func (p *pusher) wokenWhileRemoving() bool {
-	if p.removing == nil {
+	if len(p.removing) == 0 {
 		return false
 	}
 	select {
 	case <-p.woken:
 		return true
-	case <-p.removing.Done():
-		return false
+	case <-p.removing[len(p.removing)-1].Done():
+	case <-p.stopping.Done():
 	}
+	return false
 }

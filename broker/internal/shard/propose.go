@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,8 +14,6 @@ const (
 	// An entry takes waiting commands up to these bounds, and one in any case.
 	entryBytes = 512 << 10
 	entryParts = 1024
-	// gatherRounds is how often the proposer lets runnable goroutines go first.
-	gatherRounds = 4
 )
 
 // Pending is a command that was submitted.
@@ -27,8 +24,8 @@ type Pending struct {
 	done   chan struct{}
 	result Result
 	err    error
-	// hurry is set in one that waits for another command to travel with.
-	hurry func()
+	// idleAt is the proposer of one that waits for another command to travel with.
+	idleAt *proposer
 	// queued is under the proposer's lock.
 	queued bool
 }
@@ -37,8 +34,8 @@ type Pending struct {
 // error is cluster.ErrNotLeader or cluster.ErrOutcomeUnknown. It takes no
 // context: a caller that gave up could not tell what its memory should say.
 func (p *Pending) Wait() (Result, error) {
-	if p.hurry != nil {
-		p.hurry()
+	if p.idleAt != nil {
+		p.idleAt.hurry(p)
 	}
 	<-p.done
 	return p.result, p.err
@@ -46,6 +43,16 @@ func (p *Pending) Wait() (Result, error) {
 
 // Done is closed when Wait would return at once.
 func (p *Pending) Done() <-chan struct{} { return p.done }
+
+// Ended reports whether it would.
+func (p *Pending) Ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
 
 func (p *Pending) finish(result Result, err error) *Pending {
 	p.result, p.err = result, err
@@ -71,8 +78,8 @@ func (p *Pending) size() int64 {
 
 // proposer packs whatever waits into one log entry, so that the slower the
 // disk is, the more each sync carries. It has one entry under way: a second
-// would halve their size. Its queue is bounded by its callers, since each has at
-// most one command in it. When that is more than an entry takes, the lanes share it.
+// would halve their size. Its queue is bounded by its callers, since none has more
+// than a few commands in it. When that is more than an entry takes, the lanes share it.
 type proposer struct {
 	leader *cluster.Leader
 	now    func() time.Time
@@ -84,14 +91,18 @@ type proposer struct {
 	mu      sync.Mutex
 	arrived sync.Cond
 	queue   sched.Queue[*Pending]
-	// due says that something in the queue is not to wait.
-	due    bool
-	closed bool
+	// due says that something in the queue is not to wait for company, and urgent that it has a message above the default class.
+	due, urgent bool
+	// alarm ends the wait of idle commands, and reveille that for stragglers.
+	alarm, reveille *time.Timer
+	crowd           crowd
+	closed          bool
 }
 
 func newProposer(leader *cluster.Leader, now func() time.Time) *proposer {
 	p := &proposer{leader: leader, now: now}
 	p.arrived.L = &p.mu
+	p.alarm, p.reveille = time.AfterFunc(idleAfter, func() { p.hurry(nil) }), time.AfterFunc(0, p.rouse)
 	p.weights.Store(new(sched.Weights))
 	p.worker.Go(func() {
 		for taken := p.take(); len(taken) > 0; taken = p.take() {
@@ -118,17 +129,17 @@ func (p *proposer) submit(lane sched.Lane, command *Command, payloads []payload)
 const idleAfter = 100 * time.Millisecond
 
 func (p *proposer) submitIdly(command *Command) *Pending {
-	pending := &Pending{command: command, done: make(chan struct{})}
-	pending.hurry = func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if pending.queued {
-			p.due = true
-			p.arrived.Signal()
-		}
+	return p.enqueue(command.Lane(), &Pending{command: command, done: make(chan struct{}), idleAt: p})
+}
+
+// hurry ends the wait of an idle command, or of all for nil.
+func (p *proposer) hurry(idle *Pending) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if idle == nil && p.queue.Len() > 0 || idle != nil && idle.queued {
+		p.due = true
+		p.arrived.Signal()
 	}
-	defer time.AfterFunc(idleAfter, pending.hurry)
-	return p.enqueue(command.Lane(), pending)
 }
 
 func (p *proposer) enqueue(lane sched.Lane, pending *Pending) *Pending {
@@ -139,7 +150,17 @@ func (p *proposer) enqueue(lane sched.Lane, pending *Pending) *Pending {
 		return pending.finish(Result{}, cluster.ErrNotLeader)
 	}
 	p.queue.Push(lane, size, pending)
-	if pending.queued = true; pending.hurry == nil {
+	if pending.queued = true; pending.idleAt != nil {
+		if p.queue.Len() == 1 {
+			p.alarm.Reset(idleAfter)
+		}
+		return pending
+	}
+	if len(pending.payloads) > 0 {
+		p.crowd.come(size)
+		p.urgent = p.urgent || lane < sched.Default
+	}
+	if wasDue := p.due; !wasDue || !p.expects() {
 		p.due = true
 		p.arrived.Signal()
 	}
@@ -148,7 +169,11 @@ func (p *proposer) enqueue(lane sched.Lane, pending *Pending) *Pending {
 
 // propose sees one entry through.
 func (p *proposer) propose(taken []*Pending) {
+	began := time.Now()
 	index, results, err := p.leader.Propose(p.pack(taken))
+	p.mu.Lock()
+	p.crowd.release(began, time.Now())
+	p.mu.Unlock()
 	for i, pending := range taken {
 		if err != nil {
 			pending.finish(Result{}, err)
@@ -175,22 +200,12 @@ func (p *proposer) take() (taken []*Pending) {
 		if size, parts = size+more, parts+len(next.payloads); len(taken) > 0 && (size > entryBytes || parts > entryParts) {
 			return taken
 		}
-		next.queued, taken = false, append(taken, p.queue.Pop(weights))
+		if next.queued, taken = false, append(taken, p.queue.Pop(weights)); len(next.payloads) > 0 {
+			p.crowd.board(more)
+		}
 	}
-	p.due = false
+	p.due, p.urgent = false, false
 	return taken
-}
-
-// gather lets requests that have already arrived join the entry. The scheduler
-// runs a woken goroutine next, so each would otherwise get a sync of its own.
-// On an idle node this costs nothing. The caller holds p.mu.
-func (p *proposer) gather() {
-	for round, seen := 0, 0; round < gatherRounds && p.queue.Len() > seen; round++ {
-		seen = p.queue.Len()
-		p.mu.Unlock()
-		runtime.Gosched()
-		p.mu.Lock()
-	}
 }
 
 func (p *proposer) pack(taken []*Pending) (command []byte, parts [][]byte) {
