@@ -28,8 +28,10 @@ type Proposal struct {
 	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The term whose state the command was made from. In any other term it does
 	// nothing: Raft alone would let a leader that lost and won again commit it.
-	Term          uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	Command       []byte `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	Term    uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	Command []byte `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	// The last entry that every replica is known to have, or 0.
+	Shared        uint64 `protobuf:"varint,4,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,6 +85,13 @@ func (x *Proposal) GetCommand() []byte {
 		return x.Command
 	}
 	return nil
+}
+
+func (x *Proposal) GetShared() uint64 {
+	if x != nil {
+		return x.Shared
+	}
+	return 0
 }
 
 // Status is a group as its leader sees it.
@@ -310,11 +319,12 @@ var File_cluster_cluster_proto protoreflect.FileDescriptor
 
 const file_cluster_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x15cluster/cluster.proto\x12\x0ebelfry.cluster\"P\n" +
+	"\x15cluster/cluster.proto\x12\x0ebelfry.cluster\"h\n" +
 	"\bProposal\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
-	"\acommand\x18\x03 \x01(\fR\acommand\"\x86\x01\n" +
+	"\acommand\x18\x03 \x01(\fR\acommand\x12\x16\n" +
+	"\x06shared\x18\x04 \x01(\x04R\x06shared\"\x86\x01\n" +
 	"\x06Status\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x124\n" +

@@ -8,11 +8,12 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// The log pins every body that it names, and a snapshot costs only a sync, so
-// the log is cut early: at this size, and whenever this much time has passed.
+// The log pins every body that it names, and a snapshot costs only a sync, so the log is cut
+// early, and most bodies never leave Pebble's memory. What all replicas have goes after each
+// step of growth. What some may lack is kept for one round, of some growth or some time.
 const (
-	compactAtBytes = 8 << 20
-	compactEvery   = 5 * time.Second
+	stepBytes, roundBytes = 2 << 20, 8 << 20
+	roundTime             = 5 * time.Second
 )
 
 // A leader keeps the log for a follower that is behind, until the log is larger
@@ -22,39 +23,55 @@ const (
 	keptForPresent = 2 << 30 // which may be busy with a snapshot already
 )
 
-func (g *Group) compactLog(ctx context.Context, grown <-chan struct{}) {
+func (g *Group) compactLog(ctx context.Context, f *fsm) {
 	replica := g.config.Replica
-	ticker := time.NewTicker(compactEvery)
+	ticker := time.NewTicker(roundTime)
 	defer ticker.Stop()
-	var before uint64 // the applied index at the last round
-	var kept int64    // the log's size after it
+	var before uint64     // the applied index when this round began
+	var kept, grown int64 // the log's size after the last cut, and its growth in this round
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-		case <-grown:
-			if replica.LogBytes()-kept < compactAtBytes {
+			grown = roundBytes
+		case <-f.grown:
+			step := replica.LogBytes() - kept
+			if step < stepBytes {
 				continue
 			}
+			grown += step
 		}
-		applied := replica.Applied()
-		if err := g.cut(g.dispensable(before, applied)); err != nil {
+		through, applied := f.shared.Load(), replica.Applied()
+		if grown >= roundBytes {
+			through, before, grown = max(through, before), applied, 0
+		}
+		if err := g.cut(g.dispensable(min(through, applied), applied)); err != nil {
 			g.config.Log.Warn("could not compact the log", "error", err)
 		}
-		before, kept = applied, replica.LogBytes()
+		kept = replica.LogBytes()
 	}
 }
 
-// dispensable returns the last entry that no replica needs from this one.
-func (g *Group) dispensable(before, applied uint64) uint64 {
+// shared returns the last entry that every follower is known to have.
+func (g *Group) shared(term uint64) (index uint64) {
+	known := false
+	for _, server := range g.servers() {
+		if match := g.transport.follower(server.ID, term).match; string(server.ID) != g.config.ID && (!known || match < index) {
+			index, known = match, true
+		}
+	}
+	return index
+}
+
+// dispensable returns the last entry that no replica needs from this one. Any may come to lead, so each keeps those after old.
+func (g *Group) dispensable(old, applied uint64) uint64 {
 	servers, term := g.servers(), g.raft.CurrentTerm()
 	if len(servers) == 1 {
 		return applied
 	}
-	// Any replica may come to lead, so each keeps one round. An entry is sent with
-	// the term of the one before, so that stays too.
-	through := max(before, 1) - 1
+	// An entry is sent with the term of the one before, so that stays too.
+	through := max(old, 1) - 1
 	if !g.leads(term) {
 		return through
 	}

@@ -56,7 +56,7 @@ func Found(replica *store.Replica, id string, commands ...[]byte) error {
 	members := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(id), Address: raft.ServerAddress(id)}}}
 	logs := []*raft.Log{{Index: last + 1, Term: term, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}}
 	for i, command := range commands {
-		logs = append(logs, &raft.Log{Index: last + 2 + uint64(i), Term: term, Type: raft.LogCommand, Data: entry(term, command, nil).B})
+		logs = append(logs, &raft.Log{Index: last + 2 + uint64(i), Term: term, Type: raft.LogCommand, Data: entry(&Proposal{Term: term, Command: command}, nil).B})
 	}
 	return replica.StoreLogs(logs)
 }

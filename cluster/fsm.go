@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
@@ -15,6 +16,7 @@ type fsm struct {
 	replica *store.Replica
 	machine Machine
 	grown   chan struct{} // signals a log that is due for compaction
+	shared  atomic.Uint64 // as in the last Proposal
 }
 
 var _ raft.ConfigurationStore = (*fsm)(nil)
@@ -36,7 +38,7 @@ func (f *fsm) Apply(log *raft.Log) (result any) {
 			result = f.machine.Apply(txn, proposal.Command)
 		}
 	})
-	if f.replica.LogBytes() >= compactAtBytes {
+	if f.shared.Store(proposal.Shared); f.replica.LogBytes() >= stepBytes {
 		select {
 		case f.grown <- struct{}{}:
 		default:

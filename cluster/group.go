@@ -92,7 +92,7 @@ func Start(config Config, machine Machine) (*Group, error) {
 	stopAnswering := config.Network.Serve(willingService+config.ID, peer.Answering(g.willing))
 	g.stop = func() { cancel(); stopAnswering() }
 	g.running.Go(func() { g.followLeadership(ctx) })
-	g.running.Go(func() { g.compactLog(ctx, fsm.grown) })
+	g.running.Go(func() { g.compactLog(ctx, fsm) })
 	return g, nil
 }
 

@@ -37,7 +37,7 @@ func (l *Leader) Term() uint64 { return l.term }
 // and the machine's result, once a quorum has synced the command and this
 // replica has applied it.
 func (l *Leader) Propose(command []byte, parts [][]byte) (index uint64, result any, err error) {
-	data := entry(l.term, command, parts)
+	data := entry(&Proposal{Term: l.term, Shared: l.group.shared(l.term), Command: command}, parts)
 	future := l.group.raft.Apply(data.B, l.group.patience())
 	switch err = l.group.await(future); {
 	case err == nil && future.Response() != (wrongTerm{}):
@@ -77,9 +77,9 @@ func (g *Group) await(future raft.Future) error {
 	}
 }
 
-func entry(term uint64, command []byte, parts [][]byte) *buffers.Buffer {
-	proposal := store.Encode(&Proposal{Format: store.Format, Term: term, Command: command})
-	return store.Entry{Command: proposal, Parts: parts}.Encode()
+func entry(p *Proposal, parts [][]byte) *buffers.Buffer {
+	p.Format = store.Format
+	return store.Entry{Command: store.Encode(p), Parts: parts}.Encode()
 }
 
 // leadAgainAfter is the pause before a machine that resigned is asked again.

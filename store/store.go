@@ -97,8 +97,10 @@ func pebbleOptions(fs vfs.FS, log *slog.Logger) *pebble.Options {
 		// logs of this size for reuse, and they are the folder's floor.
 		MemTableSize:                16 << 20,
 		MemTableStopWritesThreshold: 4,
-		L0StopWritesThreshold:       48,
-		FlushDelayDeleteRange:       10 * time.Second,
+		// By the time that several flushes are merged, most of their bodies have been freed.
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 48,
+		FlushDelayDeleteRange: 10 * time.Second,
 	}
 	// Most of what is flushed is soon deleted, so only what reaches the last level is compressed.
 	compression := pebble.DBCompressionNone
