@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/peer"
@@ -17,11 +18,12 @@ const DefaultCluster = "default"
 var ErrRemoved = peer.Refusal("this node has been removed from the overlay, or its cluster declared lost: to add the machine again, " +
 	"start it with an empty data folder. If its cluster was lost, first run \"belfry cluster salvage\" on this one")
 
-var namePattern = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,252}$`)
+// A count in the pattern would copy the tables of all letters that often, which takes megabytes.
+var namePattern = regexp.MustCompile(`^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$`)
 
 // CheckName says why a node or a cluster cannot have a name.
 func CheckName(what, name string) error {
-	if !namePattern.MatchString(name) {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 253 {
 		return peer.Refusef("%.80q cannot be the name of a %s: use up to 253 letters, digits, dots, dashes and underscores", name, what)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
@@ -51,7 +52,8 @@ func NewDirectory(definitions map[string]string, expand func(topics.Expression) 
 	return d, errors.Join(problems...)
 }
 
-var accountName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@-]{0,63}$`)
+// A count in the pattern would copy the tables of all letters that often.
+var accountName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@-]*$`)
 
 func (d *Directory) add(name, text string, expand func(topics.Expression) topics.Expression) error {
 	a := &Account{Name: Owner(name)}
@@ -60,7 +62,7 @@ func (d *Directory) add(name, text string, expand func(topics.Expression) topics
 	}
 	r := &a.definition.Rights
 	switch a.Role = Role(slices.Index(roleNames, r.Role)); {
-	case !accountName.MatchString(name) || a.Name == System.Name:
+	case !accountName.MatchString(name) || utf8.RuneCountInString(name) > 64 || a.Name == System.Name:
 		return fmt.Errorf("a name is up to 64 letters, digits and the signs . _ @ -, and not %q", System.Name)
 	case a.Role <= Nobody:
 		return fmt.Errorf("the role is client, read-only or admin, and not %.40q", r.Role)

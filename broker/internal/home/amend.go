@@ -54,7 +54,7 @@ func (h *Home) readdress(ctx context.Context, s *Subscription, address string) e
 func (h *Home) replaceRoute(s *Subscription) *route {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	old := h.routes[s.Id]
+	old := h.routes.find(s.Id)
 	r, filed := h.newRoute(s)
 	r.announced.Store(old.announced.Load())
 	r.withheld.Store(old.withheld.Load())
@@ -65,6 +65,6 @@ func (h *Home) replaceRoute(s *Subscription) *route {
 	defer h.mu.Unlock()
 	h.cTable.Remove(filed, old)
 	h.cTable.Add(filed, r)
-	h.routes[r.id], h.readers[r.mailbox] = r, r
+	h.routes.put(r)
 	return r
 }

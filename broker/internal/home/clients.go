@@ -44,7 +44,7 @@ func (c clients) Announce() {
 		return
 	}
 	c.announcing = true
-	for _, r := range c.routes {
+	for _, r := range c.routes.all {
 		c.announce(r, c.filed(r))
 	}
 }

@@ -80,10 +80,9 @@ type Home struct {
 	mu sync.RWMutex
 	// The cTable has what this home's clients want.
 	cTable     cTable
-	routes     map[string]*route
+	routes     routeSet
 	pullPoints map[string]*pullPoint
-	// readers has each route and pullPoint, by its mailbox.
-	readers map[mailbox.ID]reader
+	pulledFrom map[mailbox.ID]*pullPoint
 	// This home's registrations by id, and all homes' by their publisher's address. No slice is ever changed.
 	registrations map[string]*registration
 	publishers    map[string][]*registration
@@ -94,6 +93,16 @@ type reader interface {
 	// filled is called when the mailbox has got messages, with Home.mu held.
 	filled(h *Home)
 	describe() losses.Loser
+}
+
+// readerOf returns that of a mailbox, or nil. The caller holds h.mu.
+func (h *Home) readerOf(id mailbox.ID) reader {
+	if r := h.routes.filling(id); r != nil {
+		return r
+	} else if p := h.pulledFrom[id]; p != nil {
+		return p
+	}
+	return nil
 }
 
 // Pushers drains the mailboxes of push subscriptions. Its methods must be quick.
@@ -121,7 +130,7 @@ const currentMessagesQuota = 256 << 20
 func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, error) {
 	h := &Home{
 		config: config, shard: leader, deed: new(Deed), term: ctx, began: leader.Now(),
-		routes: map[string]*route{}, pullPoints: map[string]*pullPoint{}, readers: map[mailbox.ID]reader{},
+		pullPoints: map[string]*pullPoint{}, pulledFrom: map[mailbox.ID]*pullPoint{},
 		registrations: map[string]*registration{}, publishers: map[string][]*registration{},
 		catalog: config.Rules().Catalog, demands: map[string]*demand{},
 	}
@@ -187,7 +196,7 @@ func (w watcher) Changed(events []mailbox.Event) {
 	defer w.mu.RUnlock()
 	for _, event := range events {
 		id, dead := mailbox.Origin(event.Mailbox)
-		r := w.readers[id]
+		r := w.readerOf(id)
 		if r == nil {
 			continue
 		}
@@ -203,7 +212,7 @@ func (w watcher) Changed(events []mailbox.Event) {
 // logDiscarded is called for a mailbox that is about to be dropped.
 func (h *Home) logDiscarded(id mailbox.ID) {
 	h.mu.RLock()
-	r := h.readers[id]
+	r := h.readerOf(id)
 	h.mu.RUnlock()
 	if r != nil {
 		losses.Discarded(h.config.Log, r.describe(), h.Mailbox(id).Count())

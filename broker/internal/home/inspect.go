@@ -83,7 +83,7 @@ func (h *Home) Search(ctx context.Context, id mailbox.ID) iter.Seq[Letter] {
 func (h *Home) Filed(id string) []topics.Expression {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	if r := h.routes[id]; r != nil {
+	if r := h.routes.find(id); r != nil {
 		return h.filed(r)
 	}
 	return nil

@@ -148,7 +148,7 @@ func (h *Home) addPullPoint(record *PullPoint) {
 	h.holdings.add(holder{access.Owner(p.owner), "PullPoints"}, p.id, 1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.pullPoints[p.id], h.readers[p.mailbox] = p, p
+	h.pullPoints[p.id], h.pulledFrom[p.mailbox] = p, p
 }
 
 func (h *Home) pullPointSetup(p *PullPoint) []*shard.Setup {
@@ -193,7 +193,7 @@ func (h *Home) endPullPoint(id string) error {
 	}
 	h.mu.Lock()
 	delete(h.pullPoints, id)
-	delete(h.readers, p.mailbox)
+	delete(h.pulledFrom, p.mailbox)
 	for feeder := range p.feeders {
 		c.SetTimer(subscriptionPrefix+feeder, h.Now())
 	}

@@ -58,14 +58,14 @@ func (r *route) describe() losses.Loser { return losses.Loser{Kind: "subscriptio
 func (h *Home) route(id string) *route {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.routes[id]
+	return h.routes.find(id)
 }
 
 // follow makes memory agree with a subscription's record and the time.
 func (h *Home) follow(s *Subscription) *route {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	r := h.routes[s.Id]
+	r := h.routes.find(s.Id)
 	if r == nil {
 		return h.addRoute(s)
 	}
@@ -111,7 +111,7 @@ func (h *Home) addRoute(s *Subscription) *route {
 	h.announce(r, filed)
 	h.holdings.add(holder{r.owner, "subscriptions"}, r.id, 1)
 	h.mu.Lock()
-	h.routes[r.id], h.readers[r.mailbox] = r, r
+	h.routes.put(r)
 	h.cTable.Add(filed, r)
 	if p := h.fedBy(s); p != nil {
 		p.feeders[r.id] = true
@@ -137,7 +137,7 @@ func (h *Home) withdraw(filed []topics.Expression) {
 func (h *Home) removeRoute(s *Subscription) {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
-	r := h.routes[s.Id]
+	r := h.routes.find(s.Id)
 	if r == nil { // its commit was reported as failed, and the term is ending
 		return
 	}
@@ -149,8 +149,7 @@ func (h *Home) removeRoute(s *Subscription) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.cTable.Remove(filed, r)
-	delete(h.routes, r.id)
-	delete(h.readers, r.mailbox)
+	h.routes.remove(r)
 	if p := h.fedBy(s); p != nil {
 		delete(p.feeders, r.id)
 	}
@@ -167,7 +166,7 @@ func (h *Home) Reroute(c *catalog.Catalog) {
 	if h.catalog = c; c.ExpandsLike(former) {
 		return
 	}
-	for _, r := range h.routes {
+	for _, r := range h.routes.all {
 		asked := r.asked()
 		if from, to := convert(asked, former.Expand), convert(asked, c.Expand); !slices.EqualFunc(from, to, topics.Expression.Equal) {
 			h.refile(r, from, to)
@@ -191,8 +190,7 @@ func (h *Home) refile(r *route, from, to []topics.Expression) {
 // fedBy returns the PullPoint that a subscription fills, or nil. It goes by the
 // mailbox, since a name that is used again gives the same id. The caller holds h.mu.
 func (h *Home) fedBy(s *Subscription) *pullPoint {
-	p, _ := h.readers[s.ForwardTo].(*pullPoint)
-	return p
+	return h.pulledFrom[s.ForwardTo]
 }
 
 // orphaned reports whether a subscription feeds a PullPoint that is gone.

@@ -96,7 +96,7 @@ func (h *Home) mailboxesOf(p *pullPoint) []mailbox.ID {
 	defer h.mu.RUnlock()
 	ids := []mailbox.ID{p.mailbox}
 	for feeder := range p.feeders {
-		ids = append(ids, h.routes[feeder].mailbox)
+		ids = append(ids, h.routes.find(feeder).mailbox)
 	}
 	return ids
 }

@@ -15,7 +15,7 @@ func (h *Home) Holder(id mailbox.ID) (who losses.Loser, ok bool) {
 	id, dead := mailbox.Origin(id)
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	if r := h.readers[id]; r != nil {
+	if r := h.readerOf(id); r != nil {
 		who, ok = r.describe(), true
 	}
 	who.DeadLetters = dead
@@ -27,12 +27,12 @@ func (h *Home) Holder(id mailbox.ID) (who losses.Loser, ok bool) {
 func (h *Home) Inbox(id string) (state *mailbox.State, system bool) {
 	var box mailbox.ID
 	h.mu.RLock()
-	if r := h.routes[id]; r != nil {
+	if r := h.routes.find(id); r != nil {
 		box, system = r.mailbox, r.system
 	} else if p := h.pullPoints[id]; p != nil {
 		box = p.mailbox
 		for feeder := range p.feeders {
-			system = system || h.routes[feeder].system
+			system = system || h.routes.find(feeder).system
 		}
 	}
 	h.mu.RUnlock()
@@ -65,14 +65,14 @@ func (h *Home) Denials() (denials []Denial) {
 	h.rerouting.Lock() // which holds up no message
 	defer h.rerouting.Unlock()
 	for id := range h.deprived.Range {
-		if r := h.routes[id.(string)]; r == nil {
+		if r := h.routes.find(id.(string)); r == nil {
 			h.deprived.Delete(id)
 		} else if withheld := r.withheld.Load(); withheld > 0 && !gone(r.owner) {
 			denials = append(denials, Denial{r.id, r.owner, false, withheld})
 		}
 	}
 	if slices.ContainsFunc(h.holdings.owners("subscriptions"), gone) {
-		for _, r := range h.routes {
+		for _, r := range h.routes.all {
 			if gone(r.owner) {
 				denials = append(denials, Denial{r.id, r.owner, true, r.withheld.Load()})
 			}

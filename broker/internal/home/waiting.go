@@ -24,7 +24,7 @@ type Wait struct {
 // WaitOf returns that of a mailbox. What a stream has sent, and keeps for resuming, does not wait.
 func (h *Home) WaitOf(id mailbox.ID) Wait {
 	h.mu.RLock()
-	p, _ := h.readers[id].(*pullPoint)
+	p := h.pulledFrom[id]
 	h.mu.RUnlock()
 	state := h.Mailbox(id)
 	oldest, since := state.OldestAt(), state.GetWaitingSince()

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,9 +22,7 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 
-	// The live heap is tiny beside what passes through it, and would be collected
-	// sixty times a second. The ballast is never touched, so it takes no memory itself.
-	defer runtime.KeepAlive(make([]byte, 48<<20))
+	paceCollector()
 
 	root := &cobra.Command{
 		Use:   "belfry",
