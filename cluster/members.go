@@ -139,17 +139,21 @@ func (x *Status) heirs(plan []Member, retiring bool) []Member {
 	return heirs
 }
 
-// planEvery is how often a leader compares its group with the plan.
-const planEvery = 50 * time.Millisecond
+// planEvery is how often a leader compares its group with the plan. One that is
+// alone, as planned, can hand over to nobody, and would be half of what its idle node does.
+const planEvery, planAloneEvery = 50 * time.Millisecond, 300 * time.Millisecond
 
 // followPlan changes the members until ctx ends, a change fails, or it has found an heir.
 func (g *Group) followPlan(ctx context.Context) (heir raft.ServerID) {
-	for retry.Wait(ctx, planEvery) == nil {
+	for pause := planEvery; retry.Wait(ctx, pause) == nil; {
 		status := g.Status()
 		if g.config.Plan == nil || status == nil {
 			continue
 		}
 		plan := g.config.Plan()
+		if pause = planEvery; len(plan) == 1 && len(g.servers()) == 1 {
+			pause = planAloneEvery
+		}
 		if len(plan) == 0 { // the group is being given up
 			continue
 		}
