@@ -14,9 +14,12 @@ import (
 
 // Hold keeps part until it is released as often. The part must have come with
 // this entry, or be held when this Txn began.
-func (t *Txn) Hold(part *Part) {
+func (t *Txn) Hold(part *Part) { t.HoldTimes(part, 1) }
+
+// HoldTimes is Hold, at least once.
+func (t *Txn) HoldTimes(part *Part, times int) {
 	count := t.count(part)
-	if *count++; *count == 1 {
+	if *count += uint32(times); *count == uint32(times) {
 		t.replica.state.progress.HeldBytes += int64(part.Size)
 	}
 }

@@ -21,6 +21,9 @@ type Change struct {
 	// effort is how many more items this entry may tidy away.
 	effort int
 
+	// conveying has the convoys that have got items.
+	conveying []*convoy
+
 	// For writing runs.
 	encoded            map[*Item][]byte
 	encodings, scratch []byte
@@ -47,6 +50,7 @@ func (s *Set) Change(txn *store.Txn, now int64, change func(*Change)) []Event {
 	s.forgetIdle()
 	c := &Change{set: s, txn: txn, now: now, byKey: map[string]int{}, effort: baseEffort, encoded: map[*Item][]byte{}}
 	change(c)
+	c.endConveying()
 	for _, k := range c.latest {
 		c.replace(k)
 	}
@@ -62,7 +66,8 @@ func (c *Change) save() (events []Event) {
 	for _, b := range c.touched {
 		for _, lane := range b.Lanes {
 			tail := b.tail(lane.Priority)
-			if c.writeRuns(b, lane.Priority, *tail); lane.Count > longestTail {
+			// Until the entry is committed, a reader would find a tail and not the stretch before it.
+			if c.writeRuns(b, lane.Priority, *tail); lane.Count > longestTail || b.left {
 				c.set.trimTail(tail, lane.Next)
 			}
 		}
@@ -135,14 +140,14 @@ func (c *Change) Create(id ID, policy *Policy) {
 // Configure replaces a mailbox's policy.
 func (c *Change) Configure(id ID, policy *Policy) {
 	if b := c.open(id); b != nil {
-		b.Policy = policy
+		b.Policy, c.set.way = policy, nil
 	}
 }
 
 // Drop ends a mailbox and its dead letters. What waits is counted as discarded.
 func (c *Change) Drop(id ID) {
 	if b := c.open(id); b != nil {
-		b.Dropped = true
+		b.Dropped, c.set.way = true, nil
 		c.Drop(b.DeadLetters)
 	}
 }
@@ -167,10 +172,13 @@ type Message struct {
 	Number uint64
 }
 
-// Append adds a message to some mailboxes.
+// Append adds a message to some mailboxes, of which none is named twice. It keeps ids.
 func (c *Change) Append(m Message, ids ...ID) {
 	newItem := func() *Item { return &Item{Parts: m.Parts, StoredAt: c.now, PublishedAt: m.PublishedAt} }
-	var shared *Item
+	shared := newItem()
+	if len(ids) >= leastConvoy {
+		ids = c.convey(m.Priority, shared, ids)
+	}
 	for _, id := range ids {
 		b := c.find(id)
 		if b == nil || b.Dropped {
@@ -184,9 +192,6 @@ func (c *Change) Append(m Message, ids ...ID) {
 			item.Label = b.Policy.Label
 			c.push(c.touchBox(to), m.Priority, item)
 		default:
-			if shared == nil {
-				shared = newItem()
-			}
 			c.push(c.touchBox(b), m.Priority, shared)
 		}
 		c.effort++

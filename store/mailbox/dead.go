@@ -48,9 +48,5 @@ func (c *Change) takeDead(b *box, first Position, count uint64, want func(*Item)
 	if dead == nil {
 		return nil
 	}
-	i, ok := dead.findLane(first.Priority)
-	if !ok {
-		return nil
-	}
-	return c.take(dead, dead.Lanes[i], first.Number, first.Number+count, want)
+	return c.take(dead, dead.lane(first.Priority), first.Number, first.Number+count, want)
 }

@@ -14,6 +14,7 @@ func IncarnationOf(number uint64) uint64 { return number >> numberBits }
 // Incarnate has the mailboxes number what comes as that incarnation's.
 func (c *Change) Incarnate(incarnation uint32) {
 	for s := c.set.summary; len(s.LastIds) < int(incarnation); {
+		c.leaveAll()
 		s.LastIds = append(s.LastIds, s.LastId)
 		s.LastId = Base(uint32(len(s.LastIds)))
 	}
@@ -40,6 +41,6 @@ func (x *Summary) HasHad(id ID) bool { return id <= upTo(id, x.LastIds, x.LastId
 
 // HasHad reports whether the mailbox has ever had a message that an earlier incarnation numbered.
 func (x *State) HasHad(at Position) bool {
-	i, ok := x.findLane(at.Priority)
-	return ok && at.Number < upTo(at.Number, x.Lanes[i].Ends, x.Lanes[i].Next)
+	lane := x.lane(at.Priority)
+	return lane != nil && at.Number < upTo(at.Number, lane.Ends, lane.Next)
 }

@@ -13,6 +13,7 @@ func (c *Change) push(b *box, priority Priority, item *Item) {
 		b.Lanes = slices.Insert(b.Lanes, i, &Lane{Priority: priority, Head: 1, Next: 1})
 	}
 	lane, tail := b.Lanes[i], b.tail(priority)
+	c.leave(b, lane)
 	lane.incarnate(len(c.set.summary.LastIds))
 	at := Position{priority, lane.Next}
 	if lane.Next++; lane.Count == 0 {
@@ -33,16 +34,16 @@ func (c *Change) push(b *box, priority Priority, item *Item) {
 func everything(*Item) bool { return true }
 
 func (c *Change) takeSpan(b *box, first Position, count uint64) []*Item {
-	i, ok := b.findLane(first.Priority)
-	if !ok {
-		return nil
-	}
-	return c.take(b, b.Lanes[i], first.Number, first.Number+count, everything)
+	return c.take(b, b.lane(first.Priority), first.Number, first.Number+count, everything)
 }
 
-// take removes the items of a lane numbered from from up to, and without, to,
+// take removes the items of a lane, which may be nil, numbered from from up to, and without, to,
 // for as long as want says so. It is the only way out of a mailbox.
 func (c *Change) take(b *box, lane *Lane, from, to uint64, want func(*Item) bool) (taken []*Item) {
+	if lane == nil {
+		return nil
+	}
+	c.leave(b, lane)
 	remove := func(number uint64, item *Item) bool {
 		if number >= to || !want(item) {
 			return false
@@ -69,23 +70,25 @@ func (c *Change) take(b *box, lane *Lane, from, to uint64, want func(*Item) bool
 
 // takeHead moves the head of a lane up to the first item that remove spares.
 func (c *Change) takeHead(b *box, lane *Lane, remove func(uint64, *Item) bool) {
-	slots, passed := b.slots(c.view, Position{lane.Priority, lane.Head}, lane.Next), uint64(0)
-	leave := func(run uint64) {
-		if passed != run && passed != 0 {
-			c.txn.Delete(runKey(b.id, Position{lane.Priority, passed}))
+	slots, last := b.slots(c.view, Position{lane.Priority, lane.Head}, lane.Next), slot{}
+	moveTo := func(s slot) {
+		if last.run != s.run && last.run != 0 {
+			if c.txn.Delete(runKey(b.id, Position{lane.Priority, last.run})); last.convoy != 0 {
+				c.release(last.convoy)
+			}
 		}
-		passed = run
+		last = s
 	}
 	lane.Head, lane.HeadStoredAt = lane.Next, 0
 	for s := range slots {
-		if leave(s.run); !remove(s.number, s.item) {
-			lane.Head, lane.HeadStoredAt, passed = s.number, s.item.StoredAt, 0
+		if moveTo(s); !remove(s.number, s.item) {
+			lane.Head, lane.HeadStoredAt, last = s.number, s.item.StoredAt, slot{}
 			break
 		} else if lane.Count == 0 {
 			break
 		}
 	}
-	leave(0)
+	moveTo(slot{})
 	c.set.trimTail(b.tail(lane.Priority), lane.Head)
 }
 
@@ -100,8 +103,12 @@ func (c *Change) takeBehindHead(b *box, at Position, to uint64, remove func(uint
 		}
 		return
 	}
+	c.unshare(b, at, to)
 	more := true
-	for run, value := range runsFrom(c.txn.View, b.id, at, to) {
+	for run, value := range runsFrom(c.txn.View, b.id, at) {
+		if _, beyond := stretchOf(run, value); beyond {
+			return
+		}
 		var rest []byte
 		for number, item := range inRun(run, value) {
 			if more && number >= at.Number {
@@ -116,7 +123,7 @@ func (c *Change) takeBehindHead(b *box, at Position, to uint64, remove func(uint
 		} else if len(rest) < len(value) {
 			c.txn.Set(key, rest)
 		}
-		if !more {
+		if !more || run+1 >= to {
 			return
 		}
 	}

@@ -72,6 +72,14 @@ func (x *State) OldestAt() (at int64) {
 	return at
 }
 
+// lane returns nil for one that was never used.
+func (x *State) lane(priority Priority) *Lane {
+	if i, ok := x.findLane(priority); ok {
+		return x.Lanes[i]
+	}
+	return nil
+}
+
 func (x *State) findLane(priority Priority) (int, bool) {
 	return slices.BinarySearchFunc(x.Lanes, priority, func(l *Lane, p Priority) int { return int(l.Priority) - int(p) })
 }
@@ -80,6 +88,7 @@ func (x *State) findLane(priority Priority) (int, bool) {
 //
 //	ms                     Summary
 //	mb ID                  State
+//	mc ID                  Convoy
 //	mi ID PRIORITY NUMBER  a run of items
 //	mk ID KEY              the PRIORITY and NUMBER of a keyed item
 //	mt ID                  Tenant
@@ -91,6 +100,8 @@ func keyOf(prefix string, id ID, room int) []byte {
 }
 
 func stateKey(id ID) []byte { return keyOf("mb", id, 0) }
+
+func convoyKey(id ID) []byte { return keyOf("mc", id, 0) }
 
 func runKey(id ID, at Position) []byte { return at.append(keyOf("mi", id, positionSize)) }
 

@@ -372,7 +372,13 @@ type Lane struct {
 	// For each earlier incarnation of the shard, what next was when it ended.
 	Ends []uint64 `protobuf:"varint,6,rep,packed,name=ends,proto3" json:"ends,omitempty"`
 	// How many items it has ever had.
-	Arrived       int64 `protobuf:"varint,7,opt,name=arrived,proto3" json:"arrived,omitempty"`
+	Arrived int64 `protobuf:"varint,7,opt,name=arrived,proto3" json:"arrived,omitempty"`
+	// The convoy that has its newest items, if it is in one, and how many of those this State counts, with their bytes.
+	Convoy        uint64 `protobuf:"varint,8,opt,name=convoy,proto3" json:"convoy,omitempty"`
+	Conveyed      int64  `protobuf:"varint,9,opt,name=conveyed,proto3" json:"conveyed,omitempty"`
+	ConveyedBytes int64  `protobuf:"varint,10,opt,name=conveyed_bytes,json=conveyedBytes,proto3" json:"conveyed_bytes,omitempty"`
+	// When it last joined one.
+	JoinedAt      int64 `protobuf:"varint,11,opt,name=joined_at,json=joinedAt,proto3" json:"joined_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -456,6 +462,96 @@ func (x *Lane) GetArrived() int64 {
 	return 0
 }
 
+func (x *Lane) GetConvoy() uint64 {
+	if x != nil {
+		return x.Convoy
+	}
+	return 0
+}
+
+func (x *Lane) GetConveyed() int64 {
+	if x != nil {
+		return x.Conveyed
+	}
+	return 0
+}
+
+func (x *Lane) GetConveyedBytes() int64 {
+	if x != nil {
+		return x.ConveyedBytes
+	}
+	return 0
+}
+
+func (x *Lane) GetJoinedAt() int64 {
+	if x != nil {
+		return x.JoinedAt
+	}
+	return 0
+}
+
+// Convoy has the items that some stalled lanes have all got, once.
+type Convoy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count int64                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	Bytes int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// How many lanes are in it, or have a run that names it.
+	Users         int64 `protobuf:"varint,3,opt,name=users,proto3" json:"users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Convoy) Reset() {
+	*x = Convoy{}
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Convoy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Convoy) ProtoMessage() {}
+
+func (x *Convoy) ProtoReflect() protoreflect.Message {
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Convoy.ProtoReflect.Descriptor instead.
+func (*Convoy) Descriptor() ([]byte, []int) {
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Convoy) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Convoy) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Convoy) GetUsers() int64 {
+	if x != nil {
+		return x.Users
+	}
+	return 0
+}
+
 // Tally counts the messages that have left, by the way they went.
 type Tally struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -476,7 +572,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +584,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[5]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +597,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{5}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Tally) GetDelivered() int64 {
@@ -574,7 +670,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +682,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[6]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +695,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{6}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Score) GetWaiting() int64 {
@@ -643,7 +739,7 @@ type Tenant struct {
 
 func (x *Tenant) Reset() {
 	*x = Tenant{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[7]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +751,7 @@ func (x *Tenant) String() string {
 func (*Tenant) ProtoMessage() {}
 
 func (x *Tenant) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[7]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +764,7 @@ func (x *Tenant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
 func (*Tenant) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{7}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Tenant) GetOwner() string {
@@ -711,7 +807,7 @@ type Meter struct {
 
 func (x *Meter) Reset() {
 	*x = Meter{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[8]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +819,7 @@ func (x *Meter) String() string {
 func (*Meter) ProtoMessage() {}
 
 func (x *Meter) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[8]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +832,7 @@ func (x *Meter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Meter.ProtoReflect.Descriptor instead.
 func (*Meter) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{8}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Meter) GetAt() int64 {
@@ -765,7 +861,7 @@ type Reading struct {
 
 func (x *Reading) Reset() {
 	*x = Reading{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[9]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +873,7 @@ func (x *Reading) String() string {
 func (*Reading) ProtoMessage() {}
 
 func (x *Reading) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[9]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +886,7 @@ func (x *Reading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reading.ProtoReflect.Descriptor instead.
 func (*Reading) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{9}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reading) GetMeter() *Meter {
@@ -836,7 +932,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[10]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +944,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[10]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +957,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{10}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *State) GetPolicy() *Policy {
@@ -936,14 +1032,16 @@ type Summary struct {
 	Readings     int64  `protobuf:"varint,8,opt,name=readings,proto3" json:"readings,omitempty"`
 	FirstReading []byte `protobuf:"bytes,9,opt,name=first_reading,json=firstReading,proto3" json:"first_reading,omitempty"`
 	// Some readings of the time before this have been forgotten.
-	MeteredFrom   int64 `protobuf:"varint,10,opt,name=metered_from,json=meteredFrom,proto3" json:"metered_from,omitempty"`
+	MeteredFrom int64 `protobuf:"varint,10,opt,name=metered_from,json=meteredFrom,proto3" json:"metered_from,omitempty"`
+	// How many convoys there have been.
+	Convoys       uint64 `protobuf:"varint,11,opt,name=convoys,proto3" json:"convoys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[11]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1053,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_store_mailbox_mailbox_proto_msgTypes[11]
+	mi := &file_store_mailbox_mailbox_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1066,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{11}
+	return file_store_mailbox_mailbox_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Summary) GetLastId() uint64 {
@@ -1041,6 +1139,13 @@ func (x *Summary) GetMeteredFrom() int64 {
 	return 0
 }
 
+func (x *Summary) GetConvoys() uint64 {
+	if x != nil {
+		return x.Convoys
+	}
+	return 0
+}
+
 var File_store_mailbox_mailbox_proto protoreflect.FileDescriptor
 
 const file_store_mailbox_mailbox_proto_rawDesc = "" +
@@ -1081,7 +1186,7 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
 	"lifetimeMs\x12\x1f\n" +
 	"\vdeadline_ms\x18\x03 \x01(\x03R\n" +
-	"deadlineMs\"\xb4\x01\n" +
+	"deadlineMs\"\xac\x02\n" +
 	"\x04Lane\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\x04R\x04head\x12\x12\n" +
@@ -1089,7 +1194,16 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x05count\x18\x04 \x01(\x03R\x05count\x12$\n" +
 	"\x0ehead_stored_at\x18\x05 \x01(\x03R\fheadStoredAt\x12\x12\n" +
 	"\x04ends\x18\x06 \x03(\x04R\x04ends\x12\x18\n" +
-	"\aarrived\x18\a \x01(\x03R\aarrived\"\xe0\x01\n" +
+	"\aarrived\x18\a \x01(\x03R\aarrived\x12\x16\n" +
+	"\x06convoy\x18\b \x01(\x04R\x06convoy\x12\x1a\n" +
+	"\bconveyed\x18\t \x01(\x03R\bconveyed\x12%\n" +
+	"\x0econveyed_bytes\x18\n" +
+	" \x01(\x03R\rconveyedBytes\x12\x1b\n" +
+	"\tjoined_at\x18\v \x01(\x03R\bjoinedAt\"J\n" +
+	"\x06Convoy\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x14\n" +
+	"\x05users\x18\x03 \x01(\x03R\x05users\"\xe0\x01\n" +
 	"\x05Tally\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\x03R\tdelivered\x12#\n" +
 	"\rdead_lettered\x18\x02 \x01(\x03R\fdeadLettered\x12\x18\n" +
@@ -1124,7 +1238,7 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\fdead_letters\x18\x05 \x01(\x04R\vdeadLetters\x12\x18\n" +
 	"\adropped\x18\x06 \x01(\bR\adropped\x12+\n" +
 	"\x05meter\x18\a \x01(\v2\x15.belfry.mailbox.MeterR\x05meter\x12#\n" +
-	"\rwaiting_since\x18\b \x01(\x03R\fwaitingSince\"\xd9\x02\n" +
+	"\rwaiting_since\x18\b \x01(\x03R\fwaitingSince\"\xf3\x02\n" +
 	"\aSummary\x12\x17\n" +
 	"\alast_id\x18\x01 \x01(\x04R\x06lastId\x12.\n" +
 	"\x06limits\x18\x02 \x01(\v2\x16.belfry.mailbox.LimitsR\x06limits\x12\x14\n" +
@@ -1136,7 +1250,8 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\breadings\x18\b \x01(\x03R\breadings\x12#\n" +
 	"\rfirst_reading\x18\t \x01(\fR\ffirstReading\x12!\n" +
 	"\fmetered_from\x18\n" +
-	" \x01(\x03R\vmeteredFromB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
+	" \x01(\x03R\vmeteredFrom\x12\x18\n" +
+	"\aconvoys\x18\v \x01(\x04R\aconvoysB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
 
 var (
 	file_store_mailbox_mailbox_proto_rawDescOnce sync.Once
@@ -1150,36 +1265,37 @@ func file_store_mailbox_mailbox_proto_rawDescGZIP() []byte {
 	return file_store_mailbox_mailbox_proto_rawDescData
 }
 
-var file_store_mailbox_mailbox_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_store_mailbox_mailbox_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_store_mailbox_mailbox_proto_goTypes = []any{
 	(*Item)(nil),       // 0: belfry.mailbox.Item
 	(*Policy)(nil),     // 1: belfry.mailbox.Policy
 	(*Limits)(nil),     // 2: belfry.mailbox.Limits
 	(*Class)(nil),      // 3: belfry.mailbox.Class
 	(*Lane)(nil),       // 4: belfry.mailbox.Lane
-	(*Tally)(nil),      // 5: belfry.mailbox.Tally
-	(*Score)(nil),      // 6: belfry.mailbox.Score
-	(*Tenant)(nil),     // 7: belfry.mailbox.Tenant
-	(*Meter)(nil),      // 8: belfry.mailbox.Meter
-	(*Reading)(nil),    // 9: belfry.mailbox.Reading
-	(*State)(nil),      // 10: belfry.mailbox.State
-	(*Summary)(nil),    // 11: belfry.mailbox.Summary
-	nil,                // 12: belfry.mailbox.Policy.ClassLifetimesMsEntry
-	(*store.Part)(nil), // 13: belfry.store.Part
+	(*Convoy)(nil),     // 5: belfry.mailbox.Convoy
+	(*Tally)(nil),      // 6: belfry.mailbox.Tally
+	(*Score)(nil),      // 7: belfry.mailbox.Score
+	(*Tenant)(nil),     // 8: belfry.mailbox.Tenant
+	(*Meter)(nil),      // 9: belfry.mailbox.Meter
+	(*Reading)(nil),    // 10: belfry.mailbox.Reading
+	(*State)(nil),      // 11: belfry.mailbox.State
+	(*Summary)(nil),    // 12: belfry.mailbox.Summary
+	nil,                // 13: belfry.mailbox.Policy.ClassLifetimesMsEntry
+	(*store.Part)(nil), // 14: belfry.store.Part
 }
 var file_store_mailbox_mailbox_proto_depIdxs = []int32{
-	13, // 0: belfry.mailbox.Item.parts:type_name -> belfry.store.Part
-	12, // 1: belfry.mailbox.Policy.class_lifetimes_ms:type_name -> belfry.mailbox.Policy.ClassLifetimesMsEntry
+	14, // 0: belfry.mailbox.Item.parts:type_name -> belfry.store.Part
+	13, // 1: belfry.mailbox.Policy.class_lifetimes_ms:type_name -> belfry.mailbox.Policy.ClassLifetimesMsEntry
 	3,  // 2: belfry.mailbox.Limits.classes:type_name -> belfry.mailbox.Class
-	8,  // 3: belfry.mailbox.Reading.meter:type_name -> belfry.mailbox.Meter
-	7,  // 4: belfry.mailbox.Reading.tenant:type_name -> belfry.mailbox.Tenant
+	9,  // 3: belfry.mailbox.Reading.meter:type_name -> belfry.mailbox.Meter
+	8,  // 4: belfry.mailbox.Reading.tenant:type_name -> belfry.mailbox.Tenant
 	1,  // 5: belfry.mailbox.State.policy:type_name -> belfry.mailbox.Policy
 	4,  // 6: belfry.mailbox.State.lanes:type_name -> belfry.mailbox.Lane
-	5,  // 7: belfry.mailbox.State.tally:type_name -> belfry.mailbox.Tally
-	8,  // 8: belfry.mailbox.State.meter:type_name -> belfry.mailbox.Meter
+	6,  // 7: belfry.mailbox.State.tally:type_name -> belfry.mailbox.Tally
+	9,  // 8: belfry.mailbox.State.meter:type_name -> belfry.mailbox.Meter
 	2,  // 9: belfry.mailbox.Summary.limits:type_name -> belfry.mailbox.Limits
-	5,  // 10: belfry.mailbox.Summary.tally:type_name -> belfry.mailbox.Tally
-	6,  // 11: belfry.mailbox.Summary.scores:type_name -> belfry.mailbox.Score
+	6,  // 10: belfry.mailbox.Summary.tally:type_name -> belfry.mailbox.Tally
+	7,  // 11: belfry.mailbox.Summary.scores:type_name -> belfry.mailbox.Score
 	12, // [12:12] is the sub-list for method output_type
 	12, // [12:12] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
@@ -1198,7 +1314,7 @@ func file_store_mailbox_mailbox_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_store_mailbox_mailbox_proto_rawDesc), len(file_store_mailbox_mailbox_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,6 +22,7 @@ type rig struct {
 	index   uint64
 	now     int64
 	held    int64
+	events  []mailbox.Event // of the last apply
 }
 
 func newRig(t *testing.T) *rig {
@@ -42,7 +43,7 @@ func (r *rig) apply(body string, change func(*mailbox.Change, []*store.Part)) {
 	r.index++
 	store.Must(r.replica.StoreLog(&raft.Log{Index: r.index, Data: store.Entry{Parts: [][]byte{[]byte(body)}}.Encode().B}))
 	r.replica.Apply(r.index, 1, func(txn *store.Txn) {
-		r.Change(txn, r.now, func(c *mailbox.Change) { change(c, []*store.Part{{Index: r.index, Size: uint32(len(body))}}) })
+		r.events = r.Change(txn, r.now, func(c *mailbox.Change) { change(c, []*store.Part{{Index: r.index, Size: uint32(len(body))}}) })
 		r.held = txn.HeldBytes()
 	})
 	store.Must(r.replica.DeleteRange(r.index, r.index))

@@ -21,6 +21,8 @@ type Set struct {
 	// filled has the mailboxes that hold items, and boxes has those and some that were lately used.
 	boxes, filled map[ID]*box
 	inTails       int
+	convoys       map[ID]*convoy
+	way           *itinerary // of the last message for many mailboxes
 	// overBudget says that the last entry could not evict enough.
 	overBudget bool
 }
@@ -35,7 +37,8 @@ type box struct {
 
 // changes is what the Change under way has done to a mailbox.
 type changes struct {
-	touched          bool
+	// left says that a lane has left a convoy.
+	touched, left    bool
 	filled           Priorities
 	expired, evicted int64
 }
@@ -69,6 +72,7 @@ func (s *Set) Load() {
 	defer s.mu.Unlock()
 	view := s.replica.View()
 	s.summary, s.filled, s.inTails = new(Summary), map[ID]*box{}, 0
+	s.convoys, s.way = map[ID]*convoy{}, nil
 	if !view.Read(summaryKey, s.summary) {
 		s.summary.Tally = new(Tally)
 	}
@@ -76,6 +80,7 @@ func (s *Set) Load() {
 		b := &box{id: binary.BigEndian.Uint64(key[len(statePrefix):]), State: new(State)}
 		if store.Must(proto.Unmarshal(value, b.State)); b.Count() > 0 {
 			s.filled[b.id] = b
+			s.rejoinConvoys(b)
 		}
 	}
 	s.boxes = maps.Clone(s.filled)

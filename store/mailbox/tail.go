@@ -33,17 +33,24 @@ func (b *box) slots(view func() store.View, at Position, next uint64) iter.Seq[s
 	if int(at.Priority) < len(b.tails) {
 		tail = b.tails[at.Priority]
 	}
-	id, tailAt := b.id, next
+	// A lane that is in a convoy has no tail.
+	id, storedTo, conveyed := b.id, next, b.lane(at.Priority).stretch()
 	if len(tail) > 0 {
-		tailAt = min(next, tail[0].number)
+		storedTo = min(next, tail[0].number)
+	} else if conveyed.count > 0 {
+		storedTo = min(next, conveyed.first())
 	}
 	return func(yield func(slot) bool) {
-		if at.Number < tailAt {
-			for s := range storedSlots(view(), id, at, tailAt) {
+		if at.Number < storedTo {
+			for s := range storedSlots(view(), id, at, storedTo) {
 				if !yield(s) {
 					return
 				}
 			}
+		}
+		if conveyed.count > 0 {
+			conveyed.slots(view(), at.Number, next)(yield)
+			return
 		}
 		for _, s := range from(tail, at.Number) {
 			if s.number >= next || !yield(s) {

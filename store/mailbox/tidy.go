@@ -16,6 +16,9 @@ const baseEffort = 4096
 // tidy removes what should not be in a mailbox any more.
 func (c *Change) tidy(b *box) {
 	for _, lane := range b.Lanes {
+		if lane.overstays(c.now) {
+			c.leave(b, lane)
+		}
 		if b.Dropped {
 			c.tally(b, len(c.shed(b, lane, everything)), func(t *Tally) *int64 { return &t.Discarded })
 			continue
@@ -119,6 +122,6 @@ func (s *Set) expiredUpTo(state *State, lane *Lane, now int64) int64 {
 
 func (s *Set) overdue(state *State, now int64) bool {
 	return slices.ContainsFunc(state.Lanes, func(lane *Lane) bool {
-		return lane.Count > 0 && lane.HeadStoredAt <= s.expiredUpTo(state, lane, now)
+		return lane.Count > 0 && lane.HeadStoredAt <= s.expiredUpTo(state, lane, now) || lane.overstays(now)
 	})
 }

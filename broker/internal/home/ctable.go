@@ -18,6 +18,8 @@ type cTable struct {
 	single  routing.Table[*route]
 	grouped routing.Table[*group]
 	groups  map[string]*group // by groupKey
+	// version rises after each change to it, or to the end of a route.
+	version atomic.Uint64
 }
 
 // group has the routes with the same topic expressions whose filters look at the same fields.
@@ -46,6 +48,7 @@ func groupKey(filed []topics.Expression, r *route) string {
 
 // Add takes a route that is not in the table.
 func (t *cTable) Add(filed []topics.Expression, r *route) {
+	defer t.version.Add(1)
 	key := groupKey(filed, r)
 	if key == "" {
 		t.single.Add(filed, r)
@@ -69,6 +72,7 @@ func (t *cTable) Add(filed []topics.Expression, r *route) {
 
 // Remove undoes an Add with equal expressions.
 func (t *cTable) Remove(filed []topics.Expression, r *route) {
+	defer t.version.Add(1)
 	key := groupKey(filed, r)
 	if key == "" {
 		t.single.Remove(filed, r)

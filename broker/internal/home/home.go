@@ -55,6 +55,7 @@ type Home struct {
 	sources    Sources
 	properties propertiesCache
 	decoded    decoded
+	audience   atomic.Pointer[audience]
 
 	// turns makes changes to one resource take turns, from reading its record
 	// to the commit. It is taken before any other lock.

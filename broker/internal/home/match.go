@@ -1,6 +1,8 @@
 package home
 
 import (
+	"slices"
+
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
@@ -33,9 +35,12 @@ func (h *Home) concerned(routes []*route, m *filter.Message, accounts *access.Di
 
 // match returns a message for the mailboxes of this home's subscriptions that want m.
 func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
+	now, world, version := h.shard.Now().UnixMilli(), h.world(rules), h.cTable.version.Load()
+	if known := h.knownAudience(m.Topic, rules, now); known != nil {
+		return &shard.Message{Mailboxes: slices.Clip(known)}
+	}
 	routes := h.concerned(make([]*route, 0, 8), m, rules.Accounts)
 	message := &shard.Message{Mailboxes: make([]mailbox.ID, 0, len(routes)+1)}
-	now, world := h.shard.Now().UnixMilli(), h.world(rules)
 	for _, r := range routes {
 		if over(r.endsAt.Load(), now) || !r.system && access.IsSystem(m.Topic) {
 			continue
@@ -50,6 +55,9 @@ func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
 			message.Unfit, message.Reason = append(message.Unfit, r.mailbox), "the filter could not be applied: "+err.Error()
 			h.Exchange.Losses.Add(r.describe(), losses.Loss{Unfit: 1})
 		}
+	}
+	if len(routes) >= leastAudience && len(message.Mailboxes) == len(routes) {
+		h.remember(&audience{topic: m.Topic, mailboxes: message.Mailboxes, rules: rules, version: version}, routes)
 	}
 	return message
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
@@ -187,4 +188,46 @@ func TestIndexedFiltersComeToTheSameAsRunningEveryOne(t *testing.T) {
 	if len(h.cTable.groups) > 0 {
 		t.Errorf("%d groups are left", len(h.cTable.groups))
 	}
+}
+
+func TestARememberedAudienceFollowsEveryChange(t *testing.T) {
+	h, rules := open(t, "o-1"), rulesWith(t, nil)
+	var last *Subscription
+	for range leastAudience + 1 {
+		last = subscribeWhere(t, h, "me", "a")
+	}
+	expect := func(after, topic, payload string, want int) {
+		t.Helper()
+		for range 2 {
+			if got := len(h.match(messageOn(topic, payload), rules).Mailboxes); got != want {
+				t.Fatalf("after %s, %d get %s on %s, and not %d", after, got, payload, topic, want)
+			}
+		}
+	}
+	expect("subscribing", "a", "<m/>", leastAudience+1)
+	expect("subscribing", "b", "<m/>", 0)
+	steps := messageOn("a", "").Topic
+	last.EndsAt = h.Now().Add(time.Hour).UnixMilli()
+	h.follow(last)
+	expect("a renewal", "a", "<m/>", leastAudience+1)
+	if h.knownAudience(steps, rules, last.EndsAt-1) == nil || h.knownAudience(steps, rules, last.EndsAt) != nil {
+		t.Error("it is not remembered just until the first subscription ends")
+	}
+	h.removeRoute(last)
+	expect("one has left", "a", "<m/>", leastAudience)
+	for _, condition := range []string{"@n > 0", "@n = 1"} {
+		var filtered []*Subscription
+		for range 3 {
+			filtered = append(filtered, subscribeWhere(t, h, "me", "a", condition))
+		}
+		expect(condition, "a", `<m n="1"/>`, leastAudience+3)
+		expect(condition, "a", `<m n="0"/>`, leastAudience)
+		expect(condition, "a", `<m n="1"/>`, leastAudience+3)
+		for _, s := range filtered {
+			h.removeRoute(s)
+		}
+	}
+	expect("the filters have gone", "a", "<m/>", leastAudience)
+	rules = rulesWith(t, map[string]string{access.Prefix + "me": mayRead("b")})
+	expect("a right is withdrawn", "a", "<m/>", 0)
 }

@@ -70,6 +70,7 @@ func (h *Home) follow(s *Subscription) *route {
 		return h.addRoute(s)
 	}
 	r.follow(s)
+	h.cTable.version.Add(1)
 	h.setListening(r, h.listens(s))
 	return r
 }

@@ -44,6 +44,7 @@ func (m machine) Load() {
 func (m machine) Apply(txn *store.Txn, data []byte) any {
 	batch := new(Batch)
 	store.Must(proto.Unmarshal(data, batch))
+	batch.spellOut()
 	results := make([]Result, len(batch.Commands))
 	events := m.mailboxes.Change(txn, batch.Now, func(mailboxes *mailbox.Change) {
 		if txn.Term != m.term {

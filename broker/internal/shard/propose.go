@@ -60,15 +60,15 @@ func (p *Pending) finish(result Result, err error) *Pending {
 	return p
 }
 
-// size estimates the bytes that the command adds to an entry and its Txn.
+// size estimates the work that the command adds to an entry, as bytes of bodies.
 func (p *Pending) size() int64 {
-	const perItem = 64
-	size := perItem
+	const perCommand, perCopy = 64, 4
+	size := perCommand
 	for _, payload := range p.payloads {
 		size += len(payload.data)
 	}
 	for _, message := range p.command.Publish {
-		size += perItem * len(message.Mailboxes)
+		size += perCopy * len(message.Mailboxes)
 	}
 	for _, record := range p.command.Records {
 		size += len(record.Value)
@@ -217,5 +217,6 @@ func (p *proposer) pack(taken []*Pending) (command []byte, parts [][]byte) {
 			parts = append(parts, payload.data)
 		}
 	}
+	batch.abbreviate()
 	return store.Encode(batch), parts
 }

@@ -537,7 +537,9 @@ type Message struct {
 	Unfit  []uint64 `protobuf:"varint,7,rep,packed,name=unfit,proto3" json:"unfit,omitempty"`
 	Reason string   `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	// What its deadline counts from.
-	PublishedAt   int64 `protobuf:"varint,9,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
+	PublishedAt int64 `protobuf:"varint,9,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
+	// The shard sets this in place of mailboxes that are those of the message before it in the entry.
+	Ditto         bool `protobuf:"varint,10,opt,name=ditto,proto3" json:"ditto,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -633,6 +635,13 @@ func (x *Message) GetPublishedAt() int64 {
 		return x.PublishedAt
 	}
 	return 0
+}
+
+func (x *Message) GetDitto() bool {
+	if x != nil {
+		return x.Ditto
+	}
+	return false
 }
 
 // Record sets a keyed record, or deletes it if the value is empty.
@@ -785,7 +794,7 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\bpriority\x18\x02 \x01(\rR\bpriority\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x16\n" +
-	"\x06resend\x18\x05 \x01(\bR\x06resend\"\x8c\x02\n" +
+	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xa2\x02\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12(\n" +
 	"\x05parts\x18\x02 \x03(\v2\x12.belfry.store.PartR\x05parts\x12\x1a\n" +
@@ -795,7 +804,9 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\x04once\x18\x06 \x01(\v2\x12.belfry.shard.OnceR\x04once\x12\x14\n" +
 	"\x05unfit\x18\a \x03(\x04R\x05unfit\x12\x16\n" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12!\n" +
-	"\fpublished_at\x18\t \x01(\x03R\vpublishedAt\"0\n" +
+	"\fpublished_at\x18\t \x01(\x03R\vpublishedAt\x12\x14\n" +
+	"\x05ditto\x18\n" +
+	" \x01(\bR\x05ditto\"0\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\")\n" +
