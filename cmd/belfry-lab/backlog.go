@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
@@ -33,16 +34,16 @@ func newBacklog(ctx context.Context, url string, textBytes int) (b *backlog, err
 	return b, s.Wait()
 }
 
-func (b *backlog) text(number int) string {
+func (b *backlog) message(number int) wsn.Message {
 	bytes := make([]byte, b.textBytes/4*3)
 	_, _ = rand.NewChaCha8([32]byte{byte(number), byte(number >> 8), byte(number >> 16)}).Read(bytes) // it never fails
-	return base64.StdEncoding.EncodeToString(bytes)
+	return sdk.Text("backlog", base64.StdEncoding.EncodeToString(bytes))
 }
 
 func (b *backlog) fill(ctx context.Context, more int) (err error) {
 	publisher := b.client.NewPublisher()
 	for end := b.count + more; b.count < end && err == nil; b.count++ {
-		err = publisher.Publish(ctx, sdk.Text("backlog", b.text(b.count)))
+		err = publisher.Publish(ctx, b.message(b.count))
 	}
 	return errors.Join(err, publisher.Close(ctx))
 }
@@ -61,7 +62,7 @@ func (b *backlog) drain(ctx context.Context) (damaged int) {
 	intact := 0
 	s, err := b.subscribe(ctx, func(_ context.Context, m wsn.Message) error {
 		standstill.Reset(patience)
-		if text, _ := sdk.TextOf(m); text != b.text(intact) {
+		if !slices.Equal(m.Payload.XML, b.message(intact).Payload.XML) {
 			stop()
 		} else if intact++; intact == b.count {
 			stop()

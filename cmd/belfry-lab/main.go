@@ -37,8 +37,7 @@ func main() {
 	root := &cobra.Command{Use: "belfry-lab", Short: "Experiments against the real binary", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(),
-		pdeCommand(), edorCommand(), planCommand())
-	root.AddCommand(scaleCommand(), peersCommand())
+		pdeCommand(), edorCommand(), planCommand(), peersCommand(), scaleCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)

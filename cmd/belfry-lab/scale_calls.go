@@ -63,10 +63,10 @@ func notifyAt(ctx context.Context, n *rig.Lone, m wsn.Message) error {
 	return err
 }
 
-// forEach does something for the numbers below count, 32 at a time, until one fails.
+// forEach does something for the numbers below count, 64 at a time, until one fails.
 func forEach(ctx context.Context, count int, do func(ctx context.Context, number int) error) error {
 	running, working := errgroup.WithContext(ctx)
-	running.SetLimit(32)
+	running.SetLimit(64)
 	for number := 0; number < count && working.Err() == nil; number++ {
 		running.Go(func() error { return do(working, number) })
 	}

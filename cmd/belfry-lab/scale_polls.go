@@ -29,30 +29,45 @@ func scalePolls(ctx context.Context, r *scaleRun) error {
 	if err != nil {
 		return err
 	}
-	polling, ctx := errgroup.WithContext(ctx)
+	var times, cpu []float64
+	for wave := range r.turns() {
+		waking, err := pollAll(ctx, n, pullPoints, func(ctx context.Context) error {
+			if wave > 0 {
+				return nil
+			}
+			return measureWaiting(ctx, r, n, before)
+		})
+		if err != nil {
+			return err
+		}
+		times, cpu = append(times, seconds(waking.elapsed)), append(cpu, microsecondsEach(waking.CPU, r.Size))
+	}
+	r.Figures.set("all_woken_s", median(times))
+	r.Costs.set("wake_cpu_us", median(cpu))
+	return nil
+}
+
+// pollAll calls meanwhile when all are waiting, and returns what it has taken to wake them after that.
+func pollAll(ctx context.Context, n *rig.Lone, pullPoints []string, meanwhile func(context.Context) error) (spent, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var polling errgroup.Group
 	for number, address := range pullPoints {
 		polling.Go(func() error { return poll(ctx, address, number) })
 	}
-	var waking spent
-	var woken time.Time
-	polling.Go(func() error {
-		if err := measureWaiting(ctx, r, n, before); err != nil {
+	if err := awaitMetric(ctx, n, "soap_requests_in_flight", len(pullPoints)); err != nil {
+		return spent{}, err
+	} else if err := meanwhile(ctx); err != nil {
+		return spent{}, err
+	}
+	return spend(n, func() error {
+		if err := forEach(ctx, len(pullPoints), func(ctx context.Context, number int) error {
+			return notifyAt(ctx, n, sdk.Text(pollerTopic(number), strconv.Itoa(number)))
+		}); err != nil {
 			return err
 		}
-		woken = time.Now()
-		waking, err = spend(n, func() error {
-			return forEach(ctx, r.Size, func(ctx context.Context, number int) error {
-				return notifyAt(ctx, n, sdk.Text(pollerTopic(number), strconv.Itoa(number)))
-			})
-		})
-		return err
+		return polling.Wait()
 	})
-	if err := polling.Wait(); err != nil {
-		return err
-	}
-	r.Figures.set("all_woken_s", seconds(time.Since(woken)))
-	r.Costs.set("wake_cpu_us", microsecondsEach(waking.CPU, r.Size))
-	return nil
 }
 
 func pollerTopic(number int) wsn.Topic { return wsn.Topic("pollers/p" + strconv.Itoa(number)) }
@@ -84,9 +99,6 @@ func poll(ctx context.Context, address string, number int) error {
 }
 
 func measureWaiting(ctx context.Context, r *scaleRun, n *rig.Lone, before spent) error {
-	if err := awaitMetric(ctx, n, "soap_requests_in_flight", r.Size); err != nil {
-		return err
-	}
 	waiting, err := leaveAlone(ctx, n, r.spell(5*time.Second))
 	r.Figures.set("resident_mib", mebibytes(waiting.Resident))
 	r.Figures.set("cpu_percent_without", before.percentOfCore())

@@ -77,13 +77,14 @@ func (r *scaleRun) spell(full time.Duration) time.Duration {
 
 // fullLoad is "belfry bench" with its defaults, on a topic. A lost or damaged message is an error.
 func fullLoad(ctx context.Context, n *rig.Lone, topic wsn.Topic, length time.Duration) (*bench.Report, error) {
-	client, err := rig.NewClient(n.URL)
+	broker, err := between(n.Node, n.Node)
 	if err != nil {
 		return nil, err
 	}
+	broker.Topic = topic
 	report, err := bench.Run(ctx, bench.Config{
-		Client: client, Topic: topic, Duration: length, Warmup: min(length/5, time.Second), Drain: 30 * time.Second,
-		Connections: 32, Size: 1024, Batch: 1, Consumers: 1, Listen: "127.0.0.1:0", Progress: io.Discard,
+		Broker: broker, Duration: length, Warmup: min(length/5, time.Second), Drain: 30 * time.Second,
+		Connections: 32, Size: 1024, Batch: 1, Consumers: 1, Progress: io.Discard,
 	})
 	if err != nil {
 		return nil, err

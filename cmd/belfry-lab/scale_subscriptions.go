@@ -9,16 +9,12 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
-	"github.com/belfry-mq/belfry/wsn/soap"
-	"github.com/belfry-mq/belfry/wsn/topics"
 )
 
 // watched returns the expression of a subscription, and a topic that no other selects.
@@ -76,29 +72,18 @@ func compareWithTen(ctx context.Context, r *scaleRun, many *rig.Lone, w *watcher
 	if err == nil {
 		err = w.subscribe(ctx, few, 10)
 	}
-	turns := 10
-	if r.quick {
-		turns = 2
-	}
-	rates, cpu := map[*rig.Lone][]float64{}, map[*rig.Lone][]float64{}
-	for turn := 0; turn < turns && err == nil; turn++ {
-		n, messages := []*rig.Lone{few, many}[turn%2], 0
-		var load spent
-		load, err = spend(n, func() error {
-			report, err := fullLoad(ctx, n, "site0/camera0/load", r.spell(5*time.Second))
-			if err == nil {
-				rates[n], messages = append(rates[n], report.DeliveredPerSecond), int(report.Delivered)
-			}
-			return err
-		})
-		cpu[n] = append(cpu[n], microsecondsEach(load.CPU, messages))
-	}
 	if err != nil {
 		return err
 	}
-	r.Figures.set("published_per_s", median(rates[many]))
-	r.atLeast("publishing_vs_ten", median(rates[many])/median(rates[few]), 0.8)
-	r.Figures.set("publishing_cpu_vs_ten", median(cpu[many])/median(cpu[few]))
+	rates, cpu, err := r.inTurns([]*rig.Lone{few, many}, func(n *rig.Lone) (float64, int, error) {
+		return rateAtFullLoad(ctx, n, "site0/camera0/load", r.spell(5*time.Second))
+	})
+	if err != nil {
+		return err
+	}
+	r.Figures.set("published_per_s", rates[1])
+	r.atLeast("publishing_vs_ten", rates[1]/rates[0], 0.8)
+	r.Figures.set("publishing_cpu_vs_ten", cpu[1]/cpu[0])
 	return nil
 }
 
@@ -158,42 +143,10 @@ func newWatchers() *watchers {
 
 // subscribe makes count subscriptions that last a day, with a Subscribe request for each.
 func (w *watchers) subscribe(ctx context.Context, n *rig.Lone, count int) error {
-	const connections = 64
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
-	defer client.CloseIdleConnections()
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var taken atomic.Int64
-	var running sync.WaitGroup
-	for range connections {
-		running.Go(func() {
-			for number := int(taken.Add(1)); number <= count && ctx.Err() == nil; number = int(taken.Add(1)) {
-				request, err := w.request(ctx, n, number-1)
-				if err == nil {
-					err = expectOK(client.Do(request))
-				}
-				if err != nil {
-					fail(err)
-				}
-			}
-		})
-	}
-	running.Wait()
-	return context.Cause(ctx)
-}
-
-func (w *watchers) request(ctx context.Context, n *rig.Lone, number int) (*http.Request, error) {
-	text, _ := watched(number)
-	expression, err := topics.ParseText(text)
-	if err != nil {
-		return nil, err
-	}
-	body := &soap.Subscribe{
-		Consumer: wsn.Endpoint{Address: w.URL + "/" + strconv.Itoa(number)}, Topics: []topics.Expression{expression},
-		Termination: soap.Termination{At: time.Now().Add(24 * time.Hour)},
-	}
-	envelope := &soap.Envelope{Version: soap.V11, Header: soap.Header{Action: soap.Action(body)}, Body: body}
-	return envelope.NewRequest(ctx, n.URL+"/wsn/NotificationBroker")
+	return forEach(ctx, count, func(ctx context.Context, number int) error {
+		expression, _ := watched(number)
+		return subscribeAt(ctx, n, expression, w.URL+"/"+strconv.Itoa(number))
+	})
 }
 
 // check sees that a node has all its subscriptions, and that a sample of each kind gets its messages.

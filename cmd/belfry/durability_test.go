@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
@@ -137,4 +138,38 @@ func write(t testing.TB, path, text string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func TestStalledSubscriptionsThatShareTheirItemsEachGetAllAfterACrash(t *testing.T) {
+	t.Parallel()
+	n, healthy := serve(t), NewConsumer(t, nil)
+	n.Subscribe(healthy.URL, "t:a")
+	paused := map[string]*Consumer{}
+	for range 10 {
+		consumer := NewConsumer(t, nil)
+		subscription := n.Subscribe(consumer.URL, "t:a")
+		n.Post(subscription, Element("wsnt:PauseSubscription"))
+		paused[subscription] = consumer
+	}
+	sent := 0
+	publishFor := func(length time.Duration) {
+		began := time.Now()
+		waittest.For(t, "the mailboxes to count as stalled", func() bool {
+			n.Publish("t:a", Numbers(sent, sent+3)...)
+			sent += 3
+			return time.Since(began) > length
+		})
+	}
+	publishFor(1500 * time.Millisecond)
+	healthy.Expect(Numbers(0, sent)...)
+	n.crash()
+	publishFor(0)
+	for subscription, consumer := range paused {
+		if backlog := n.describe(subscription).Backlog; int(backlog) != sent {
+			t.Errorf("%d of %d are waiting", backlog, sent)
+		}
+		n.Post(subscription, Element("wsnt:ResumeSubscription"))
+		consumer.Expect(Numbers(0, sent)...)
+	}
+	n.awaitMetric("backlog_messages", 0)
 }

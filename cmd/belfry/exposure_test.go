@@ -36,6 +36,10 @@ func TestTLSIsReloadedAndACertificateSignsIn(t *testing.T) {
 	contains(t, "the caller", n.run("", "account", "whoami", "--ca", first, "--cert", camera).succeeds(), "cam, with the role client")
 	n.run("", "account", "whoami", "--ca", first, "--cert", forged).fails("")
 
+	if r := benchReport(t, n.administer("", "bench", "--duration", "200ms", "--warmup", "0s", "--connections", "2", "--ca", first, "--json")); r.Refused > 0 {
+		t.Errorf("the load generator has not signed in: %+v", r)
+	}
+
 	write(t, server, "half a file")
 	n.administer("", "account", "whoami", "--ca", first).succeeds()
 	n.says("keeping the former certificate")

@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,17 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
 )
 
 // Config describes a run. The flags of "belfry bench" explain its fields.
 type Config struct {
-	// Broker, if nil, is a SOAP made of the next three lines.
 	Broker Broker
-	Client *sdk.Client
-	Topic  wsn.Topic
-	Listen string
 
 	Duration, Warmup, Drain             time.Duration
 	Connections, Size, Batch, Consumers int
@@ -67,9 +61,6 @@ func NewTopic() wsn.Topic { return wsn.Topic("bench-" + rand.Text()[:8]) }
 func Run(ctx context.Context, config Config) (*Report, error) {
 	if err := config.check(); err != nil {
 		return nil, err
-	}
-	if config.Broker == nil {
-		config.Broker = &SOAP{Publishing: Endpoint{URL: config.Client.Endpoint()}, Subscribing: config.Client, Topic: cmp.Or(config.Topic, NewTopic()), Listen: config.Listen}
 	}
 	r := &run{Config: config, made: time.Now()}
 	for range r.Consumers {

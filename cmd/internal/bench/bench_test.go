@@ -77,8 +77,9 @@ func TestEveryKindOfMisbehaviourIsCounted(t *testing.T) {
 	defer server.Close()
 	client, _ := sdk.New(server.URL)
 	r, err := Run(ctx, Config{
-		Client: client, Duration: time.Hour, Drain: time.Millisecond, Connections: 1, Size: 1024, Batch: 1, Consumers: 1,
-		Listen: "127.0.0.1:0", Progress: io.Discard,
+		Broker:   &SOAP{Publishing: Endpoint{URL: client.Endpoint()}, Subscribing: client, Topic: NewTopic(), Listen: "127.0.0.1:0"},
+		Duration: time.Hour, Drain: time.Millisecond, Connections: 1, Size: 1024, Batch: 1, Consumers: 1,
+		Progress: io.Discard,
 	})
 	if err != nil {
 		t.Fatal(err)
