@@ -12,7 +12,7 @@ func TestANodeGivesProfilesOfItself(t *testing.T) {
 	t.Parallel()
 	n := serve(t)
 	for name, word := range map[string]string{"cpu?seconds=1": "nanoseconds", "heap": "inuse_space", "goroutine": "followLeadership"} {
-		status, reply := n.request(http.MethodGet, "/profiles/"+name, "")
+		status, reply := n.request(http.MethodGet, "/api/v1/profiles/"+name, "")
 		if status != http.StatusOK {
 			t.Fatalf("%s: %d %s", name, status, reply)
 		}
@@ -21,7 +21,7 @@ func TestANodeGivesProfilesOfItself(t *testing.T) {
 		}
 	}
 	for name, cause := range map[string]string{"cpu?seconds=0": "from 1 to 120", "cpu?seconds=soon": "whole number", "disk": "cpu, heap or goroutine"} {
-		_, reply := n.request(http.MethodGet, "/profiles/"+name, "")
+		_, reply := n.request(http.MethodGet, "/api/v1/profiles/"+name, "")
 		contains(t, name, reply, cause)
 	}
 }
