@@ -27,24 +27,25 @@ func (g *Group) compactLog(ctx context.Context, f *fsm) {
 	replica := g.config.Replica
 	ticker := time.NewTicker(roundTime)
 	defer ticker.Stop()
-	var before uint64     // the applied index when this round began
-	var kept, grown int64 // the log's size after the last cut, and its growth in this round
+	var before uint64      // the applied index when this round began
+	var kept, growth int64 // the log's size after the last cut, and what it has grown by in this round
 	for {
+		endsRound := true
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			grown = roundBytes
 		case <-f.grown:
 			step := replica.LogBytes() - kept
 			if step < stepBytes {
 				continue
 			}
-			grown += step
+			growth += step
+			endsRound = growth >= roundBytes
 		}
 		through, applied := f.shared.Load(), replica.Applied()
-		if grown >= roundBytes {
-			through, before, grown = max(through, before), applied, 0
+		if endsRound {
+			through, before, growth = max(through, before), applied, 0
 		}
 		if err := g.cut(g.dispensable(min(through, applied), applied)); err != nil {
 			g.config.Log.Warn("could not compact the log", "error", err)

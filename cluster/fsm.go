@@ -38,7 +38,8 @@ func (f *fsm) Apply(log *raft.Log) (result any) {
 			result = f.machine.Apply(txn, proposal.Command)
 		}
 	})
-	if f.shared.Store(proposal.Shared); f.replica.LogBytes() >= stepBytes {
+	f.shared.Store(proposal.Shared)
+	if f.replica.LogBytes() >= stepBytes {
 		select {
 		case f.grown <- struct{}{}:
 		default:

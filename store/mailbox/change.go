@@ -66,8 +66,8 @@ func (c *Change) save() (events []Event) {
 	for _, b := range c.touched {
 		for _, lane := range b.Lanes {
 			tail := b.tail(lane.Priority)
-			// Until the entry is committed, a reader would find a tail and not the stretch before it.
-			if c.writeRuns(b, lane.Priority, *tail); lane.Count > longestTail || b.left {
+			c.writeRuns(b, lane.Priority, *tail)
+			if lane.Count > longestTail || b.gapped { // or a reader could skip to the tail
 				c.set.trimTail(tail, lane.Next)
 			}
 		}

@@ -84,7 +84,8 @@ func (c *Change) convey(priority Priority, item *Item, ids []ID) (rest []ID) {
 	if way == nil || way.priority != priority || !slices.Equal(way.ids, ids) {
 		way = &itinerary{priority: priority, ids: ids, rest: ids}
 	}
-	if c.set.way = way; way.entry != c.txn.Index {
+	c.set.way = way
+	if way.entry != c.txn.Index {
 		c.plan(way)
 	}
 	for _, v := range way.convoys {
@@ -170,7 +171,7 @@ func (c *Change) leave(b *box, lane *Lane) {
 	v.catchUp(b, lane)
 	c.txn.Set(runKey(b.id, Position{lane.Priority, lane.Next - 1}), lane.stretch().encode())
 	lane.Convoy, lane.Conveyed, lane.ConveyedBytes = 0, 0, 0
-	b.filled, b.left, c.set.way = b.filled|1<<lane.Priority, true, nil
+	b.filled, b.gapped, c.set.way = b.filled|1<<lane.Priority, true, nil
 	if v.size--; v.size == 0 {
 		delete(c.set.convoys, v.id)
 	}
@@ -198,7 +199,8 @@ func (c *Change) endConveying() {
 	for _, v := range c.conveying {
 		c.writeConvoy(v)
 		for b, lane := range v.members {
-			if v.catchUp(b, lane); c.set.overQuota(b.State) {
+			v.catchUp(b, lane)
+			if c.set.overQuota(b.State) {
 				c.touchBox(b)
 			}
 		}

@@ -20,7 +20,8 @@ func (c *Change) push(b *box, priority Priority, item *Item) {
 		lane.Head, lane.HeadStoredAt = at.Number, item.StoredAt
 	}
 	*tail = append(*tail, slot{number: at.Number, item: item})
-	if c.set.inTails++; b.Policy.GetKeyed() {
+	c.set.inTails++
+	if b.Policy.GetKeyed() {
 		c.txn.Set(indexKey(b.id, item.Key), at.append(nil))
 	}
 	for _, part := range item.Parts {
@@ -70,26 +71,32 @@ func (c *Change) take(b *box, lane *Lane, from, to uint64, want func(*Item) bool
 
 // takeHead moves the head of a lane up to the first item that remove spares.
 func (c *Change) takeHead(b *box, lane *Lane, remove func(uint64, *Item) bool) {
-	slots, last := b.slots(c.view, Position{lane.Priority, lane.Head}, lane.Next), slot{}
-	moveTo := func(s slot) {
-		if last.run != s.run && last.run != 0 {
-			if c.txn.Delete(runKey(b.id, Position{lane.Priority, last.run})); last.convoy != 0 {
-				c.release(last.convoy)
-			}
-		}
-		last = s
-	}
+	slots := b.slots(c.view, Position{lane.Priority, lane.Head}, lane.Next)
 	lane.Head, lane.HeadStoredAt = lane.Next, 0
+	var last slot // that was removed, if its run has not been
 	for s := range slots {
-		if moveTo(s); !remove(s.number, s.item) {
+		if s.run != last.run {
+			c.deleteRun(b, lane, last)
+		}
+		if last = s; !remove(s.number, s.item) {
 			lane.Head, lane.HeadStoredAt, last = s.number, s.item.StoredAt, slot{}
 			break
 		} else if lane.Count == 0 {
 			break
 		}
 	}
-	moveTo(slot{})
+	c.deleteRun(b, lane, last)
 	c.set.trimTail(b.tail(lane.Priority), lane.Head)
+}
+
+// deleteRun deletes that of a slot, if it has one.
+func (c *Change) deleteRun(b *box, lane *Lane, s slot) {
+	if s.run != 0 {
+		c.txn.Delete(runKey(b.id, Position{lane.Priority, s.run}))
+	}
+	if s.convoy != 0 {
+		c.release(s.convoy)
+	}
 }
 
 // takeBehindHead writes runs anew, without the items from at on that remove takes.
@@ -97,6 +104,7 @@ func (c *Change) takeBehindHead(b *box, at Position, to uint64, remove func(uint
 	tail := b.tail(at.Priority)
 	c.writeRuns(b, at.Priority, *tail)
 	c.set.trimTail(tail, to)
+	b.gapped = b.gapped || b.filled&(1<<at.Priority) != 0
 	if b.Policy.GetKeyed() && to == at.Number+1 { // which needs no search
 		if item := keyedItem(c.txn.View, b.id, at); item != nil && remove(at.Number, item) {
 			c.txn.Delete(runKey(b.id, at))

@@ -117,19 +117,22 @@ func waiting(priority Priority, slots iter.Seq[slot], skip func(Position) bool) 
 // Bodies reads those of a mailbox's items. Close it when done.
 type Bodies struct {
 	*store.Bodies
-	set *Set
-	id  ID
+	view store.View
+	id   ID
 }
 
 // BodiesOf returns a reader.
-func (s *Set) BodiesOf(id ID) Bodies { return Bodies{s.replica.View().Bodies(), s, id} }
+func (s *Set) BodiesOf(id ID) Bodies {
+	view := s.replica.View()
+	return Bodies{view.Bodies(), view, id}
+}
 
 // Read returns the body of an item that was listed, which is borrowed until the next
 // call. It reports false if the item has left the mailbox since, and taken its body along.
 func (b Bodies) Read(w Waiting) ([]byte, bool) {
 	body, ok := b.Bodies.Read(w.Parts)
 	if !ok {
-		b.set.mustLack(b.id, w.Position)
+		b.mustLack(w.Position)
 	}
 	return body, ok
 }
@@ -147,9 +150,14 @@ func (s *Set) Bodies(id ID, items []Waiting) iter.Seq2[Waiting, []byte] {
 	}
 }
 
-func (s *Set) mustLack(id ID, at Position) {
-	if s.List(id, Query{From: Cursor{at.Priority: at.Number}, Until: Cursor{at.Priority: at.Number + 1}, MaxCount: 1}) != nil {
-		store.Must(fmt.Errorf("item %v of mailbox %d has no body", at, id))
+// mustLack asks the same view and not memory, since a snapshot may have replaced the state meanwhile.
+func (b Bodies) mustLack(at Position) {
+	box := readBox(b.view, b.id)
+	if box == nil || box.lane(at.Priority).GetHead() > at.Number {
+		return
+	}
+	for range storedSlots(b.view, b.id, at, at.Number+1) {
+		store.Must(fmt.Errorf("item %v of mailbox %d has no body", at, b.id))
 	}
 }
 

@@ -2,6 +2,7 @@ package mailbox_test
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -158,5 +159,41 @@ func TestAnEmptyMailboxComesBackFromTheDiskAsItWas(t *testing.T) {
 	r.post("b", "c")
 	if items, bodies := r.list(2); !slices.Equal(bodies, []string{"c"}) || items[0].Position.Number != 3 {
 		t.Errorf("it holds %v at %v", bodies, items)
+	}
+}
+
+func TestAReaderSeesNoGapBeforeARemovalBehindTheHeadIsCommitted(t *testing.T) {
+	r := newRig(t)
+	r.stall(numbered(1))
+	r.replica.Apply(r.index+1, 1, func(txn *store.Txn) {
+		r.Change(txn, r.now, func(c *mailbox.Change) {
+			for range 3 {
+				c.Append(mailbox.Message{}, 1)
+			}
+			c.Acknowledge(1, mailbox.Position{Number: 3}, 1)
+		})
+		if items := r.List(1, mailbox.Query{MaxCount: 10, MaxBytes: 1 << 20}); len(items) > 1 && items[1].Position.Number != 2 {
+			t.Errorf("it has found %v", items)
+		}
+	})
+}
+
+func TestAReaderThatASnapshotOvertakesFindsNothingAndHarmsNothing(t *testing.T) {
+	r := newRig(t)
+	r.stall(numbered(1))
+	items, _ := r.list(1)
+	bodies := r.BodiesOf(1)
+	defer bodies.Close()
+	frozen, err := r.replica.Freeze()
+	store.Must(err)
+	store.Must(r.replica.Fill(r.index, 1, func(w io.Writer) error {
+		defer frozen.Close()
+		_, err := frozen.WriteTo(w)
+		return err
+	}))
+	r.Load()
+	_, found := bodies.Read(items[0])
+	if _, now := r.list(1); found || !slices.Equal(now, []string{"first"}) {
+		t.Errorf("found: %v, and a new reader gets %q", found, now)
 	}
 }

@@ -37,8 +37,8 @@ type box struct {
 
 // changes is what the Change under way has done to a mailbox.
 type changes struct {
-	// left says that a lane has left a convoy.
-	touched, left    bool
+	// gapped says that a lane has items before its tail which are on disk only when the entry is committed.
+	touched, gapped  bool
 	filled           Priorities
 	expired, evicted int64
 }

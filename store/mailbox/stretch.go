@@ -14,7 +14,8 @@ type stretch struct {
 	count, last uint64
 }
 
-// stretchMark begins the value of a run that is a stretch. No other begins with a number so high.
+// stretchMark begins the value of a run that is a stretch. No other begins with a number so high, since
+// the items of one entry have numbers in a row: an incarnation begins before them.
 const stretchMark = runItems
 
 // stretch returns that of the convoy which the lane is in. It is empty if there is none.
@@ -35,13 +36,13 @@ func stretchOf(run uint64, value []byte) (stretch, bool) {
 func (s stretch) first() uint64 { return s.last + 1 - s.count }
 
 // slots yields its items from a number up to, and without, next.
-func (s stretch) slots(view store.View, from, next uint64) iter.Seq[slot] {
+func (s stretch) slots(view store.View, start, next uint64) iter.Seq[slot] {
+	start, next, before := max(start, s.first()), min(next, s.last+1), s.first()-1
 	return func(yield func(slot) bool) {
-		if from, next = max(from, s.first()), min(next, s.last+1); from >= next {
+		if start >= next {
 			return
 		}
-		before := s.first() - 1
-		for shared := range storedSlots(view, s.convoy, Position{0, from - before}, next-before) {
+		for shared := range storedSlots(view, s.convoy, Position{0, start - before}, next-before) {
 			if !yield(slot{number: before + shared.number, run: s.last, convoy: s.convoy, item: shared.item}) {
 				return
 			}

@@ -81,6 +81,9 @@ func (t *Track) Next(after uint64) (*Batch, <-chan struct{}) {
 		bodies = append(bodies, body...)
 		b.Numbers, b.Bodies = append(b.Numbers, item.Position.Number), append(b.Bodies, bodies[len(bodies)-len(body):])
 	}
+	if t.Context.Err() != nil { // a snapshot may have taken the bodies away, which would pass for their expiry
+		return nil, waiting
+	}
 	return b, nil
 }
 

@@ -150,7 +150,8 @@ func (p *proposer) enqueue(lane sched.Lane, pending *Pending) *Pending {
 		return pending.finish(Result{}, cluster.ErrNotLeader)
 	}
 	p.queue.Push(lane, size, pending)
-	if pending.queued = true; pending.idleAt != nil {
+	pending.queued = true
+	if pending.idleAt != nil {
 		if p.queue.Len() == 1 {
 			p.alarm.Reset(idleAfter)
 		}
@@ -160,7 +161,7 @@ func (p *proposer) enqueue(lane sched.Lane, pending *Pending) *Pending {
 		p.crowd.come(size)
 		p.urgent = p.urgent || lane < sched.Default
 	}
-	if wasDue := p.due; !wasDue || !p.expects() {
+	if !p.due || !p.expects() {
 		p.due = true
 		p.arrived.Signal()
 	}
@@ -200,7 +201,8 @@ func (p *proposer) take() (taken []*Pending) {
 		if size, parts = size+more, parts+len(next.payloads); len(taken) > 0 && (size > entryBytes || parts > entryParts) {
 			return taken
 		}
-		if next.queued, taken = false, append(taken, p.queue.Pop(weights)); len(next.payloads) > 0 {
+		next.queued, taken = false, append(taken, p.queue.Pop(weights))
+		if len(next.payloads) > 0 {
 			p.crowd.board(more)
 		}
 	}
