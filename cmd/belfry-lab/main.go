@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belfry-mq/belfry/cmd/internal/collector"
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
 )
 
@@ -34,6 +35,7 @@ type experiment func(context.Context, lab) (result any, err error)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	collector.Pace()
 	root := &cobra.Command{Use: "belfry-lab", Short: "Experiments against the real binary", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(),

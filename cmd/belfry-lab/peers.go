@@ -31,25 +31,25 @@ type runner struct {
 }
 
 // The numbers of publishers at which the chart has points.
-var crowds = []int{1, 8, 32, 128}
+var publisherCounts = []int{1, 8, 32, 128}
 
-func crowdRace(publishers int) string { return "publishers_" + strconv.Itoa(publishers) }
+func publishersRace(publishers int) string { return "publishers_" + strconv.Itoa(publishers) }
 
-func (s *stable) races() (races []race) {
+func (s *brokers) races() (races []race) {
 	usual, synced := s.jetStream(1, false), s.jetStream(1, true)
-	for _, publishers := range crowds {
-		r := race{crowdRace(publishers), load{publishers, 1, 0}, []runner{{"belfry", s.alone}, {"default", usual}, {"synced", synced}, {"slow_disk", s.slowDisk}}}
+	for _, publishers := range publisherCounts {
+		r := race{publishersRace(publishers), load{publishers: publishers, consumers: 1}, []runner{{"belfry", s.alone}, {"default", usual}, {"synced", synced}, {"slow_disk", s.slowDisk}}}
 		if publishers == 32 {
 			r.runners = append(r.runners, runner{"tls", s.secure})
 		}
 		races = append(races, r)
 	}
 	return append(races,
-		race{"batched", load{1, 1, 0}, []runner{{"belfry", s.batching}, {"default", s.asyncJetStream}}},
-		race{"fanout", load{32, 20, 0}, []runner{{"belfry", s.alone}, {"default", usual}}},
-		race{"latency", load{1, 1, 100}, []runner{{"belfry", s.alone}, {"synced", synced}}},
-		race{"replicated", load{32, 1, 0}, []runner{{"belfry", s.overlay(1, 1)}, {"synced", s.jetStream(3, true)}}},
-		race{"clusters", load{32, 1, 0}, []runner{{"across", s.overlay(2, 3)}, {"within", s.overlay(2, 1)}}},
+		race{"batched", load{publishers: 1, consumers: 1}, []runner{{"belfry", s.batching}, {"default", s.asyncJetStream}}},
+		race{"fanout", load{publishers: 32, consumers: 20}, []runner{{"belfry", s.alone}, {"default", usual}}},
+		race{"latency", load{publishers: 1, consumers: 1, rate: 100}, []runner{{"belfry", s.alone}, {"synced", synced}}},
+		race{"replicated", load{publishers: 32, consumers: 1}, []runner{{"belfry", s.overlay(1, 1)}, {"synced", s.jetStream(3, true)}}},
+		race{"clusters", load{publishers: 32, consumers: 1}, []runner{{"across", s.overlay(2, 3)}, {"within", s.overlay(2, 1)}}},
 	)
 }
 
@@ -58,14 +58,14 @@ var ratios = []struct {
 	key, race, of, to string
 	figure            func(outcome) float64
 }{
-	{"vs_synced", crowdRace(32), "belfry", "synced", perSecond},
-	{"vs_default", crowdRace(32), "belfry", "default", perSecond},
+	{"vs_synced", publishersRace(32), "belfry", "synced", perSecond},
+	{"vs_default", publishersRace(32), "belfry", "default", perSecond},
 	{"batched", "batched", "belfry", "default", perSecond},
 	{"fanout", "fanout", "belfry", "default", perSecond},
 	{"replicated", "replicated", "belfry", "synced", perSecond},
 	{"latency", "latency", "belfry", "synced", func(o outcome) float64 { return o.P50 }},
 	{"latency_p99", "latency", "belfry", "synced", func(o outcome) float64 { return o.P99 }},
-	{"tls", crowdRace(32), "tls", "belfry", perSecond},
+	{"tls", publishersRace(32), "tls", "belfry", perSecond},
 	{"across_clusters", "clusters", "across", "within", perSecond},
 }
 
@@ -74,8 +74,8 @@ func perSecond(o outcome) float64 { return o.PerSecond }
 // standings has the medians, by race and runner.
 type standings map[string]map[string]outcome
 
-// meeting is one run of the experiment.
-type meeting struct {
+// comparison is one run of the experiment.
+type comparison struct {
 	only, runners []string
 	rounds        int
 	length        time.Duration
@@ -83,12 +83,12 @@ type meeting struct {
 }
 
 func peersCommand() (cmd *cobra.Command) {
-	var m meeting
+	var m comparison
 	cmd = command("peers", "Load Belfry and NATS JetStream in turns, and compare them", belfry, func(ctx context.Context, l lab) (any, error) {
 		if l.quick {
 			m.shorten(cmd.Flags().Changed)
 		}
-		return m.hold(ctx, l)
+		return m.runAll(ctx, l)
 	})
 	cmd.Flags().StringSliceVar(&m.only, "only", nil, "the races to run, such as batched or publishers_32")
 	cmd.Flags().StringSliceVar(&m.runners, "runners", nil, "those to run in each race, such as belfry alone for a profile")
@@ -98,9 +98,9 @@ func peersCommand() (cmd *cobra.Command) {
 	return cmd
 }
 
-func (m *meeting) shorten(given func(flag string) bool) {
+func (m *comparison) shorten(given func(flag string) bool) {
 	if !given("only") {
-		m.only = []string{crowdRace(32), "batched", "fanout", "latency", "replicated"}
+		m.only = []string{publishersRace(32), "batched", "fanout", "latency", "replicated"}
 	}
 	if !given("rounds") {
 		m.rounds = 1
@@ -110,8 +110,8 @@ func (m *meeting) shorten(given func(flag string) bool) {
 	}
 }
 
-func (m *meeting) hold(ctx context.Context, l lab) (any, error) {
-	s, err := newStable(ctx, l)
+func (m *comparison) runAll(ctx context.Context, l lab) (any, error) {
+	s, err := buildBrokers(ctx, l)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (m *meeting) hold(ctx context.Context, l lab) (any, error) {
 	return all.result(), err
 }
 
-func (m *meeting) run(ctx context.Context, r race) (map[string]outcome, error) {
+func (m *comparison) run(ctx context.Context, r race) (map[string]outcome, error) {
 	trials, middle := map[string][]outcome{}, map[string]outcome{}
 	for range m.rounds {
 		for _, runner := range r.runners {
@@ -147,6 +147,9 @@ func (m *meeting) run(ctx context.Context, r race) (map[string]outcome, error) {
 			middle[runner.name] = medians(trials[runner.name])
 		}
 	}
+	if len(middle) == 0 {
+		return nil, fmt.Errorf("--runners names none of the race %s", r.name)
+	}
 	return middle, nil
 }
 
@@ -157,18 +160,31 @@ func (s standings) result() map[string]any {
 			result[r.key] = math.Round(100*r.figure(race[r.of])/r.figure(race[r.to])) / 100
 		}
 	}
+	var slow []float64
+	for _, publishers := range publisherCounts {
+		if rate := s[publishersRace(publishers)]["slow_disk"].PerSecond; rate > 0 {
+			slow = append(slow, rate)
+		}
+	}
+	if len(slow) > 1 { // the least that more publishers have gained
+		least := math.Inf(1)
+		for i := range slow[1:] {
+			least = min(least, slow[i+1]/slow[i])
+		}
+		result["slow_disk_growth"] = math.Round(100*least) / 100
+	}
 	return result
 }
 
 func (s standings) chart() []byte {
 	c := chart.Chart{Title: "Messages of 1 KiB, one a request, end to end", XLabel: "publishers", YLabel: "thousands a second"}
-	for _, publishers := range crowds {
+	for _, publishers := range publisherCounts {
 		c.X = append(c.X, float64(publishers))
 	}
 	for _, runner := range [][2]string{{"belfry", "Belfry"}, {"slow_disk", "5 ms a sync"}, {"default", "JS, default"}, {"synced", "JS, synced"}} {
 		line := chart.Line{Name: runner[1]}
-		for _, publishers := range crowds {
-			line.Y = append(line.Y, s[crowdRace(publishers)][runner[0]].PerSecond/1000)
+		for _, publishers := range publisherCounts {
+			line.Y = append(line.Y, s[publishersRace(publishers)][runner[0]].PerSecond/1000)
 		}
 		c.Lines = append(c.Lines, line)
 	}

@@ -19,15 +19,15 @@ import (
 // A contender starts a broker anew, for one trial.
 type contender func(context.Context) (_ bench.Broker, stop func() error, _ error)
 
-// stable has what the contenders are made of.
-type stable struct {
+// brokers has what the contenders are made of.
+type brokers struct {
 	belfry, faulty, nats string // programs
 	ports                *rig.Ports
 }
 
-func newStable(ctx context.Context, l lab) (*stable, error) {
+func buildBrokers(ctx context.Context, l lab) (*brokers, error) {
 	dir := filepath.Dir(l.binary)
-	s := &stable{l.binary, filepath.Join(dir, "faulty"), filepath.Join(dir, "nats-server"), rig.PortsFrom(0)}
+	s := &brokers{l.binary, filepath.Join(dir, "faulty"), filepath.Join(dir, "nats-server"), rig.PortsFrom(0)}
 	return s, errors.Join(rig.Build(ctx, faults.Program, s.faulty), jetstream.Build(ctx, s.nats))
 }
 
@@ -37,7 +37,7 @@ func between(from, to *rig.Node, options ...sdk.Option) (*bench.SOAP, error) {
 	return &bench.SOAP{Publishing: bench.Endpoint{URL: from.URL + "/wsn/NotificationBroker"}, Subscribing: client, Topic: bench.NewTopic(), Listen: "127.0.0.1:0"}, err
 }
 
-func (s *stable) alone(ctx context.Context) (bench.Broker, func() error, error) {
+func (s *brokers) alone(ctx context.Context) (bench.Broker, func() error, error) {
 	n, err := rig.StartLone(ctx, s.belfry, s.ports)
 	if err != nil {
 		return nil, nil, err
@@ -47,13 +47,13 @@ func (s *stable) alone(ctx context.Context) (bench.Broker, func() error, error) 
 }
 
 // batching is alone, with the SDK's Publisher.
-func (s *stable) batching(ctx context.Context) (bench.Broker, func() error, error) {
+func (s *brokers) batching(ctx context.Context) (bench.Broker, func() error, error) {
 	b, stop, err := s.alone(ctx)
 	soap, _ := b.(*bench.SOAP)
 	return queued{soap}, stop, err
 }
 
-func (s *stable) secure(ctx context.Context) (bench.Broker, func() error, error) {
+func (s *brokers) secure(ctx context.Context) (bench.Broker, func() error, error) {
 	n, keys, err := rig.StartSecure(ctx, s.belfry, s.ports)
 	if err != nil {
 		return nil, nil, err
@@ -63,7 +63,7 @@ func (s *stable) secure(ctx context.Context) (bench.Broker, func() error, error)
 	return b, n.Close, err
 }
 
-func (s *stable) slowDisk(ctx context.Context) (bench.Broker, func() error, error) {
+func (s *brokers) slowDisk(ctx context.Context) (bench.Broker, func() error, error) {
 	n, err := rig.StartLone(ctx, s.faulty, s.ports)
 	if err != nil {
 		return nil, nil, err
@@ -73,7 +73,7 @@ func (s *stable) slowDisk(ctx context.Context) (bench.Broker, func() error, erro
 }
 
 // overlay has clusters of three, publishers at the first node, and the subscriber at another.
-func (s *stable) overlay(clusters, subscriberAt int) contender {
+func (s *brokers) overlay(clusters, subscriberAt int) contender {
 	return func(ctx context.Context) (bench.Broker, func() error, error) {
 		r, err := rig.StartOverlay(ctx, s.belfry, rig.Clusters(clusters, 3), s.ports)
 		if err != nil {
@@ -84,7 +84,7 @@ func (s *stable) overlay(clusters, subscriberAt int) contender {
 	}
 }
 
-func (s *stable) jetStream(replicas int, syncAlways bool) contender {
+func (s *brokers) jetStream(replicas int, syncAlways bool) contender {
 	return func(ctx context.Context) (bench.Broker, func() error, error) {
 		c, err := jetstream.Start(ctx, s.nats, replicas, syncAlways, s.ports)
 		if err != nil {
@@ -94,7 +94,7 @@ func (s *stable) jetStream(replicas int, syncAlways bool) contender {
 	}
 }
 
-func (s *stable) asyncJetStream(ctx context.Context) (bench.Broker, func() error, error) {
+func (s *brokers) asyncJetStream(ctx context.Context) (bench.Broker, func() error, error) {
 	b, stop, err := s.jetStream(1, false)(ctx)
 	c, _ := b.(*jetstream.Cluster)
 	return jetstream.Async{Cluster: c}, stop, err

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"math"
 	"syscall"
@@ -38,16 +37,18 @@ func (c contender) trial(ctx context.Context, l load, length time.Duration) (out
 		return outcome{}, err
 	}
 	var r *bench.Report
+	var warmup time.Duration
+	if l.rate > 0 { // for enough samples, none of them from a broker that has only just started
+		warmup, length = length/5, 2*length
+	}
 	if err == nil {
 		r, err = bench.Run(ctx, bench.Config{
 			Broker: broker, Connections: l.publishers, Consumers: l.consumers, Rate: l.rate,
-			Size: 1024, Batch: 1, Duration: length, Drain: 30 * time.Second, Progress: io.Discard,
+			Size: 1024, Batch: 1, Warmup: warmup, Duration: length, Drain: 30 * time.Second, Progress: io.Discard,
 		})
 	}
 	if err = cmp.Or(err, stop(), ctx.Err()); err != nil {
 		return outcome{}, err
-	} else if r.FirstError != "" {
-		return outcome{}, errors.New(r.FirstError)
 	}
 	each := func(d time.Duration) float64 {
 		return math.Round(10*float64(d.Microseconds())/float64(r.Delivered)) / 10
@@ -55,7 +56,7 @@ func (c contender) trial(ctx context.Context, l load, length time.Duration) (out
 	return outcome{
 		r.OverallPerSecond, r.DeliveryLatency.P50, r.DeliveryLatency.P99,
 		each(processorTime(syscall.RUSAGE_CHILDREN) - brokerBefore), each(processorTime(syscall.RUSAGE_SELF) - clientBefore),
-	}, r.Err()
+	}, r.Flaw()
 }
 
 // processorTime counts a child only once it has ended.

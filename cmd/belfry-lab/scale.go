@@ -77,6 +77,7 @@ func scale(ctx context.Context, l lab, only []string, shrink int) (results map[s
 			progress("%s, size %d", c.name, size)
 			began := time.Now()
 			if err := errors.Join(c.measure(ctx, r), r.close()); err != nil {
+				r.missed = append(r.missed, "the case has failed")
 				failures = errors.Join(failures, fmt.Errorf("%s, size %d: %w", c.name, size, err))
 			}
 			progress("  %.0f s: %v, and for each item %v", time.Since(began).Seconds(), r.Figures, r.Costs)

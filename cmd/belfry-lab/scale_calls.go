@@ -48,13 +48,23 @@ func brokerAt(n *rig.Lone) string { return n.URL + "/wsn/NotificationBroker" }
 
 func forADay() soap.Termination { return soap.Termination{At: time.Now().Add(24 * time.Hour)} }
 
-func subscribeAt(ctx context.Context, n *rig.Lone, expression, consumer string, queries ...soap.Query) error {
+// subscriptionAt returns the address of a new one.
+func subscriptionAt(ctx context.Context, n *rig.Lone, expression, consumer string, queries ...soap.Query) (string, error) {
 	parsed, err := topics.ParseText(expression)
-	if err == nil {
-		_, err = call[*soap.SubscribeResponse](ctx, brokerAt(n), &soap.Subscribe{
-			Consumer: wsn.Endpoint{Address: consumer}, Topics: []topics.Expression{parsed}, Queries: queries, Termination: forADay(),
-		})
+	if err != nil {
+		return "", err
 	}
+	made, err := call[*soap.SubscribeResponse](ctx, brokerAt(n), &soap.Subscribe{
+		Consumer: wsn.Endpoint{Address: consumer}, Topics: []topics.Expression{parsed}, Queries: queries, Termination: forADay(),
+	})
+	if err != nil {
+		return "", err
+	}
+	return made.Subscription.Address, nil
+}
+
+func subscribeAt(ctx context.Context, n *rig.Lone, expression, consumer string, queries ...soap.Query) error {
+	_, err := subscriptionAt(ctx, n, expression, consumer, queries...)
 	return err
 }
 

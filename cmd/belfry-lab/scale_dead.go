@@ -14,24 +14,25 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 )
 
-// scaleDead compares a healthy consumer's rate on three nodes: alone, beside dead ones that
-// have a backlog on a topic of their own, and beside dead ones that want its every message.
+// scaleDead compares a healthy consumer's rate on four nodes: alone, beside dead ones that have a backlog on a topic
+// of their own, beside dead ones that want its every message, and beside those when they are full, and evict one for each.
 func scaleDead(ctx context.Context, r *scaleRun) error {
 	const topic, otherTopic, otherBacklog = "alive", "dead", 100
-	nodes := make([]*rig.Lone, 3)
-	for i := range nodes {
-		var err error
-		if nodes[i], err = r.start(ctx, noEviction...); err != nil {
+	var nodes []*rig.Lone
+	for _, flags := range [][]string{noEviction, noEviction, noEviction, {"--mailbox-quota", "4MiB"}} {
+		n, err := r.start(ctx, flags...)
+		if err != nil {
 			return err
 		}
+		nodes = append(nodes, n)
 	}
-	apart, beside := nodes[1], nodes[2]
+	apart, beside, full := nodes[1], nodes[2], nodes[3]
 	dead, err := newGraveyard(r.ports, r.Size)
 	defer dead.close()
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(dead.subscribe(ctx, apart, otherTopic), dead.subscribe(ctx, beside, topic)); err != nil {
+	if err := errors.Join(dead.subscribe(ctx, apart, otherTopic), dead.subscribe(ctx, beside, topic), dead.subscribe(ctx, full, topic)); err != nil {
 		return err
 	}
 	if err := forEach(ctx, otherBacklog, func(ctx context.Context, _ int) error { return notifyAt(ctx, apart, sdk.Text(otherTopic, "waits")) }); err != nil {
@@ -49,9 +50,11 @@ func scaleDead(ctx context.Context, r *scaleRun) error {
 	r.Figures.set("alone_per_s", rates[0])
 	r.atLeast("other_topic_vs_alone", rates[1]/rates[0], 0.9)
 	r.atLeast("same_topic_vs_alone", rates[2]/rates[0], 0.9)
+	r.atLeast("evicting_vs_alone", rates[3]/rates[0], 0.9)
 	r.Figures.set("other_topic_cpu_vs_alone", cpu[1]/cpu[0])
 	r.Figures.set("same_topic_cpu_vs_alone", cpu[2]/cpu[0])
-	r.Costs.set("copy_cpu_us", cpu[2]/float64(r.Size+1))
+	r.Costs.set("copy_cpu_us", (cpu[2]-cpu[0])/float64(r.Size))
+	r.Costs.set("evicted_copy_cpu_us", (cpu[3]-cpu[0])/float64(r.Size))
 
 	// What the dead have not got must wait for them, and reach one that comes back.
 	if err := errors.Join(awaitMetric(ctx, apart, "backlog_messages", r.Size*otherBacklog), awaitMetric(ctx, beside, "backlog_messages", r.Size*published[beside])); err != nil {

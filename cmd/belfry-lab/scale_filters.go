@@ -66,7 +66,7 @@ func (c *customers) compare(ctx context.Context, r *scaleRun, many *rig.Lone) er
 		return err
 	}
 	r.Figures.set("delivered_per_s", rates[1])
-	r.Figures.set("rate_vs_ten", rates[1]/rates[0])
+	r.atLeast("rate_vs_ten", rates[1]/rates[0], 0.67)
 	r.Costs.set("message_cpu_us", cpu[1])
 	return nil
 }

@@ -13,11 +13,15 @@ func scaleIdle(ctx context.Context, r *scaleRun) error {
 		return err
 	}
 	r.atMost("ready_s", seconds(n.ReadyAfter), 1)
-	idle, err := leaveAlone(ctx, n, r.spell(20*time.Second))
+	length := 150 * time.Second // beyond a collection, which Go makes every two minutes
+	if r.quick {
+		length = time.Second
+	}
+	idle, err := leaveAlone(ctx, n, length)
 	if err != nil {
 		return err
 	}
-	r.atMost("resident_mib", mebibytes(idle.Resident), 60)
+	r.atMost("peak_mib", mebibytes(idle.Peak), 60)
 	r.atMost("cpu_percent", idle.percentOfCore(), 2)
 	if err := n.Restart(ctx, syscall.SIGTERM); err != nil {
 		return err

@@ -104,6 +104,5 @@ func measureWaiting(ctx context.Context, r *scaleRun, n *rig.Lone, before spent)
 	r.Figures.set("cpu_percent_without", before.percentOfCore())
 	r.Figures.set("cpu_percent", waiting.percentOfCore())
 	r.Costs.set("resident_bytes", float64(waiting.Resident-before.Resident)/float64(r.Size))
-	r.Costs.set("cpu_us_per_s", microsecondsEach(waiting.CPU, r.Size)/waiting.elapsed.Seconds())
 	return err
 }

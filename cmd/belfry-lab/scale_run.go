@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/belfry-mq/belfry/cmd/internal/bench"
@@ -89,7 +91,7 @@ func fullLoad(ctx context.Context, n *rig.Lone, topic wsn.Topic, length time.Dur
 	if err != nil {
 		return nil, err
 	}
-	return report, report.Err()
+	return report, report.Flaw()
 }
 
 func rateAtFullLoad(ctx context.Context, n *rig.Lone, topic wsn.Topic, length time.Duration) (rate float64, messages int, err error) {
@@ -109,10 +111,19 @@ func (r *scaleRun) turns() int {
 }
 
 // inTurns loads some nodes, and returns for each the medians of its rate and of its processor's microseconds for a message.
+// The others are stopped meanwhile, so that each pays for its own work in the background.
 func (r *scaleRun) inTurns(nodes []*rig.Lone, load func(*rig.Lone) (rate float64, messages int, err error)) (rates, cpu []float64, err error) {
 	allRates, allCPU := make([][]float64, len(nodes)), make([][]float64, len(nodes))
+	signalAll := func(signal os.Signal) {
+		for _, n := range nodes {
+			n.Signal(signal)
+		}
+	}
+	defer signalAll(syscall.SIGCONT)
 	for range r.turns() {
 		for i, n := range nodes {
+			signalAll(syscall.SIGSTOP)
+			n.Signal(syscall.SIGCONT)
 			var rate float64
 			var messages int
 			took, err := spend(n, func() (err error) {

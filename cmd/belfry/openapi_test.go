@@ -84,7 +84,8 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	n.awaitMetric("messages_dead_lettered_total", 1)
 	registration, self := api[page[resource]](n, "/registrations").Items[0].ID, api[page[resource]](n, "/nodes").Items[0].Name
 	filled := strings.NewReplacer("/api/v1", "", "subscriptions/{id}", apiPath(picky)[1:], "pullpoints/{id}", apiPath(pullPoint)[1:],
-		"{id}", registration, "accounts/{name}", "accounts/admin", "{name}", self, "/load", "/load?for=1ms", "/trace", "/trace?topic=a")
+		"{id}", registration, "accounts/{name}", "accounts/admin", "profiles/{name}", "profiles/heap",
+		"{name}", self, "/load", "/load?for=1ms", "/trace", "/trace?topic=a")
 
 	for template, item := range c.doc.Paths.Map() {
 		response := must(HTTP.Do(must(http.NewRequestWithContext(t.Context(), http.MethodTrace, n.URL+"/api/v1"+filled.Replace(template), nil))))

@@ -67,7 +67,7 @@ func (m *Message) read(field *xpath.Field) reading {
 		r.values = append(r.values, maphash.Comparable(seed, v))
 	}
 	slices.Sort(r.values)
-	r.known, r.values = err == nil, slices.Compact(r.values)
+	r.known, r.values = err == nil, slices.Clone(slices.Compact(r.values))
 	if m.readings == nil {
 		m.readings = map[unique.Handle[string]]reading{}
 	}

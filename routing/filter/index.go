@@ -78,7 +78,9 @@ func (x *Index[V]) All(dst []V) []V {
 // Read evaluates the fields in a message, which takes as long as the message is large.
 func (x *Index[V]) Read(m *Message) {
 	for _, field := range x.fields {
-		m.read(field)
+		if r := m.read(field); r.known && len(r.values) == 0 { // and so no member is a candidate
+			return
+		}
 	}
 }
 
@@ -96,12 +98,15 @@ func (x *Index[V]) Candidates(dst []V, m *Message) []V {
 		var longer []uint64
 		for _, key := range keys {
 			for _, value := range r.values {
-				if next := extend(key, value); i == len(x.fields)-1 && x.buckets[next] != nil || x.begun[next] > 0 {
+				next := extend(key, value)
+				if whole := i == len(x.fields)-1; whole && x.buckets[next] != nil || !whole && x.begun[next] > 0 {
 					longer = append(longer, next)
 				}
 			}
 		}
-		keys = longer
+		if keys = longer; len(keys) == 0 {
+			return dst
+		}
 	}
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {

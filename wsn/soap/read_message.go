@@ -1,6 +1,8 @@
 package soap
 
 import (
+	"slices"
+
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/topics"
 	"github.com/belfry-mq/belfry/wsn/xml"
@@ -17,8 +19,9 @@ func (r *reader) notify() *Notify {
 
 func (r *reader) notifications() (list []Notification) {
 	order := sequence{space: nsWSNT, names: []string{"NotificationMessage"}}
-	if r.labels != nil && len(r.labels.list) > 0 {
-		list = make([]Notification, 0, len(r.labels.list))
+	if r.labels != nil {
+		const usualLeast = 256 // bytes of a message
+		list = slices.Grow(list, min(len(r.labels.list), (len(r.doc)-r.offset())/usualLeast))
 	}
 	var last opening
 	for range r.children {

@@ -127,9 +127,12 @@ func (t *cTable) worthReading(topic []wsn.Name) (indexes []*filter.Index[*route]
 // show that it is nothing. One whose owner may not read it stays, to count it as withheld.
 func (t *cTable) concerned(routes []*route, m *filter.Message, accounts *access.Directory) []*route {
 	for _, g := range t.groupsOf(m.Topic) {
-		before, barred := len(routes), g.barredFrom(m.Topic, accounts)
-		routes = g.index.Candidates(routes, m)
-		routes = routes[:before+len(slices.DeleteFunc(routes[before:], func(r *route) bool { return barred[r.owner] }))]
+		barred := g.barredFrom(m.Topic, accounts)
+		for _, r := range g.index.Candidates(nil, m) {
+			if !barred[r.owner] {
+				routes = append(routes, r)
+			}
+		}
 		for owner := range barred {
 			for r := range g.owners[owner] {
 				routes = append(routes, r)

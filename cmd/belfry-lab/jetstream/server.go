@@ -70,6 +70,7 @@ func (c *Cluster) start(ctx context.Context, binary string, size int, syncAlways
 			return err
 		}
 		process := exec.Command(binary, "--config", path)
+		process.Env = append([]string{"GOGC=400"}, os.Environ()...) // since Belfry gives its collector more room too
 		process.SysProcAttr = rig.DieWithParent()
 		if err := process.Start(); err != nil {
 			return err

@@ -77,6 +77,14 @@ func (r *Report) Err() error {
 	return nil
 }
 
+// Flaw is Err for a run in which nothing was made to fail, and so nothing may be refused, repeated or out of order.
+func (r *Report) Flaw() error {
+	if r.Refused+r.Unknown+r.Repeated+r.Reordered > 0 {
+		return fmt.Errorf("%d refused, %d unknown, %d repeated, %d reordered: %s", r.Refused, r.Unknown, r.Repeated, r.Reordered, r.FirstError)
+	}
+	return r.Err()
+}
+
 // String writes the report for people.
 func (r *Report) String() string {
 	var text strings.Builder

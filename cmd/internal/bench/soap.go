@@ -108,6 +108,7 @@ func (b *SOAP) Connect() (Sender, error) {
 		header.Set("Authorization", b.Publishing.Authorization)
 	}
 	n.conn = newConnection(b.Publishing.URL, header, b.Publishing.TLS)
+	_ = n.conn.open() // so that the first message does not pay for it; or that one tries again
 	return n, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belfry-mq/belfry/broker"
+	"github.com/belfry-mq/belfry/cmd/internal/collector"
 )
 
 // Main runs the command that args name, and returns the program's exit status.
@@ -22,7 +23,7 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal kills
 
-	paceCollector()
+	collector.Pace()
 
 	root := &cobra.Command{
 		Use:   "belfry",

@@ -1,4 +1,5 @@
-package cli
+// Package collector paces Go's garbage collector for a program through which many messages pass.
+package collector
 
 import (
 	"os"
@@ -18,8 +19,11 @@ func growthPercent(live uint64) int {
 	return int(100 * min(live+extraRoom, max(ampleRoom, live/2)) / live)
 }
 
-// paceCollector sets it anew after each collection, unless the operator has chosen one.
-var paceCollector = sync.OnceFunc(func() {
+// Pace sets it anew after each collection, unless the operator has chosen one.
+func Pace() { begin() }
+
+var begin = sync.OnceFunc(func() {
+	runtime.GC() // Only after a first one does Go collect every two minutes, without which an idle heap would fill its room.
 	if os.Getenv("GOGC") == "" {
 		followHeap(struct{}{})
 	}

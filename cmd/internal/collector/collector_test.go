@@ -1,4 +1,4 @@
-package cli
+package collector
 
 import (
 	"runtime"
@@ -10,7 +10,7 @@ import (
 
 func TestTheCollectorFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
-	paceCollector()
+	Pace()
 	settlesWithin := func(least, most uint64) {
 		t.Helper()
 		waittest.For(t, "the collector's pace", func() bool {
