@@ -22,9 +22,9 @@ test:
 interop:
 	go test -tags interop -run Interop -count 1 -v ./cmd/belfry
 
-# The experiments that check what no test does, at their smaller size. Their times mean little: that needs a quiet machine.
+# The experiments that check what no test does, at their smaller size. The others only time things, which needs a quiet machine.
 lab:
-	cd cmd/belfry-lab && for name in catchup faults pde scale peers; do go run . $$name --quick || exit; done
+	cd cmd/belfry-lab && for name in catchup faults pde scale; do go run . $$name --quick || exit; done
 
 # The fault suite at its full size. A short run is among the tests.
 soak:

@@ -165,7 +165,7 @@ func TestStalledSubscriptionsThatShareTheirItemsEachGetAllAfterACrash(t *testing
 	n.crash()
 	publishFor(0)
 	for subscription, consumer := range paused {
-		if backlog := n.describe(subscription).Backlog; int(backlog) != sent {
+		if backlog := n.describe(subscription).Backlog; backlog != sent {
 			t.Errorf("%d of %d are waiting", backlog, sent)
 		}
 		n.Post(subscription, Element("wsnt:ResumeSubscription"))

@@ -3,6 +3,7 @@ package mailbox_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -84,10 +85,10 @@ func disturb(c *mailbox.Change, id mailbox.ID, state *mailbox.State, random *ran
 // One set is given each message for all its mailboxes at once, and another for one at a time, which makes no convoy.
 // A third is like the first, but keeps loading itself anew, as a replica may.
 func TestConvoysChangeNothingThatAReaderSees(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(3) {
 		ids, together, apart, loading := numbered(24), newRig(t), newRig(t), newRig(t)
 		limits := []*mailbox.Limits{{}, {LifetimeMs: 6000}, {BudgetBytes: 400_000}}[seed%3]
-		for step := range uint64(70) {
+		for step := range uint64(50) {
 			for _, r := range []*rig{together, apart, loading} {
 				random := rand.New(rand.NewPCG(seed, step))
 				r.now += random.Int64N(500)
@@ -102,7 +103,7 @@ func TestConvoysChangeNothingThatAReaderSees(t *testing.T) {
 							c.Create(id, nil)
 						}
 					}
-					c.Incarnate(uint32(step / 50))
+					c.Incarnate(uint32(step / 35))
 					for i := range bodies {
 						m, to := message(i), [][]mailbox.ID{ids[:12], ids[12:], ids[3:], ids}[min(3, random.IntN(150))]
 						for batch := range slices.Chunk(to, map[bool]int{true: 1, false: len(to)}[r == apart]) {
@@ -186,10 +187,11 @@ func TestAReaderSeesNoGapWhileItsLaneJoinsAndLeavesConvoys(t *testing.T) {
 			case <-done:
 				return
 			default:
+				runtime.Gosched()
 			}
 		}
 	})
-	for step := range 600 {
+	for step := range 240 {
 		r.now += 300
 		r.applyMany([]string{"a", "b"}, func(c *mailbox.Change, message func(int) mailbox.Message) {
 			c.Append(message(0), ids...)

@@ -98,11 +98,11 @@ func (w *writer) labels(messages ...Notification) {
 // published has all its digits, so that the texts sort as the times do. Package
 // time is quick only at RFC 3339 as it stands, and so they are put in by hand.
 func (w *writer) published(t time.Time) {
-	b := t.UTC().AppendFormat(append(w.buf, ` published="`...), time.RFC3339)
-	zone := len(b) - len("Z")
-	b = strconv.AppendInt(b[:zone], int64(1e9+t.Nanosecond()), 10)
-	b[zone] = '.' // for the leading 1
-	w.buf = append(b, `Z"`...)
+	w.buf = t.UTC().AppendFormat(append(w.buf, ` published="`...), time.RFC3339)
+	zone := len(w.buf) - len("Z")
+	w.buf = strconv.AppendInt(w.buf[:zone], int64(1e9+t.Nanosecond()), 10)
+	w.buf[zone] = '.' // for the leading 1
+	w.markup(`Z"`)
 }
 
 func (n Notification) labelled() bool { return n.ID != "" || n.Key != "" || n.Receipt != "" }
