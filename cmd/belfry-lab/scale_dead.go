@@ -32,7 +32,7 @@ func scaleDead(ctx context.Context, r *scaleRun) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(dead.subscribe(ctx, apart, otherTopic), dead.subscribe(ctx, beside, topic), dead.subscribe(ctx, full, topic)); err != nil {
+	if err := errors.Join(dead.subscribe(ctx, apart, otherTopic, revivable), dead.subscribe(ctx, beside, topic, revivable), dead.subscribe(ctx, full, topic, "/")); err != nil {
 		return err
 	}
 	if err := forEach(ctx, otherBacklog, func(ctx context.Context, _ int) error { return notifyAt(ctx, apart, sdk.Text(otherTopic, "waits")) }); err != nil {
@@ -72,22 +72,24 @@ type graveyard struct {
 	addresses []string
 	hanging   []net.Listener
 	busy      *httptest.Server
-	// The first consumer takes messages once it is revived.
+	// The first consumer takes messages at the path revivable, once it is revived.
 	revived atomic.Bool
 	taken   atomic.Int64
 }
+
+const revivable = "/first"
 
 func newGraveyard(ports *rig.Ports, size int) (*graveyard, error) {
 	g := new(graveyard)
 	consumer := sdk.NewConsumer(func(context.Context, wsn.Message) error { g.taken.Add(1); return nil })
 	g.busy = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/first" && g.revived.Load() {
+		if r.URL.Path == revivable && g.revived.Load() {
 			consumer.ServeHTTP(w, r)
 		} else {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
-	g.addresses = []string{g.busy.URL + "/first"}
+	g.addresses = []string{g.busy.URL}
 	for number := 1; number < size; number++ {
 		address := g.busy.Listener.Addr().String()
 		switch number % 3 {
@@ -109,8 +111,13 @@ func newGraveyard(ports *rig.Ports, size int) (*graveyard, error) {
 	return g, nil
 }
 
-func (g *graveyard) subscribe(ctx context.Context, n *rig.Lone, topic string) error {
-	return forEach(ctx, len(g.addresses), func(ctx context.Context, number int) error { return subscribeAt(ctx, n, topic, g.addresses[number]) })
+func (g *graveyard) subscribe(ctx context.Context, n *rig.Lone, topic, pathOfFirst string) error {
+	return forEach(ctx, len(g.addresses), func(ctx context.Context, number int) error {
+		if number == 0 {
+			return subscribeAt(ctx, n, topic, g.addresses[0]+pathOfFirst)
+		}
+		return subscribeAt(ctx, n, topic, g.addresses[number])
+	})
 }
 
 func (g *graveyard) close() {

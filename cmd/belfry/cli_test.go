@@ -121,7 +121,7 @@ func TestBenchAccountsForEveryMessageAcrossACrash(t *testing.T) {
 	n.awaitMetric("subscriptions", 0)
 }
 
-// BenchmarkEndToEnd is the README's figure. The target on 2 cores is 10,000 a second.
+// BenchmarkEndToEnd is "belfry bench" with its defaults. The target on 2 cores is 10,000 a second.
 func BenchmarkEndToEnd(b *testing.B) {
 	for b.Loop() {
 		r := benchReport(b, serve(b).run("", "bench", "--json"))
