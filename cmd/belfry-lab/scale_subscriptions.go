@@ -129,7 +129,7 @@ type delivery struct {
 func newWatchers() *watchers {
 	w := &watchers{deliveries: make(chan delivery)}
 	w.Server = httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		sdk.NewConsumer(func(ctx context.Context, m wsn.Message) error {
+		sdk.NewConsumer(func(_ context.Context, m wsn.Message) error {
 			select {
 			case w.deliveries <- delivery{strings.TrimPrefix(r.URL.Path, "/"), m.Topic}:
 				return nil
