@@ -15,12 +15,13 @@ import (
 const BatchBytes, batchMessages = 448 << 10, 1000
 
 // Small reports whether a batch could have been twice as large.
-func (x *Batch) Small() bool {
-	size := 0
+func (x *Batch) Small() bool { return len(x.Bodies) < batchMessages/2 && x.bodyBytes() < BatchBytes/2 }
+
+func (x *Batch) bodyBytes() (size int) {
 	for _, body := range x.Bodies {
 		size += len(body)
 	}
-	return len(x.Bodies) < batchMessages/2 && size < BatchBytes/2
+	return size
 }
 
 // Track is the sending end of one lane of a link. Each has a stream of its own, so

@@ -32,14 +32,11 @@ var ErrNoRoom = errors.New("there is no room for a batch")
 func (p *Peer) Take(b *Batch) (taken int, err error) {
 	p.hearing.Lock()
 	defer p.hearing.Unlock()
-	cursor, size := p.row.Taken[b.Priority].GetCursor(), 0
+	cursor := p.row.Taken[b.Priority].GetCursor()
 	if b.After > cursor || len(b.Numbers) != len(b.Bodies) || b.Priority >= sched.Lanes {
 		return 0, fmt.Errorf("a batch begins after message %d, and the last to come was %d", b.After, cursor)
 	}
-	for _, body := range b.Bodies {
-		size += len(body)
-	}
-	done, err := p.exchange.Room(int64(size), Accepted)
+	done, err := p.exchange.Room(int64(b.bodyBytes()), Accepted)
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrNoRoom, err)
 	}
