@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 )
@@ -57,6 +58,26 @@ func (g generation) state(key []byte) []byte {
 
 // index returns the INDEX of a key made by indexed or bundle.
 func (g generation) index(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(g)+1:]) }
+
+// sectionEnd returns the first key of the next section, or nil if there is none to be. A table on disk
+// holds one section, so that what changes with each message is compacted without the records that lie
+// between its keys. A section is a generation's log, or the keys of its state that share two letters.
+func sectionEnd(key []byte) []byte {
+	name := bytes.IndexByte(key, 0) + 1
+	if name == 0 {
+		return nil
+	}
+	gen := name + len("g") + 8
+	switch {
+	case len(key) <= gen || key[name] != 'g':
+		return PrefixEnd(key[:name])
+	case key[gen] < spaceState:
+		return generation(key[:gen]).space(spaceState, 0)
+	case len(key) < gen+3:
+		return append(slices.Clone(key), 0)
+	}
+	return PrefixEnd(key[:gen+3])
+}
 
 // PrefixEnd returns the first key after all that begin with prefix, which must
 // hold a byte below 0xff.

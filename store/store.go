@@ -108,6 +108,9 @@ func pebbleOptions(fs vfs.FS, log *slog.Logger) *pebble.Options {
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return compression })
 	options.Levels[0].BlockSize = 16 << 10
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Experimental.SpanPolicyFunc = func(first []byte) (pebble.SpanPolicy, []byte, error) {
+		return pebble.SpanPolicy{}, sectionEnd(first), nil
+	}
 	return options
 }
 
