@@ -87,6 +87,17 @@ const (
 	AccessDenied         FaultKind = "AccessDenied"
 )
 
+// The faults of a call to a service, which are Belfry's own.
+const (
+	ServiceUnknown   FaultKind = "ServiceUnknown"
+	NoLiveInstance   FaultKind = "NoLiveInstance"
+	ServiceBusy      FaultKind = "ServiceBusy"
+	ServiceTimeout   FaultKind = "ServiceTimeout"
+	ServiceFailed    FaultKind = "ServiceFailed"
+	ReplyTooLarge    FaultKind = "ReplyTooLarge"
+	HopLimitExceeded FaultKind = "HopLimitExceeded"
+)
+
 // Error makes a kind a target for errors.Is.
 func (k FaultKind) Error() string { return string(k) }
 

@@ -90,3 +90,13 @@ func (m *Map) Unreachable(node string) bool {
 	path, ok := m.paths()[m.world.outside[node].Cluster]
 	return !ok || path.State == netmap.Down
 }
+
+// Cost returns that of the path to another cluster, which is its round trip and what the operator adds. It is 0 if there is none.
+func (m *Map) Cost(cluster string) time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.world == nil {
+		return 0
+	}
+	return m.paths()[cluster].Cost
+}

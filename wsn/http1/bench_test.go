@@ -17,10 +17,10 @@ func BenchmarkExchange(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			full := &http.Server{Handler: take, ReadTimeout: time.Minute, WriteTimeout: time.Minute}
 			conn := NewConn(dial(b, run(b, withLane(full), listen(b))))
-			head, body := AppendHead(nil, c.path, "h", http.Header{"Content-Type": {"text/xml"}, "Soapaction": {`"Notify"`}}), make([]byte, 2000)
+			head, body := AppendHead(nil, http.MethodPost, c.path, "h", http.Header{"Content-Type": {"text/xml"}, "Soapaction": {`"Notify"`}}), make([]byte, 2000)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, _, err := conn.Post(head, body, 1); err != nil {
+				if _, _, err := conn.Exchange(head, body, UpTo(1)); err != nil {
 					b.Fatal(err)
 				}
 			}

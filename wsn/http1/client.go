@@ -29,9 +29,9 @@ const (
 
 var errLongHead = fmt.Errorf("the head of the reply is longer than %d bytes", maxReplyHead)
 
-// AppendHead appends the head of a POST, for [Conn.Post] to complete. The target is as in the request line.
-func AppendHead(dst []byte, target, host string, header http.Header) []byte {
-	dst = append(append(append(dst, "POST "...), target...), " HTTP/1.1\r\n"...)
+// AppendHead appends the head of a POST or a GET, for [Conn.Exchange] to complete. The target is as in the request line.
+func AppendHead(dst []byte, method, target, host string, header http.Header) []byte {
+	dst = append(append(append(append(dst, method...), ' '), target...), " HTTP/1.1\r\n"...)
 	head := bytes.NewBuffer(appendField(dst, "Host", host))
 	_ = header.WriteSubset(head, framing) // a Buffer takes everything
 	return head.Bytes()
@@ -55,20 +55,36 @@ func NewConn(raw net.Conn) *Conn {
 	return c
 }
 
-// Post returns the response to a request, with up to limit bytes of its body. If that has broken
-// off, it returns an error as well. The response of a success is shared, and must not be changed.
-// Neither head nor body is used after it has returned.
-func (c *Conn) Post(head, body []byte, limit int64) (response *http.Response, reply []byte, err error) {
+// A Reader reads the body of a reply. It returns an error unless it has come to the end.
+type Reader func(body io.Reader) ([]byte, error)
+
+// ErrLongBody is the error of a Reader from UpTo.
+var ErrLongBody = errors.New("the reply is too long")
+
+// UpTo returns a Reader of no more than so many bytes.
+func UpTo(limit int64) Reader {
+	return func(body io.Reader) ([]byte, error) {
+		reply, err := io.ReadAll(io.LimitReader(body, limit+1))
+		if int64(len(reply)) > limit {
+			return reply[:limit], ErrLongBody
+		}
+		return reply, err
+	}
+}
+
+// Exchange returns the response to a request, with what read gives of its body, and read's error.
+// The response of a success is shared, and must not be changed. Neither head nor body is used after it has returned.
+func (c *Conn) Exchange(head, body []byte, read Reader) (response *http.Response, reply []byte, err error) {
 	buffer := buffers.Get(len(head) + 64 + min(len(body), smallRequest))
 	defer buffer.Free()
 	start := append(appendLength(append(buffer.B, head...), int64(len(body))), crlf...)
 	var writeErr error
 	if len(start)+len(body) <= smallRequest {
 		_, writeErr = c.Write(append(start, body...))
-		response, reply, err = c.receive(limit) // a refusal may be why the writing has failed
+		response, reply, err = c.receive(read) // a refusal may be why the writing has failed
 	} else {
 		wait := c.writeAside(net.Buffers{start, body})
-		response, reply, err = c.receive(limit)
+		response, reply, err = c.receive(read)
 		writeErr = wait()
 	}
 	if writeErr != nil {
@@ -96,7 +112,7 @@ func (c *Conn) writeAside(request net.Buffers) (wait func() error) {
 	}
 }
 
-func (c *Conn) receive(limit int64) (response *http.Response, reply []byte, err error) {
+func (c *Conn) receive(read Reader) (response *http.Response, reply []byte, err error) {
 	c.limited.N, c.reusable = maxReplyHead, false
 	_, err = c.in.Peek(1)
 	if c.answered = err == nil; err != nil {
@@ -107,10 +123,9 @@ func (c *Conn) receive(limit int64) (response *http.Response, reply []byte, err 
 	}
 	if response.Body != http.NoBody {
 		c.limited.N = math.MaxInt64
-		reply, err = io.ReadAll(io.LimitReader(response.Body, limit))
+		reply, err = read(response.Body)
 	}
-	whole := err == nil && int64(len(reply)) < limit
-	c.reusable = whole && !response.Close && response.StatusCode >= http.StatusOK && c.in.Buffered() == 0
+	c.reusable = err == nil && !response.Close && response.StatusCode >= http.StatusOK && c.in.Buffered() == 0
 	return response, reply, err
 }
 

@@ -17,7 +17,7 @@ import (
 
 const accepted202 = "HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n"
 
-var someHead = AppendHead(nil, "/", "h", nil)
+var someHead = AppendHead(nil, http.MethodPost, "/", "h", nil)
 
 // scripted is a connection to a server that says what it is told to.
 type scripted struct {
@@ -29,7 +29,7 @@ func (s *scripted) Read(p []byte) (int, error)  { return s.says.Read(p) }
 func (s *scripted) Write(p []byte) (int, error) { return len(p), nil }
 
 func outcome(c *Conn, body []byte) string {
-	response, reply, err := c.Post(someHead, body, 10)
+	response, reply, err := c.Exchange(someHead, body, UpTo(10))
 	if response == nil {
 		return fmt.Sprintf("%v, answered %v", err, c.Answered())
 	}
@@ -47,7 +47,7 @@ func TestReplies(t *testing.T) {
 		{"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\nA: b\r\n\r\n", `200 "ab" <nil>, reusable true`},
 		{"HTTP/1.1 500 No\r\nContent-Length: 2\r\nConnection: close\r\n\r\nab", `500 "ab" <nil>, reusable false`},
 		{"HTTP/1.0 200 OK\r\n\r\nab", `200 "ab" <nil>, reusable false`},
-		{"HTTP/1.1 200 OK\r\nContent-Length: 11\r\n\r\n0123456789x", `200 "0123456789" <nil>, reusable false`},
+		{"HTTP/1.1 200 OK\r\nContent-Length: 11\r\n\r\n0123456789x", `200 "0123456789" the reply is too long, reusable false`},
 		{"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nab", `200 "ab" unexpected EOF, reusable false`},
 		{strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", 3000), errLongHead.Error() + ", answered true"},
 		{"HTTP/1.1 200 OK\r\n", "unexpected EOF, answered true"},

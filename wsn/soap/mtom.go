@@ -30,18 +30,13 @@ type part struct {
 // unpack returns the envelope of an MTOM package in UTF-8, with each attachment
 // put back as base64, since consumers get plain XML.
 func unpack(doc []byte, media mediaType, strict bool) ([]byte, error) {
-	parts, err := readParts(doc, media.boundary)
+	root, parts, err := readPackage(doc, media)
 	if err != nil {
 		return nil, err
 	}
-	root, byID := parts[0], map[string]*part{}
+	byID := map[string]*part{}
 	for _, p := range parts {
 		byID[p.id] = p
-	}
-	if media.start != "" {
-		if root = byID[contentID(media.start)]; root == nil {
-			return nil, fmt.Errorf("no part has the Content-ID %.80q that the Content-Type starts at", media.start)
-		}
 	}
 	envelope, err := toUTF8(root.data, root.charset, strict)
 	if root.used = true; err != nil || len(parts) == 1 && !bytes.Contains(envelope, []byte(nsXOP)) {
@@ -56,6 +51,19 @@ func unpack(doc []byte, media mediaType, strict bool) ([]byte, error) {
 		}
 	}
 	return envelope, nil
+}
+
+// readPackage returns the part that has the envelope, and all parts.
+func readPackage(doc []byte, media mediaType) (root *part, parts []*part, err error) {
+	if parts, err = readParts(doc, media.boundary); err != nil {
+		return nil, nil, err
+	}
+	for _, p := range parts {
+		if media.start == "" || p.id == contentID(media.start) {
+			return p, parts, nil
+		}
+	}
+	return nil, nil, fmt.Errorf("no part has the Content-ID %.80q that the Content-Type starts at", media.start)
 }
 
 func contentID(text string) string { return strings.Trim(text, "<> \t") }

@@ -72,9 +72,10 @@ func isOASIS(space string) bool {
 
 // PrefixOfFault returns the prefix, among Prefixes, of a kind of fault, or "" for one that has none.
 func PrefixOfFault(kind wsn.FaultKind) string {
-	switch kind {
-	case "", wsn.FailedAuthentication, wsn.AccessDenied:
+	if _, asCode := coded[kind]; asCode || kind == "" {
 		return ""
+	}
+	switch kind {
 	case wsn.PublisherRegistrationFailed, wsn.PublisherRegistrationRejected:
 		return "wsn-br"
 	case wsn.ResourceUnknown:

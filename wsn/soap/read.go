@@ -26,13 +26,9 @@ const tolerant, strict = 0, 1
 func Read(doc []byte, contentType string, limits Limits) (*Envelope, error) {
 	media := parseMediaType(contentType)
 	env := &Envelope{Version: media.version()}
-	var err error
-	if media.name == multipartType {
-		if doc, err = unpack(doc, media, limits.Strict); err != nil {
-			return env, wsn.Faultf("bad MTOM: %v", err)
-		}
-	} else if doc, err = toUTF8(doc, media.charset, limits.Strict); err != nil {
-		return env, unreadable(err)
+	doc, err := plain(doc, media, limits.Strict)
+	if err != nil {
+		return env, err
 	}
 	pool := &scanners[tolerant]
 	if limits.Strict {
@@ -53,6 +49,27 @@ func Read(doc []byte, contentType string, limits Limits) (*Envelope, error) {
 	}
 	env.Body = body
 	return env, nil
+}
+
+// plain returns a message as one XML document in UTF-8.
+func plain(doc []byte, media mediaType, strict bool) (_ []byte, err error) {
+	if media.name == multipartType {
+		if doc, err = unpack(doc, media, strict); err != nil {
+			return nil, wsn.Faultf("bad MTOM: %v", err)
+		}
+	} else if doc, err = toUTF8(doc, media.charset, strict); err != nil {
+		return nil, unreadable(err)
+	}
+	return doc, nil
+}
+
+// EnvelopeIn returns the Envelope element of a message, with any MTOM attachments put back in it.
+func EnvelopeIn(doc []byte, contentType string) ([]byte, error) {
+	doc, err := plain(doc, parseMediaType(contentType), false)
+	if err != nil {
+		return nil, err
+	}
+	return xml.RootOfUTF8(doc)
 }
 
 func unreadable(err error) *wsn.Fault {

@@ -36,7 +36,7 @@ func (r *reader) soapFault() *Fault {
 func (r *reader) faultCode(f *wsn.Fault) {
 	name := r.resolve(r.text())
 	if kind := kindOfCode(name); kind != "" {
-		f.Code, f.Kind = wsn.Sender, cmp.Or(f.Kind, kind)
+		f.Code, f.Kind = cmp.Or(coded[kind].blame, wsn.Sender), cmp.Or(f.Kind, kind)
 	}
 	// SOAP 1.1 refines a code after a dot, as in Client.Authentication.
 	switch code, _, _ := strings.Cut(name.Local, "."); code {

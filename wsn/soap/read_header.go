@@ -21,12 +21,22 @@ func (r *reader) headers() {
 
 // aimedHere reports whether the current header is meant for the last receiver.
 func (r *reader) aimedHere() bool {
+	role := r.role()
+	return role == "" || role == Next
+}
+
+// role returns that of the current header: Next in either version, and "" for the last receiver.
+func (r *reader) role() string {
 	if r.env.Version == V11 {
-		actor := trim(r.attr(nsSOAP11, "actor"))
-		return actor == "" || actor == "http://schemas.xmlsoap.org/soap/actor/next"
+		if actor := trim(r.attr(nsSOAP11, "actor")); actor != "http://schemas.xmlsoap.org/soap/actor/next" {
+			return actor
+		}
+		return Next
 	}
-	role := trim(r.attr(nsSOAP12, "role"))
-	return role == "" || role == nsSOAP12+"/role/next" || role == nsSOAP12+"/role/ultimateReceiver"
+	if role := trim(r.attr(nsSOAP12, "role")); role != nsSOAP12+"/role/ultimateReceiver" {
+		return role
+	}
+	return ""
 }
 
 func (r *reader) failToUnderstand() {

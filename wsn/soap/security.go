@@ -2,8 +2,6 @@ package soap
 
 import (
 	"strings"
-
-	"github.com/belfry-mq/belfry/wsn"
 )
 
 // UsernameToken is that of a WS-Security header, with its parts as they were written.
@@ -46,25 +44,4 @@ func (r *reader) usernameToken() *UsernameToken {
 		}
 	}
 	return token
-}
-
-// accessSpaces has the namespaces of the faults of access control, which are written as codes.
-var accessSpaces = map[wsn.FaultKind]string{wsn.FailedAuthentication: nsSecurity, wsn.AccessDenied: nsBelfry}
-
-// code returns the QName of a fault whose kind is written as a code, and the declaration that it needs.
-func code(f *wsn.Fault) (binding, text string) {
-	if AboutAddressing(f) {
-		return "", "wsa:" + string(f.Kind)
-	} else if space := accessSpaces[f.Kind]; space != "" {
-		return qname(wsn.Name{Space: space, Local: string(f.Kind)})
-	}
-	return "", ""
-}
-
-// kindOfCode is the inverse of code.
-func kindOfCode(name wsn.Name) wsn.FaultKind {
-	if kind := wsn.FaultKind(name.Local); name.Space != "" && accessSpaces[kind] == name.Space {
-		return kind
-	}
-	return kindOf(name)
 }

@@ -30,11 +30,11 @@ type kept struct {
 	since time.Time
 }
 
-// take returns a connection that seems to be open, or nil.
-func (p *idle) take(l line) *http1.Conn {
+// take returns a connection that seems to be open, and has not been idle for so long, or nil.
+func (p *idle) take(l line, mostIdle time.Duration) *http1.Conn {
 	for {
 		k := p.pop(l)
-		if k.Conn == nil || time.Since(k.since) < idleLifetime && k.Quiet() {
+		if k.Conn == nil || time.Since(k.since) < mostIdle && k.Quiet() {
 			return k.Conn
 		}
 		_ = k.Close()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/wsn/buffers"
+	"github.com/belfry-mq/belfry/wsn/http1"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
@@ -67,11 +68,20 @@ func (c *Client) Allows(_ context.Context, address string) error {
 	return c.checkUnresolved(t, c.adminRoute(u.Path))
 }
 
-// ErrNoReply is the error of a request that has timed out.
-var ErrNoReply = errors.New("no reply")
+var (
+	// ErrNoReply is the error of a request that has timed out.
+	ErrNoReply = errors.New("no reply")
+	// ErrUnsent marks that of a request which has had no connection.
+	ErrUnsent = errors.New("not sent")
+)
 
-// maxReplyBytes is as much of a reply as is read.
-const maxReplyBytes = 64 << 10
+// unsent is an ErrUnsent in the words of its cause.
+type unsent struct{ error }
+
+func (u unsent) Unwrap() []error { return []error{u.error, ErrUnsent} }
+
+// readStart reads as much of a reply as it takes to judge it.
+var readStart = http1.UpTo(64 << 10)
 
 // Post sends an envelope to the address in its To header, and returns the response,
 // which must not be changed, with its body, which may have broken off.
@@ -85,27 +95,53 @@ func (c *Client) Post(ctx context.Context, envelope *soap.Envelope) (*http.Respo
 
 // Send is Post for a body that is no envelope. It adds to header, and is done with body when it returns.
 func (c *Client) Send(ctx context.Context, address string, header http.Header, body []byte) (*http.Response, []byte, error) {
-	call := call{header: header, deadline: time.Now().Add(c.Timeout)}
-	if err := c.prepare(ctx, &call, address); err != nil {
-		return nil, nil, err
+	response, reply, err := c.Do(ctx, Request{Method: http.MethodPost, Address: address, Header: header, Body: body, Timeout: c.Timeout, Read: readStart})
+	if response != nil {
+		return response, reply, nil
 	}
-	response, reply, err := c.exchange(ctx, &call, body)
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = context.Cause(ctx)
-	case err != nil && !time.Now().Before(call.deadline):
-		err = fmt.Errorf("%w within %v", ErrNoReply, c.Timeout)
-	case err == nil && response.StatusCode/100 != 2:
+	return nil, nil, err
+}
+
+// Request is a POST or a GET.
+type Request struct {
+	Method, Address string
+	Header          http.Header
+	Body            []byte
+	Timeout         time.Duration
+	Read            http1.Reader
+	// Once says that it must not be sent again, even if a kept connection has closed without a word.
+	Once bool
+}
+
+// Do is Send for a request whose whole reply matters. If that cannot be read, it returns the response with an error.
+func (c *Client) Do(ctx context.Context, request Request) (*http.Response, []byte, error) {
+	call := call{Request: request, deadline: time.Now().Add(request.Timeout)}
+	if err := c.prepare(ctx, &call); err != nil {
+		return nil, nil, unsent{err}
+	}
+	response, reply, err := c.exchange(ctx, &call)
+	if response != nil && response.StatusCode/100 != 2 {
 		response.Status, reply = string(call.id.hide([]byte(response.Status))), call.id.hide(reply)
+	}
+	switch {
+	case err == nil:
+		return response, reply, nil
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case !time.Now().Before(call.deadline):
+		err = fmt.Errorf("%w within %v", ErrNoReply, request.Timeout)
+	}
+	if !call.sent {
+		err = unsent{err}
 	}
 	return response, reply, err
 }
 
 // prepare gives a call its credentials, and chooses its line.
-func (c *Client) prepare(ctx context.Context, call *call, address string) error {
-	u, err := url.Parse(address)
+func (c *Client) prepare(ctx context.Context, call *call) error {
+	u, err := url.Parse(call.Address)
 	if err != nil || usualPorts[u.Scheme] == "" {
-		return Check(address)
+		return Check(call.Address)
 	}
 	t, err := targetOf(u)
 	if err != nil {
@@ -113,13 +149,13 @@ func (c *Client) prepare(ctx context.Context, call *call, address string) error 
 	}
 	r := c.routeTo(u, t)
 	call.url, call.id, call.way = u, r.identity(), way{adminRoute: c.adminRoute(u.Path), proxy: r.proxy(u)}
-	call.header.Set("User-Agent", "Belfry")
+	call.Header.Set("User-Agent", "Belfry")
 	if call.id.authorization != "" {
 		// Or a client could have them sent in the clear, by its choice of an address.
 		if u.Scheme == "http" && r.scheme == "" && !t.isLocalhost() {
 			return fmt.Errorf("the credentials of the destination %s are for https: to send them in the clear, begin it with http://", r.To)
 		}
-		call.header.Set("Authorization", call.id.authorization)
+		call.Header.Set("Authorization", call.id.authorization)
 	}
 	if call.forwarded = call.proxy != nil && u.Scheme == "http" && c.leftToProxy(t); call.forwarded {
 		return c.checkForProxy(ctx, t, call.adminRoute)

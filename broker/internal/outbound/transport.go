@@ -37,23 +37,31 @@ type line struct {
 
 // call is a request that is ready to go.
 type call struct {
+	Request
 	line
 	id       *identity
 	url      *url.URL
-	header   http.Header
 	deadline time.Time
+	sent     bool
 }
 
+// surelyOpen is for how long a connection can be idle without its server being about to close it.
+const surelyOpen = 900 * time.Millisecond
+
 // exchange tries again if a kept connection turns out to have been closed.
-func (c *Client) exchange(ctx context.Context, call *call, body []byte) (*http.Response, []byte, error) {
+func (c *Client) exchange(ctx context.Context, call *call) (*http.Response, []byte, error) {
 	buffer := buffers.Get(0)
 	defer buffer.Free()
 	head, err := call.appendHead(buffer.B)
 	if err != nil {
 		return nil, nil, err
 	}
+	mostIdle := idleLifetime
+	if call.Once {
+		mostIdle = surelyOpen
+	}
 	for ctx.Err() == nil {
-		conn := call.id.idle.take(call.line)
+		conn := call.id.idle.take(call.line, mostIdle)
 		kept := conn != nil
 		if !kept {
 			if conn, err = c.connect(ctx, call); err != nil {
@@ -62,24 +70,23 @@ func (c *Client) exchange(ctx context.Context, call *call, body []byte) (*http.R
 		}
 		_ = conn.SetDeadline(call.deadline) // or the request fails too
 		detach := context.AfterFunc(ctx, func() { _ = conn.Close() })
-		response, reply, err := conn.Post(head, body, maxReplyBytes)
-		stale := kept && !conn.Answered() && !errors.Is(err, os.ErrDeadlineExceeded)
+		call.sent = true
+		response, reply, err := conn.Exchange(head, call.Body, call.Read)
+		stale := kept && !call.Once && !conn.Answered() && !errors.Is(err, os.ErrDeadlineExceeded)
 		if detach() && conn.Reusable() {
 			call.id.idle.keep(call.line, conn)
 		} else {
 			_ = conn.Close()
 		}
-		if response != nil {
-			return response, reply, nil
-		} else if !stale {
-			return nil, nil, err
+		if response != nil || !stale {
+			return response, reply, err
 		}
 	}
 	return nil, nil, ctx.Err()
 }
 
 func (call *call) appendHead(dst []byte) ([]byte, error) {
-	for name, values := range call.header {
+	for name, values := range call.Header {
 		for _, value := range values {
 			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 				return nil, fmt.Errorf("the header %.80q cannot be sent in HTTP", name)
@@ -92,10 +99,10 @@ func (call *call) appendHead(dst []byte) ([]byte, error) {
 		target = "http://" + host + target
 		if user := call.proxy.User; user != nil {
 			password, _ := user.Password()
-			call.header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+			call.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 		}
 	}
-	return http1.AppendHead(dst, target, host, call.header), err
+	return http1.AppendHead(dst, call.Method, target, host, call.Header), err
 }
 
 // hostOf leaves out an empty port, and the zone of an address, which means nothing elsewhere.

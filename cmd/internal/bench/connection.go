@@ -31,7 +31,7 @@ func newConnection(endpoint string, header http.Header, config *tls.Config) *con
 	if password, _ := u.User.Password(); u.User != nil {
 		(&http.Request{Header: header}).SetBasicAuth(u.User.Username(), password)
 	}
-	return &connection{url: u, tls: config, head: http1.AppendHead(nil, u.RequestURI(), u.Host, header)}
+	return &connection{url: u, tls: config, head: http1.AppendHead(nil, http.MethodPost, u.RequestURI(), u.Host, header)}
 }
 
 func (c *connection) open() error {
@@ -59,7 +59,7 @@ func (c *connection) close() {
 
 func (c *connection) post(body []byte) (*http.Response, []byte, error) {
 	_ = c.conn.SetDeadline(time.Now().Add(requestTimeout)) // or the request fails too
-	response, reply, err := c.conn.Post(c.head, body, maxReplyBytes)
+	response, reply, err := c.conn.Exchange(c.head, body, http1.UpTo(maxReplyBytes))
 	if !c.conn.Reusable() {
 		c.close()
 	}
