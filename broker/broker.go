@@ -14,6 +14,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/overlay"
@@ -36,6 +37,8 @@ type Broker struct {
 	relay   *relay.Relay
 	shards  shards
 	servers *servers
+	soap    *soapapi.API
+	calls   *service.Work
 	client  *outbound.Client
 	gate    *access.Gate
 	tls     *tlsFiles // nil without TLS
@@ -74,6 +77,7 @@ func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) 
 		return nil, err
 	}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
+	b.calls = service.NewWork(b.metrics.registerer)
 	for _, start := range []func(context.Context) error{b.openStore, b.join, b.shareStats, b.storeConfig, b.open} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, b.Close())
@@ -146,6 +150,7 @@ func (b *Broker) join(ctx context.Context) error {
 	}
 	b.servers = b.serve(clients)
 	b.undo = append(b.undo, func() error {
+		b.calls.Stop(requestGrace)
 		if b.servers.stop(); b.node != nil { // in this order, since requests under way need it
 			b.node.Stop()
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/wsn/soap"
-	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 func (b *Broker) handler() http.Handler {
@@ -28,20 +27,19 @@ func (b *Broker) handler() http.Handler {
 
 func (b *Broker) router() *mux.Router {
 	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
-	soapAPI := soapapi.Route(router, soapapi.Config{
+	b.soap = soapapi.Route(router, soapapi.Config{
 		Relay: b.relay, Gate: b.gate, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
-		Addresses: b.addresses, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
+		Addresses: b.addresses, Services: b.servicesOf, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
 		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
 		MaxConnections: int64(limits.Connections), Excess: b.servers.door.excess,
 		Limits: soap.Limits{
-			XML:        xml.Limits{Depth: limits.Depth, Attributes: limits.Attributes, Namespaces: limits.Namespaces},
-			Expression: limits.ExpressionBytes, Messages: limits.Messages, Strict: b.config.Strict,
+			XML: b.xmlLimits(), Expression: limits.ExpressionBytes, Messages: limits.Messages, Strict: b.config.Strict,
 		},
 	})
 	admin.Route(router, admin.Config{
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
 		Base: b.addresses.Base, Metrics: b.metrics.registry, Access: admin.Access{Gate: b.gate, Random: b.random, Changing: new(sync.Mutex)},
-		Messaging: b.messaging(soapAPI), Health: b.health(),
+		Messaging: admin.Messaging{SOAP: b.soap, WriteTimeout: limits.BodyTimeout}, Health: b.health(), Services: b.servicesOf,
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)

@@ -11,6 +11,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/link"
 	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/internal/source"
@@ -26,9 +27,10 @@ type term struct {
 	*exchange.Exchange
 	leader *shard.Leader
 	// These are nil in a gateway.
-	home    *home.Home
-	pushers *push.Pushers
-	sources *source.Sources
+	home     *home.Home
+	pushers  *push.Pushers
+	sources  *source.Sources
+	services *service.Services
 	// enforcing keeps older settings from being committed after newer ones.
 	enforcing sync.Mutex
 }
@@ -75,8 +77,9 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 }
 
 func (b *Broker) openHome(ctx context.Context, t *term, config exchange.Config) (err error) {
+	t.services = b.newServices(config.Name)
 	t.home, err = home.Open(ctx, t.leader, home.Config{
-		Config: config, Rules: b.rulesInForce, Random: b.random, Allows: b.client.Allows,
+		Config: config, Feature: t.services, Rules: b.rulesInForce, Random: b.random, Allows: b.client.Allows,
 		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
 			return link.Ask(ctx, b.node, other, q)
 		},
@@ -96,11 +99,13 @@ func (b *Broker) startWork(t *term) (stop func()) {
 	jitter := func() float64 { return float64(b.random(1)[0]) / 256 }
 	t.pushers = push.New(t.home, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Requests: b.metrics.pushes, Log: t.Log})
 	t.sources = source.New(t.home, t.leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: t.Log})
+	stopServices := t.services.Start(t.home, t.leader)
 	stopHome, stopAnswering := t.home.Start(t.pushers, t.sources), link.Answer(b.node, t.home)
 	t.sources.Sweep()
 	return func() {
 		stopAnswering()
 		stopHome()
+		stopServices()
 		t.sources.Stop()
 		t.pushers.Stop(pushGrace)
 	}

@@ -9,6 +9,9 @@ type Rights struct {
 	// Publish and Subscribe are topic expressions.
 	Publish   []string `json:"publish,omitempty"`
 	Subscribe []string `json:"subscribe,omitempty"`
+	// Call and Serve are names of services, or "*".
+	Call  []string `json:"call,omitempty"`
+	Serve []string `json:"serve,omitempty"`
 	// A client that does not sign in is this account if it comes from one of Addresses, or
 	// has a certificate for one of the names in Certificates.
 	Addresses    []string `json:"addresses,omitempty"`

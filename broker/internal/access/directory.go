@@ -71,7 +71,8 @@ func (d *Directory) add(name, text string, expand func(topics.Expression) topics
 	case r.MessagesPerSecond < 0 || min(r.MaxSubscriptions, r.MaxPullPoints, r.MaxRegistrations, r.MailboxQuotaBytes) < 0:
 		return errors.New("a rate or a quota is negative")
 	}
-	if err := cmp.Or(a.publish.parse(r.Publish, expand), a.subscribe.parse(r.Subscribe, expand), d.index(a)); err != nil {
+	if err := cmp.Or(a.publish.parse(r.Publish, expand), a.subscribe.parse(r.Subscribe, expand),
+		a.subscribe.addServices(r.Call, Replies), a.subscribe.addServices(r.Serve, Calls), d.index(a)); err != nil {
 		return err
 	}
 	d.accounts[a.Name], d.digests = a, d.digests || a.definition.Password != ""
@@ -117,7 +118,9 @@ func claim[K comparable](index map[K]*Account, key K, a *Account, what string) e
 
 // Account returns the one of that name, or else one that is Nobody. While there are none, anybody may do anything.
 func (d *Directory) Account(name Owner) *Account {
-	if d == nil {
+	if name == System.Name {
+		return System
+	} else if d == nil {
 		return unrestricted(name)
 	} else if a := d.accounts[name]; a != nil {
 		return a

@@ -15,6 +15,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/cluster/overlay"
@@ -28,9 +29,11 @@ type Config struct {
 	// These two are asked at the node that leads the resource's home, and return nil if it has just ceased to.
 	Pushers   func(subscription string) *push.Pushers
 	Upstreams func(*home.Registration) []source.Status
-	Rules     func() *settings.Rules
-	Now       func() time.Time
-	Log       *slog.Logger
+	// Services returns those of a home that this node leads.
+	Services func(*home.Home) (*service.Services, error)
+	Rules    func() *settings.Rules
+	Now      func() time.Time
+	Log      *slog.Logger
 	// Base begins the addresses that are handed out in reply to a request.
 	Base func(*http.Request) string
 	// Metrics has those of this node.

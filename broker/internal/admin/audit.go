@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/wsn/services"
 )
 
 type notesKey struct{}
@@ -16,6 +17,7 @@ type notesKey struct{}
 // changes has, by path, what writes the body of a request for the log.
 var changes = map[string]func(body []byte) string{
 	"/settings": verbatim, "/aggregates": verbatim, "/subscriptions": aboutSubscription, "/subscriptions/{id}": aboutSubscription,
+	"/instances": aboutInstance,
 }
 
 func verbatim(body []byte) string { return string(body) }
@@ -31,6 +33,14 @@ func aboutSubscription(body []byte) string {
 	_ = json.Unmarshal(body, &change) // or the request has failed
 	change.Consumer = access.WithoutSecrets(change.Consumer)
 	text, _ := json.Marshal(change)
+	return string(text)
+}
+
+func aboutInstance(body []byte) string {
+	var ad services.Advertisement
+	body, _ = plainUTF8(body)
+	_ = json.Unmarshal(body, &ad) // or the request has failed
+	text, _ := json.Marshal(services.Advertisement{Service: ad.Service, Address: access.WithoutSecrets(ad.Address), Mailbox: ad.Mailbox, Node: ad.Node})
 	return string(text)
 }
 

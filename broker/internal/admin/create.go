@@ -94,7 +94,7 @@ func (a api) asOwner(ctx context.Context, owner string) (context.Context, error)
 		return nil, problemf(http.StatusForbidden, "only an admin may name another owner")
 	}
 	account := a.Rules().Accounts.Account(access.Owner(owner))
-	if account.Role == access.Nobody {
+	if account.Role == access.Nobody || account == access.System {
 		return nil, problemf(http.StatusBadRequest, "there is no account %.80q to own it", owner)
 	}
 	return access.As(ctx, account), nil

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/gorilla/mux"
 
@@ -68,6 +69,17 @@ func askFor[T any](a api, name string, r *http.Request, f homeHandler) (typed T,
 	}
 	typed, _ = result.(T)
 	return typed, err
+}
+
+// askEach is askFor for several homes at once, and a request without a body.
+func askEach[T any](a api, r *http.Request, homes []string, f homeHandler) ([]T, []error) {
+	parts, errs := make([]T, len(homes)), make([]error, len(homes))
+	var asking sync.WaitGroup
+	for i, name := range homes {
+		asking.Go(func() { parts[i], errs[i] = askFor[T](a, name, withBody(r, nil), f) })
+	}
+	asking.Wait()
+	return parts, errs
 }
 
 func (a api) forwarded(r *http.Request) *http.Request {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"sync"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
@@ -99,12 +98,7 @@ func worstOfAll[T resource.Holder](a api, r *http.Request, atHome homeHandler) (
 	if err = cmp.Or(badLimit, err); err != nil {
 		return all, err
 	}
-	parts, errs := make([]rest.Page[T], len(homes)), make([]error, len(homes))
-	var asking sync.WaitGroup
-	for i, name := range homes {
-		asking.Go(func() { parts[i], errs[i] = askFor[rest.Page[T]](a, name, r, atHome) })
-	}
-	asking.Wait()
+	parts, errs := askEach[rest.Page[T]](a, r, homes, atHome)
 	for i, err := range errs {
 		if all.Items = append(all.Items, parts[i].Items...); err == nil {
 			continue

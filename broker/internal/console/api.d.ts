@@ -155,3 +155,38 @@ interface CloudEvent {
   time?: string;
   data?: unknown;
 }
+
+interface Service {
+  name: string;
+  address: string;
+  has_wsdl: boolean;
+  operations?: string[];
+  advertised: number;
+  live: number;
+  terms: {
+    policy: string;
+    timeout: string;
+    idempotent?: string[];
+    one_way?: string[];
+    cache?: Record<string, string>;
+    via?: string[];
+  };
+}
+
+interface ServiceDetails extends Service {
+  instances: Instance[];
+  mailboxes: { id: string; name: string; backlog: number; dead_letters: number }[];
+  unreached?: string[];
+}
+
+interface Instance {
+  id: string;
+  owner: string;
+  address?: string;
+  node: string;
+  cluster: string;
+  attributes?: Record<string, string>;
+  state: string;
+  last_error?: string;
+  figures: Record<"calls" | "failures" | "in_flight" | "calls_per_second" | "call_ms", number>;
+}

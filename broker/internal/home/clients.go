@@ -49,7 +49,7 @@ func (c clients) Announce() {
 	}
 }
 
-// Heed ignores a kind that only a later release knows.
+// Heed ignores a kind that only a later release knows, as the feature must.
 func (c clients) Heed(notice *exchange.Notice) (undo func()) {
 	switch kind, subject, _ := strings.Cut(notice.Key, " "); kind {
 	case registrationKind:
@@ -59,6 +59,9 @@ func (c clients) Heed(notice *exchange.Notice) (undo func()) {
 	case listenerKind:
 		broker, topic, _ := strings.Cut(subject, " ")
 		return c.addForeignListener(topic, broker)
+	}
+	if c.config.Feature != nil {
+		return c.config.Feature.Heed(notice)
 	}
 	return func() {}
 }

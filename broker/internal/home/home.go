@@ -35,6 +35,16 @@ type Config struct {
 	Random func(n int) []byte
 	// Ask puts a question to a home's leader.
 	Ask func(ctx context.Context, home string, q *Question) (*Answer, error)
+	// Feature may be nil.
+	Feature Feature
+}
+
+// Feature is built on a home, and has notices and PullPoints of its own. Its methods must be quick.
+type Feature interface {
+	// Heed acts on a notice of a kind that the home does not know, until undo is called.
+	Heed(notice *exchange.Notice) (undo func())
+	// Wake says that one of the broker's own PullPoints has got messages.
+	Wake(Own)
 }
 
 // ErrBusy marks a refusal that waiting may cure. Nothing was stored.

@@ -237,7 +237,9 @@ type Terms struct {
 	// Whether a topic includes those below it.
 	Subtopics bool `protobuf:"varint,7,opt,name=subtopics,proto3" json:"subtopics,omitempty"`
 	// The consumer takes CloudEvents, and no SOAP.
-	CloudEvents   bool `protobuf:"varint,8,opt,name=cloud_events,json=cloudEvents,proto3" json:"cloud_events,omitempty"`
+	CloudEvents bool `protobuf:"varint,8,opt,name=cloud_events,json=cloudEvents,proto3" json:"cloud_events,omitempty"`
+	// It is a courier: each message is a services.Parcel, and is sent as that is.
+	Courier       bool `protobuf:"varint,9,opt,name=courier,proto3" json:"courier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -335,6 +337,13 @@ func (x *Terms) GetSubtopics() bool {
 func (x *Terms) GetCloudEvents() bool {
 	if x != nil {
 		return x.CloudEvents
+	}
+	return false
+}
+
+func (x *Terms) GetCourier() bool {
+	if x != nil {
+		return x.Courier
 	}
 	return false
 }
@@ -723,7 +732,9 @@ type PullPoint struct {
 	CreatedAt int64                  `protobuf:"varint,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	EndsAt    int64                  `protobuf:"varint,6,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
 	// As in a Subscription.
-	LifetimesMs   map[string]int64 `protobuf:"bytes,7,rep,name=lifetimes_ms,json=lifetimesMs,proto3" json:"lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	LifetimesMs map[string]int64 `protobuf:"bytes,7,rep,name=lifetimes_ms,json=lifetimesMs,proto3" json:"lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Nobody is expected to take its messages, and they do not expire.
+	Archive       bool `protobuf:"varint,8,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -805,6 +816,13 @@ func (x *PullPoint) GetLifetimesMs() map[string]int64 {
 		return x.LifetimesMs
 	}
 	return nil
+}
+
+func (x *PullPoint) GetArchive() bool {
+	if x != nil {
+		return x.Archive
+	}
+	return false
 }
 
 // Resource is the record of something that has a mailbox.
@@ -1444,7 +1462,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\flifetimes_ms\x18\r \x03(\v2*.belfry.home.Subscription.LifetimesMsEntryR\vlifetimesMs\x1a>\n" +
 	"\x10LifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x84\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9e\x02\n" +
 	"\x05Terms\x12\x1f\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\tH\x00R\tpullPoint\x12\x1a\n" +
@@ -1454,7 +1472,8 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\tmax_batch\x18\x05 \x01(\rR\bmaxBatch\x12,\n" +
 	"\aqueries\x18\x06 \x03(\v2\x12.belfry.home.QueryR\aqueries\x12\x1c\n" +
 	"\tsubtopics\x18\a \x01(\bR\tsubtopics\x12!\n" +
-	"\fcloud_events\x18\b \x01(\bR\vcloudEventsB\b\n" +
+	"\fcloud_events\x18\b \x01(\bR\vcloudEvents\x12\x18\n" +
+	"\acourier\x18\t \x01(\bR\acourierB\b\n" +
 	"\x06target\"\xd5\x01\n" +
 	"\x05Query\x12\x14\n" +
 	"\x05about\x18\x01 \x01(\rR\x05about\x12\x12\n" +
@@ -1489,7 +1508,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x05Style\x12\x18\n" +
 	"\adialect\x18\x01 \x01(\rR\adialect\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x14\n" +
-	"\x05space\x18\x03 \x01(\tR\x05space\"\xa3\x02\n" +
+	"\x05space\x18\x03 \x01(\tR\x05space\"\xbd\x02\n" +
 	"\tPullPoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -1498,7 +1517,8 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\x17\n" +
 	"\aends_at\x18\x06 \x01(\x03R\x06endsAt\x12J\n" +
-	"\flifetimes_ms\x18\a \x03(\v2'.belfry.home.PullPoint.LifetimesMsEntryR\vlifetimesMs\x1a>\n" +
+	"\flifetimes_ms\x18\a \x03(\v2'.belfry.home.PullPoint.LifetimesMsEntryR\vlifetimesMs\x12\x18\n" +
+	"\aarchive\x18\b \x01(\bR\aarchive\x1a>\n" +
 	"\x10LifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8c\x01\n" +

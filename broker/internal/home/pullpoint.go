@@ -22,6 +22,8 @@ type pullPoint struct {
 	id, owner string
 	mailbox   mailbox.ID
 	endsAt    atomic.Int64
+	// own is nil unless it is one of the broker's.
+	own *Own
 	// feeders holds the ids of the subscriptions that fill it, under Home.mu.
 	feeders map[string]bool
 	// news is raised when a waiting pull should look again.
@@ -35,7 +37,11 @@ type pullPoint struct {
 	gone    bool
 }
 
-func (p *pullPoint) filled(*Home) { p.news.Raise() }
+func (p *pullPoint) filled(h *Home) {
+	if p.news.Raise(); p.own != nil && h.config.Feature != nil {
+		h.config.Feature.Wake(*p.own)
+	}
+}
 
 func (p *pullPoint) describe() losses.Loser { return losses.Loser{Kind: "pullpoint", Name: p.id} }
 
@@ -144,7 +150,9 @@ func (h *Home) findPullPoint(id string) *pullPoint {
 
 func (h *Home) addPullPoint(record *PullPoint) {
 	p := &pullPoint{id: record.Id, owner: record.Owner, mailbox: record.Mailbox, feeders: map[string]bool{}}
-	p.endsAt.Store(record.EndsAt)
+	if p.endsAt.Store(record.EndsAt); access.Owner(p.owner) == access.System.Name {
+		p.own = &Own{record.Id, record.Name, record.Mailbox, record.Archive}
+	}
 	h.holdings.add(holder{access.Owner(p.owner), "PullPoints"}, p.id, 1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -152,10 +160,11 @@ func (h *Home) addPullPoint(record *PullPoint) {
 }
 
 func (h *Home) pullPointSetup(p *PullPoint) []*shard.Setup {
-	return []*shard.Setup{{
-		Mailbox: p.Mailbox, Policy: h.policyOf(p.Owner, p.LifetimesMs),
-		Tenant: &mailbox.Tenant{Owner: p.Owner, Kind: "pullpoint", Id: p.Id, Name: p.Name},
-	}}
+	policy := h.policyOf(p.Owner, p.LifetimesMs)
+	if p.Archive {
+		policy.LifetimeMs = -1
+	}
+	return []*shard.Setup{{Mailbox: p.Mailbox, Policy: policy, Tenant: &mailbox.Tenant{Owner: p.Owner, Kind: "pullpoint", Id: p.Id, Name: p.Name}}}
 }
 
 // savePullPoint commits a new or changed record. The caller has its turn.

@@ -94,7 +94,9 @@ func (h *Home) subscriptionSetup(s *Subscription) []*shard.Setup {
 // saveSubscription commits a new or changed record. The caller has its turn.
 func (h *Home) saveSubscription(s *Subscription) error {
 	c, setup := writeRecord(subscriptionPrefix+s.Id, s, s.EndsAt), h.subscriptionSetup(s)
-	c.Create, c.Configure = setup, setup
+	if c.Create, c.Configure = setup, setup; s.Terms.Courier {
+		c.SetTimer(subscriptionPrefix+s.Id, h.Now().Add(courierLingers))
+	}
 	if err := h.shard.Do(c); err != nil {
 		return err
 	}
@@ -126,11 +128,13 @@ func (h *Home) endSubscription(s *Subscription) error {
 func (h *Home) reapSubscription(id string) error {
 	defer h.takeTurn(id)()
 	s := h.readSubscription(id)
-	if s != nil && !h.renewable(s) {
+	if s != nil && (!h.renewable(s) || h.idleCourier(s)) {
 		return h.endSubscription(s)
 	}
 	due := s.GetEndsAt()
-	if h.ended(due) {
+	if s.GetTerms().GetCourier() {
+		due = h.Now().Add(courierLingers).UnixMilli()
+	} else if h.ended(due) {
 		h.follow(s)
 		due = h.lastChance(s)
 	}

@@ -1,10 +1,8 @@
 package home
 
 import (
-	"context"
 	"slices"
 
-	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -23,7 +21,7 @@ const (
 // Announce is Publish for messages on the system topics. It writes some records in the same
 // commit, so that the next leader knows what has been said. None becomes a topic's current message.
 func (h *Home) Announce(to Audience, messages []soap.Notification, records []*shard.Record) error {
-	ctx, p, rules := access.As(context.Background(), access.System), newPublication(messages), h.config.Rules()
+	ctx, p, rules := AsBroker, newPublication(messages), h.config.Rules()
 	for i := range messages {
 		n := &messages[i]
 		m, err := h.admit(ctx, "", n, rules)

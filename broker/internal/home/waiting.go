@@ -21,7 +21,7 @@ type Wait struct {
 	OldestAt, Since time.Time
 }
 
-// WaitOf returns that of a mailbox. What a stream has sent, and keeps for resuming, does not wait.
+// WaitOf returns that of a mailbox. What an archive has does not wait, nor what a stream has sent and keeps for resuming.
 func (h *Home) WaitOf(id mailbox.ID) Wait {
 	h.mu.RLock()
 	p := h.pulledFrom[id]
@@ -34,7 +34,7 @@ func (h *Home) WaitOf(id mailbox.ID) Wait {
 			since = max(since, sent.at, oldest)
 		}
 	}
-	if oldest == 0 {
+	if oldest == 0 || p != nil && p.own != nil && p.own.Archive {
 		return Wait{}
 	}
 	return Wait{shard.Time(oldest), shard.Time(since)}

@@ -12,6 +12,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
@@ -34,7 +35,13 @@ func (ps *Pushers) send(ctx context.Context, s *home.Subscription, letters []hom
 }
 
 func (ps *Pushers) post(ctx context.Context, s *home.Subscription, letters []home.Letter) (*http.Response, []byte, error) {
-	if s.Terms.CloudEvents {
+	if s.Terms.Courier {
+		parcel, err := services.Unpack(letters[0].Payload)
+		if err != nil {
+			return nil, nil, err
+		}
+		return ps.config.Client.Send(ctx, s.Consumer.Address, parcel.Header, parcel.Body)
+	} else if s.Terms.CloudEvents {
 		header, body := webhook(s.Terms, letters)
 		return ps.config.Client.Send(ctx, s.Consumer.Address, header, body)
 	}

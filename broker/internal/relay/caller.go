@@ -24,11 +24,7 @@ func fromCaller(ctx context.Context, r *http.Request) *http.Request {
 // AsCaller returns a request that has Arrived, with its account.
 func AsCaller(r *http.Request, accounts *access.Directory) *http.Request {
 	name, _ := url.PathUnescape(r.Header.Get(callerHeader))
-	caller := access.System
-	if access.Owner(name) != caller.Name {
-		caller = accounts.Account(access.Owner(name))
-	}
-	ctx := access.As(r.Context(), caller)
+	ctx := access.As(r.Context(), accounts.Account(access.Owner(name)))
 	if r.Header.Get(overseerHeader) == "true" {
 		ctx = access.Overseeing(ctx)
 	}

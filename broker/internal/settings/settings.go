@@ -22,6 +22,8 @@ type Values struct {
 	MaxSubscriptions int64
 	MaxPullPoints    int64
 	MaxRegistrations int64
+	MaxInstances     int64
+	ServiceCache     int64
 
 	QuietAfter, RenewGrace                                time.Duration
 	RequiresRegistration, FixedTopicSet, IncludeSubtopics bool
@@ -77,6 +79,10 @@ var All = []Setting{
 		limit(func(v *Values, text string) (err error) { v.MaxPullPoints, err = parseCount(text); return err })},
 	{"max-registrations", "10000", "`number` of registrations above which RegisterPublisher is refused",
 		limit(func(v *Values, text string) (err error) { v.MaxRegistrations, err = parseCount(text); return err })},
+	{"max-instances", "20000", "`number` of services, and of their instances, in a home above which no more are advertised",
+		limit(func(v *Values, text string) (err error) { v.MaxInstances, err = parseCount(text); return err })},
+	{"service-cache", "64MiB", "`size` of the replies of services that each home caches",
+		func(v *Values, text string) error { return (*units.Bytes)(&v.ServiceCache).Set(text) }},
 	{"renew-grace", "0", "`duration` for which a subscription that has expired can still be renewed",
 		func(v *Values, text string) (err error) { v.RenewGrace, err = units.ParseDuration(text); return err }},
 	{"quiet-after", "15m", "`duration` after which a registered publisher that has sent nothing is reported",

@@ -16,7 +16,9 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
@@ -35,6 +37,8 @@ type Config struct {
 	Now         func() time.Time
 	Metrics     prometheus.Registerer
 	Addresses
+	// Services returns those of a home that this node leads.
+	Services func(*home.Home) (*service.Services, error)
 
 	// These are for replies that are sent as requests, until Running ends.
 	Client  *outbound.Client
@@ -69,6 +73,7 @@ func Route(router *mux.Router, config Config) *API {
 	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint(port{(*call).pullPoint, home.PullPointPath, smallRequest})))
 	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint(port{(*call).subscription, home.SubscriptionPath, smallRequest})))
 	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{(*call).registration, home.RegistrationPath, 0})))
+	router.HandleFunc(services.Path+"{name}", a.proxy)
 	return a
 }
 
@@ -148,11 +153,15 @@ func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err er
 	return body, response, err
 }
 
+func notPosted() error {
+	return httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it, or GET it with ?wsdl"), http.StatusMethodNotAllowed}
+}
+
 func (c *call) read() (err error) {
 	contentType, limits := c.request.Header.Get("Content-Type"), c.config.Limits
 	limits.SignsIn = c.config.Gate.Accounts() != nil
 	if c.request.Method != http.MethodPost {
-		return httpFault{wsn.Faultf("this is a SOAP endpoint: POST an envelope to it, or GET it with ?wsdl"), http.StatusMethodNotAllowed}
+		return notPosted()
 	}
 	if c.doc, err = c.readBody(c.request, &c.in); err != nil {
 		return err

@@ -110,10 +110,23 @@ func (a *Addresses) Base(r *http.Request) string {
 	return r.URL.Scheme + "://" + r.Host
 }
 
+// asksForWSDL also returns the value of that parameter.
+func asksForWSDL(r *http.Request) (value string, asked bool) {
+	if r.Method == http.MethodPost {
+		return "", false
+	}
+	for name, values := range r.URL.Query() {
+		if strings.EqualFold(name, "wsdl") || strings.EqualFold(name, "singleWsdl") {
+			return values[0], true
+		}
+	}
+	return "", false
+}
+
 // described adds ?wsdl to an endpoint, which is that of a service in the WSDL.
 func (a *API) described(service string, endpoint http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if name, _, _ := strings.Cut(r.URL.RawQuery, "="); r.Method == http.MethodPost || !strings.EqualFold(name, "wsdl") && !strings.EqualFold(name, "singleWsdl") {
+		if _, asked := asksForWSDL(r); !asked {
 			endpoint(w, r)
 			return
 		}

@@ -85,6 +85,12 @@ func StatusOf(err error) int {
 
 // Reserve is for replies that are not SOAP's. They draw on the same memory, until release is called.
 func (a *API) Reserve(bytes int64) (release func(), err error) {
+	charge, release := a.Tab()
+	return release, charge(bytes)
+}
+
+// Tab is Reserve for a reply that grows.
+func (a *API) Tab() (charge func(bytes int64) error, release func()) {
 	t := &tab{budget: &a.draining}
-	return t.close, t.charge(bytes)
+	return t.charge, t.close
 }

@@ -1,0 +1,122 @@
+package admin
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/gorilla/mux"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/service"
+	"github.com/belfry-mq/belfry/broker/rest"
+	"github.com/belfry-mq/belfry/wsn/services"
+)
+
+func (a api) serviceRoutes() []route {
+	return []route{{
+		method: http.MethodGet, path: "/services", needs: access.Client, handle: a.atHome(a.withServices(a.services)),
+		about: "List the services that the account may call or serve.", query: paged(nil), gives: rest.Page[services.Service]{},
+	}, {
+		method: http.MethodGet, path: "/services/{name}", needs: access.Client, handle: a.serviceDetails,
+		about: "Show a service, the figures of its instances, and the calls that wait.", gives: services.Details{},
+	}, {
+		method: http.MethodPatch, path: "/services/{name}", needs: access.Client, handle: a.atHome(a.withServices(a.amendService)),
+		about: "Change some of a service's terms.", takes: services.Terms{}, gives: services.Service{},
+	}, {
+		method: http.MethodDelete, path: "/services/{name}", needs: access.Admin, handle: a.deleteService,
+		about: "Remove a service and its instances, and discard the calls that wait.", gives: struct{}{},
+	}}
+}
+
+// serviceHandler is a homeHandler for that home's services.
+type serviceHandler func(*service.Services, *http.Request) (any, error)
+
+func (a api) withServices(f serviceHandler) homeHandler {
+	return func(h *home.Home, r *http.Request) (any, error) {
+		s, err := a.Services(h)
+		if err != nil {
+			return nil, err
+		}
+		return f(s, r)
+	}
+}
+
+func (a api) services(s *service.Services, r *http.Request) (any, error) {
+	return firstPage(r, func(yield func(services.Service) bool) {
+		for _, name := range s.Names(r.Context()) {
+			if name <= param(r, "after") {
+				continue
+			} else if d, err := s.Service(r.Context(), name, a.Base(r)); err == nil && !yield(d) { // or it has just gone
+				return
+			}
+		}
+	}, func(d services.Service) string { return d.Name })
+}
+
+func (a api) amendService(s *service.Services, r *http.Request) (any, error) {
+	var change services.Terms
+	if err := readObject(r, &change, `{"policy": "nearest", "idempotent": ["getQuote"]}`); err != nil {
+		return nil, err
+	} else if err := s.Amend(r.Context(), mux.Vars(r)["name"], &change); err != nil {
+		return nil, err
+	}
+	return s.Service(r.Context(), mux.Vars(r)["name"], a.Base(r))
+}
+
+// serviceDetails does without the homes that are down, since that is when it is needed.
+func (a api) serviceDetails(r *http.Request) (any, error) {
+	atHome := a.withServices(func(s *service.Services, r *http.Request) (any, error) {
+		return s.Details(r.Context(), mux.Vars(r)["name"], a.Base(r))
+	})
+	if relay.Arrived(r.Context()) {
+		return a.ask("", r, atHome)
+	}
+	homes, err := a.homesFor(r)
+	if err != nil {
+		return nil, err
+	}
+	own, _ := a.Relay.Own() // or there is no home
+	all := services.Details{Instances: []services.Instance{}, Mailboxes: []services.Mailbox{}}
+	parts, errs := askEach[services.Details](a, r, homes, atHome)
+	for i, part := range parts {
+		if errs[i] == nil && (all.Name == "" || homes[i] == own) {
+			all.Service = part.Service
+		} else if errs[i] != nil && statusOf(errs[i]) >= http.StatusInternalServerError {
+			all.Unreached = append(all.Unreached, homes[i])
+		} else if errs[i] != nil {
+			err = errs[i]
+		}
+		all.Instances, all.Mailboxes = append(all.Instances, part.Instances...), append(all.Mailboxes, part.Mailboxes...)
+	}
+	if all.Name == "" {
+		return nil, cmp.Or(err, errors.Join(errs...), errors.New("no home answers"))
+	}
+	return all, nil
+}
+
+// deleteService can be repeated, for a home that was down.
+func (a api) deleteService(r *http.Request) (any, error) {
+	name := mux.Vars(r)["name"]
+	atHome := a.withServices(func(s *service.Services, r *http.Request) (any, error) { return s.Delete(r.Context(), name) })
+	if relay.Arrived(r.Context()) {
+		return a.ask("", r, atHome)
+	}
+	homes, err := a.homesFor(r)
+	if err != nil {
+		return nil, err
+	}
+	found, errs := askEach[bool](a, r, homes, atHome)
+	for i, err := range errs {
+		if err != nil {
+			return nil, blame(homes[i], err)
+		}
+	}
+	if !slices.Contains(found, true) {
+		return nil, problemf(http.StatusNotFound, "there is no service %.140q", name)
+	}
+	return struct{}{}, nil
+}

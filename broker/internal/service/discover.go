@@ -1,0 +1,124 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/services"
+	"github.com/belfry-mq/belfry/wsn/xpath"
+)
+
+const (
+	maxQueryBytes = 4096
+	searchWithin  = 5 * time.Second
+)
+
+// Query asks for instances. All that it sets must hold.
+type Query struct {
+	Service string
+	// Match is a regular expression for the service's name, the address, an attribute as NAME=VALUE, or the description.
+	Match string
+	// XPath looks at the description. Its variables are the attributes, and $service.
+	XPath      string
+	Namespaces map[string]string
+	Scope      Scope
+	// These are names.
+	Node, Cluster string
+	// All includes those that are not up.
+	All bool
+
+	// The result has up to Limit, whose ids are above After.
+	After string
+	Limit int
+}
+
+// Discover returns the instances that the caller may see, in the order of their ids. An address of a PullPoint begins with base.
+func (s *Services) Discover(ctx context.Context, q Query, base string) ([]services.Instance, error) {
+	matches, err := q.compile()
+	if err != nil {
+		return nil, blameSender(err)
+	}
+	names := []string{q.Service}
+	if q.Service == "" {
+		names = s.directory.names()
+	}
+	var found []*entry
+	v, giveUp := s.view(), time.Now().Add(searchWithin)
+	for _, name := range names {
+		if !access.Of(ctx).MaySee(name) {
+			continue
+		}
+		for _, e := range v.offered(name, Choice{Scope: q.Scope}) {
+			p := v.place(e.home)
+			if e.Id <= q.After || !allows(q.Node, p.node) || !allows(q.Cluster, p.cluster) || !q.All && v.state(e) != services.Up {
+				continue
+			}
+			if ok, err := matches(e); err != nil {
+				return nil, wsn.Faultf("the XPath fails on the instance %s: %v", e.Id, err)
+			} else if time.Now().After(giveUp) {
+				return nil, wsn.Faultf("the search takes longer than the limit of %v: narrow it", searchWithin)
+			} else if ok {
+				found = append(found, e)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *entry) int { return strings.Compare(a.Id, b.Id) })
+	instances := make([]services.Instance, min(len(found), q.Limit))
+	for n := range instances {
+		instances[n] = v.describeInstance(ctx, found[n], base)
+	}
+	return instances, nil
+}
+
+func allows(wanted, name string) bool { return wanted == "" || wanted == name }
+
+func (q Query) compile() (matches func(*entry) (bool, error), err error) {
+	if max(len(q.Match), len(q.XPath)) > maxQueryBytes {
+		return nil, fmt.Errorf("the expression is longer than the limit of %d bytes", maxQueryBytes)
+	}
+	pattern, err := regexp.Compile(q.Match)
+	if err != nil {
+		return nil, fmt.Errorf("match: %w", err)
+	}
+	var expression *xpath.Expr
+	if q.XPath != "" {
+		scope := xpath.Scope{Namespace: func(prefix string) string { return q.Namespaces[prefix] }, Variable: func(n wsn.Name) bool { return n.Space == "" }}
+		if expression, err = xpath.Compile(q.XPath, scope); err != nil {
+			return nil, fmt.Errorf("xpath: %w", err)
+		}
+	}
+	return func(e *entry) (bool, error) {
+		if q.Match != "" && !e.matches(pattern) {
+			return false, nil
+		} else if expression == nil {
+			return true, nil
+		}
+		value, err := expression.Evaluate(e.tree.Root(), xpath.Env{Variable: e.variable})
+		return err == nil && xpath.Boolean(value), err
+	}, nil
+}
+
+func (e *entry) matches(pattern *regexp.Regexp) bool {
+	for name, value := range e.Attributes {
+		if pattern.MatchString(name + "=" + value) {
+			return true
+		}
+	}
+	return pattern.MatchString(e.Service) || e.Address != "" && pattern.MatchString(access.WithoutSecrets(e.Address)) || len(e.Description) > 0 && pattern.Match(e.Description)
+}
+
+// variable is an empty node-set for an attribute that is missing, so that no comparison with it holds.
+func (e *entry) variable(name wsn.Name) (xpath.Value, error) {
+	if value, ok := e.Attributes[name.Local]; ok {
+		return value, nil
+	} else if name.Local == "service" {
+		return e.Service, nil
+	}
+	return xpath.NodeSet(nil), nil
+}

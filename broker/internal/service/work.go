@@ -1,0 +1,76 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+)
+
+// Work is the calls that a node has under way. They outlast the term that began them, since to cut one off would leave its outcome unknown.
+type Work struct {
+	calls *prometheus.CounterVec
+	tries *prometheus.CounterVec
+
+	ctx   context.Context
+	abort context.CancelFunc
+
+	mu       sync.Mutex
+	stopping bool
+	running  sync.WaitGroup
+}
+
+// NewWork registers its metrics too.
+func NewWork(registry prometheus.Registerer) *Work {
+	add := promauto.With(registry)
+	w := &Work{
+		calls: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "service_calls_total", Help: "Calls to services: answered, cached, queued or failed.",
+		}, []string{"service", "outcome"}),
+		tries: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "service_tries_total", Help: "Requests to instances, by how they have ended.",
+		}, []string{"service", "outcome"}),
+	}
+	w.ctx, w.abort = context.WithCancel(context.Background())
+	return w
+}
+
+var errStopping = fmt.Errorf("the node is stopping: %w", home.ErrBusy)
+
+// begin counts a call until done is called.
+func (w *Work) begin() (done func(), err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopping {
+		return nil, errStopping
+	}
+	w.running.Add(1)
+	return w.running.Done, nil
+}
+
+// until returns a context that also ends when the calls are cut off.
+func (w *Work) until(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	detach := context.AfterFunc(w.ctx, cancel)
+	return ctx, func() { detach(); cancel() }
+}
+
+// Stop lets no more begin, and returns when all have ended. It cuts them off after some grace.
+func (w *Work) Stop(grace time.Duration) {
+	w.mu.Lock()
+	w.stopping = true
+	w.mu.Unlock()
+	defer time.AfterFunc(grace, w.abort).Stop()
+	w.running.Wait()
+	w.abort()
+}
+
+func (w *Work) forget(service string) {
+	w.calls.DeletePartialMatch(prometheus.Labels{"service": service})
+	w.tries.DeletePartialMatch(prometheus.Labels{"service": service})
+}

@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/service"
+	"github.com/belfry-mq/belfry/cluster"
+	"github.com/belfry-mq/belfry/wsn/services"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+func (b *Broker) newServices(home string) *service.Services {
+	return service.New(service.Config{
+		Name: home, Node: b.node, Client: b.client, Rules: b.rulesInForce, Work: b.calls, Tab: b.soap.Tab,
+		MaxReplyBytes: b.config.Limits.RequestBytes, XML: b.xmlLimits(), Random: b.random, Log: b.config.Log,
+	})
+}
+
+func (b *Broker) xmlLimits() xml.Limits {
+	limits := b.config.Limits
+	return xml.Limits{Depth: limits.Depth, Attributes: limits.Attributes, Namespaces: limits.Namespaces}
+}
+
+func (b *Broker) servicesOf(h *home.Home) (*service.Services, error) {
+	if t := b.shards.term(h.Exchange.Name); t != nil {
+		return t.services, nil
+	}
+	return nil, cluster.ErrNotLeader
+}
+
+// instanceMetrics counts the instances of the homes that the node leads.
+type instanceMetrics struct{ *Broker }
+
+var instancesMetric = prometheus.NewDesc("service_instances", "Instances of services, by their state.", []string{"state"}, nil)
+
+func (instanceMetrics) Describe(to chan<- *prometheus.Desc) { to <- instancesMetric }
+
+func (m instanceMetrics) Collect(to chan<- prometheus.Metric) {
+	counts := map[string]int{services.Up: 0, services.Down: 0, services.Lapsed: 0, services.Denied: 0}
+	for _, t := range m.shards.homes() {
+		for state, count := range t.services.States() {
+			counts[state] += count
+		}
+	}
+	for state, count := range counts {
+		to <- prometheus.MustNewConstMetric(instancesMetric, prometheus.GaugeValue, float64(count), state)
+	}
+}
