@@ -60,16 +60,28 @@ func (c *Client) call(ctx context.Context, to target, request soap.Body, session
 	envelope := &soap.Envelope{Version: c.version, Body: request, Header: soap.Header{
 		Action: soap.Action(request), MessageID: soap.UUID(id), To: to.Address, Parameters: to.Parameters, Session: session,
 	}}
+	a := c.persist(ctx, func(try int) attempt {
+		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
+		return c.attempt(ctx, try, func(ctx context.Context, b *bearing) (*http.Request, error) {
+			return envelope.NewRequest(ctx, c.addressOf(to, b))
+		}, interpret)
+	})
+	return a.reply, a.err
+}
+
+// persist makes attempts until one has succeeded or has failed for good, or ctx ends.
+func (c *Client) persist(ctx context.Context, once func(try int) attempt) attempt {
 	maybeStored := false
 	var cause error
 	for failures := 1; ; failures++ {
-		a := c.attempt(ctx, to, envelope, failures)
+		a := once(failures)
 		if a.err == nil {
-			return a.reply, nil
+			return a
 		}
 		maybeStored = maybeStored || a.maybeStored
 		if !a.temporary {
-			return nil, markStored(a.err, maybeStored)
+			return attempt{err: markStored(a.err, maybeStored)}
 		}
 		if ctx.Err() == nil || cause == nil {
 			cause = a.err
@@ -81,7 +93,7 @@ func (c *Client) call(ctx context.Context, to target, request soap.Body, session
 			continue
 		}
 		if err := retry.Wait(ctx, max(a.after, callBackoff.Delay(failures, mathrand.Float64()))); err != nil {
-			return nil, markStored(fmt.Errorf("%w: %w (gave up: %w)", ErrUnavailable, cause, err), maybeStored)
+			return attempt{err: markStored(fmt.Errorf("%w: %w (gave up: %w)", ErrUnavailable, cause, err), maybeStored)}
 		}
 	}
 }
@@ -102,13 +114,24 @@ type attempt struct {
 	bearing                *bearing
 }
 
-func (c *Client) attempt(ctx context.Context, to target, envelope *soap.Envelope, try int) attempt {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
+// attempt sends one request, which build makes for the node that is to get it.
+func (c *Client) attempt(ctx context.Context, try int, build func(context.Context, *bearing) (*http.Request, error), read reading) attempt {
 	b, failure := c.compass.locate(ctx)
 	if b == nil {
 		return failure
 	}
+	ctx, done := c.compass.watch(ctx, b, try)
+	defer done()
+	request, err := build(ctx, b)
+	if err != nil {
+		return attempt{err: err}
+	}
+	a := c.roundTrip(request, read)
+	a.bearing = b
+	return a
+}
+
+func (c *Client) addressOf(to target, b *bearing) string {
 	address := to.Address
 	if b.clustered() {
 		address = c.compass.address(b.root, address)
@@ -116,19 +139,14 @@ func (c *Client) attempt(ctx context.Context, to target, envelope *soap.Envelope
 	if to.home != nil && to.home(b) != "" {
 		address = withParameter(address, soap.HomeParameter, to.home(b))
 	}
-	ctx, done := c.compass.watch(ctx, b, try)
-	defer done()
-	request, err := envelope.NewRequest(ctx, address)
-	if err != nil {
-		return attempt{err: err}
-	}
-	a := c.roundTrip(request, interpret)
-	a.bearing = b
-	return a
+	return address
 }
 
+// reading judges a response, which has a body.
+type reading func(*http.Response, []byte) attempt
+
 // roundTrip sends a request, and has read judge the response.
-func (c *Client) roundTrip(request *http.Request, read func(*http.Response, []byte) attempt) attempt {
+func (c *Client) roundTrip(request *http.Request, read reading) attempt {
 	if err := request.Context().Err(); err != nil {
 		return attempt{err: err, temporary: true}
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -13,10 +14,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/belfry-mq/belfry/wsn/schematest"
 	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
@@ -63,12 +66,57 @@ func drive(t *testing.T, n *node, want string, client func(endpoint, version str
 	}
 }
 
-func TestInteropWithZeep(t *testing.T) {
-	const python = "/usr/bin/python3" // the one that Debian's packages are for
+// python is the one that Debian's packages are for.
+const python = "/usr/bin/python3"
+
+func checkScript(t *testing.T, name string) {
+	t.Helper()
 	if exec.CommandContext(t.Context(), python, "-c", "import zeep, pyflakes").Run() != nil {
 		schematest.Missing(t, fmt.Errorf("%s lacks zeep or pyflakes", python))
 	}
-	tool(t, "", python, "-m", "pyflakes", source("client.py"))
+	tool(t, "", python, "-m", "pyflakes", source(name))
+}
+
+func TestInteropOfZeepWithAPHPServiceInAnotherCluster(t *testing.T) {
+	checkScript(t, "caller.py")
+	if exec.CommandContext(t.Context(), schematest.Program(t, "php"), "--re", "soap").Run() != nil {
+		schematest.Missing(t, errors.New("php lacks its soap extension"))
+	}
+	tool(t, "", "php", "-l", source("quotes.php"))
+	address, notes := freeAddress(t), write(t, filepath.Join(t.TempDir(), "notes"), "")
+	startPHP := func() (kill func()) {
+		php := exec.CommandContext(t.Context(), "php", "-S", address, "-t", source(""))
+		php.Env = append(php.Environ(), "NOTES="+notes)
+		if err := php.Start(); err != nil {
+			t.Fatal(err)
+		}
+		kill = sync.OnceFunc(func() { _, _ = php.Process.Kill(), php.Wait() })
+		t.Cleanup(kill)
+		return kill
+	}
+	awaitNotes := func(want string) {
+		waittest.For(t, "the notes "+want, func() bool { return string(must(os.ReadFile(notes))) == want })
+	}
+	w := startWAN(t, "east west", steady...)
+	east, west, kill := w.nodes[0], w.nodes[1], startPHP()
+	id := west.advertise("quotes", "http://"+address+"/quotes.php", `"lease": "1s"`)
+	waittest.For(t, "its WSDL", func() bool { return east.status("/services/quotes?wsdl") == http.StatusOK })
+	east.awaitState("quotes", id, "up")
+	call := func(note string) []string {
+		return []string{tool(t, "", python, source("caller.py"), east.service("quotes")+"?wsdl", note)}
+	}
+	soaptest.Equal(t, "the calls", call("first"), "quote of héllo 12.50\nfault Client no such symbol\n")
+	awaitNotes("first\n")
+
+	east.awaitQueue("quotes", 0, 0)
+	kill()
+	soaptest.Equal(t, "the calls while it is down", call("second"), strings.Repeat("fault NoLiveInstance the service quotes has no live instance\n", 2))
+	startPHP()
+	awaitNotes("first\nsecond\n")
+}
+
+func TestInteropWithZeep(t *testing.T) {
+	checkScript(t, "client.py")
 	drive(t, serve(t), transcript, func(endpoint, version string) string {
 		return tool(t, "", python, source("client.py"), endpoint+"?wsdl", version)
 	})

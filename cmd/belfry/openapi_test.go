@@ -83,7 +83,8 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	n.Publish("t:a", "1")
 	n.awaitMetric("messages_dead_lettered_total", 1)
 	registration, self := api[page[resource]](n, "/registrations").Items[0].ID, api[page[resource]](n, "/nodes").Items[0].Name
-	filled := strings.NewReplacer("/api/v1", "", "subscriptions/{id}", apiPath(picky)[1:], "pullpoints/{id}", apiPath(pullPoint)[1:],
+	instance := n.advertise("shop", openVendor(t, "a").url(), `"attributes": {"price": 1}, "terms": {"cache": {"get": "1s"}}`)
+	filled := strings.NewReplacer("/api/v1", "", "instances/{id}", "instances/"+instance, "services/{name}", "services/shop", "subscriptions/{id}", apiPath(picky)[1:], "pullpoints/{id}", apiPath(pullPoint)[1:],
 		"{id}", registration, "accounts/{name}", "accounts/admin", "profiles/{name}", "profiles/heap",
 		"{name}", self, "/load", "/load?for=1ms", "/trace", "/trace?topic=a")
 
@@ -106,6 +107,8 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 		"POST /subscriptions/expire?idle=1ms&dry_run=true", "POST /pullpoints/expire?idle=1ms&dry_run=true", "POST /nodes/{name}/resume",
 		"POST /subscriptions/{id}/dead-letters/resend", "DELETE /subscriptions/{id}/dead-letters", "DELETE /subscriptions/{id}",
 		"POST /pullpoints/{id}/dead-letters/resend", "DELETE /pullpoints/{id}/dead-letters", "DELETE /pullpoints/{id}", "DELETE /registrations/{id}",
+		`POST /instances {"service":"shop","mailbox":"m"}`, `POST /instances/{id}/heartbeat {"load":1}`, `PATCH /services/{name} {"via":[]}`,
+		"DELETE /instances/{id}", "DELETE /services/{name}",
 		`POST /accounts {"name":"b"}`, `PATCH /accounts/b {"publish":["a"]}`, "DELETE /accounts/b",
 	} {
 		words := append(strings.SplitN(filled.Replace(line), " ", 3), "")
@@ -125,6 +128,6 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 		}
 	}
 	slices.Sort(unchecked)
-	Equal(t, "the operations that stream, or need more nodes", unchecked,
-		"deleteNodesByName", "getEvents", "postBackup", "postClustersByNameLose", "postManagerRecover", "postNodesByNameDrain", "postShardsByNameSalvage")
+	Equal(t, "the operations that stream, or need more nodes or a waiting call", unchecked,
+		"deleteNodesByName", "getEvents", "postBackup", "postClustersByNameLose", "postInstancesByIdAnswers", "postManagerRecover", "postNodesByNameDrain", "postShardsByNameSalvage")
 }

@@ -78,6 +78,17 @@ var routeTable = []struct {
 	{"GET /registrations/{id}", seer, "", 0},
 	{"DELETE /registrations/{id}", changer, "", 0},
 
+	{"POST /instances", topicUser, `{"service": "unknown", "mailbox": "m"}`, 0},
+	{"GET /instances", sharers, "", 0},
+	{"GET /instances/{id}", seer, "", 0},
+	{"DELETE /instances/{id}", changer, "", 0},
+	{"POST /instances/{id}/heartbeat", changer, "", 0},
+	{"POST /instances/{id}/answers", changer, `{"call": "none"}`, http.StatusNotFound},
+	{"GET /services", sharers, "", 0},
+	{"GET /services/{name}", seer, "", 0},
+	{"PATCH /services/{name}", topicUser, "{}", 0},
+	{"DELETE /services/{name}", admins, "", 0},
+
 	{"POST /accounts", admins, `{"name": "unknown"}`, 0},
 	{"GET /accounts", operators, "", 0},
 	{"GET /accounts/{name}", operators, "", 0},
@@ -159,6 +170,8 @@ func (g guarded) make(kind string) string {
 	switch {
 	case strings.Contains(kind, "pullpoints"):
 		return path.Base(g.owner.createPullPoint(""))
+	case strings.Contains(kind, "instances"), strings.Contains(kind, "services"):
+		return g.owner.advertise("unknown", "http://127.0.0.1:1/")
 	case strings.Contains(kind, "registrations"):
 		return path.Base(g.owner.Select(g.owner.Broker(), register(""), "//wsn-br:ConsumerReference")[0])
 	case strings.Contains(kind, "subscriptions"):
@@ -271,7 +284,7 @@ func TestEveryRouteAndOperationAsNobodyTheWrongAccountAndTheRightOne(t *testing.
 	if status, reply := first.request(http.MethodPost, "/api/v1/accounts", `{"name": "admin", "role": "admin", "add_token": "`+adminToken+`"}`); status != http.StatusOK {
 		t.Fatal(reply)
 	}
-	owner := first.addAccount("owner", `"publish": ["{urn:t}a"], "subscribe": ["{urn:t}a"]`)
+	owner := first.addAccount("owner", `"publish": ["{urn:t}a"], "subscribe": ["{urn:t}a"], "serve": ["unknown"]`)
 	first.addAccount("other", `"publish": ["{urn:t}b"], "subscribe": ["{urn:t}b"]`)
 	first.addAccount("viewer", `"role": "read-only"`)
 	owner.Publish("t:a", "the current one")
