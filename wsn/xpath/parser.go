@@ -13,8 +13,8 @@ const maxNesting = 200
 // parser compiles by recursive descent.
 type parser struct {
 	lexer
-	scope   Scope
-	nesting int
+	scope                   Scope
+	nesting, openPredicates int
 }
 
 // precedence has the binary operators, from the loosest to the tightest.

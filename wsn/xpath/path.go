@@ -39,12 +39,12 @@ func (p *parser) path() term {
 	case p.atStep():
 		return p.steps(contextNode, p.step())
 	case p.is("//"):
-		return once(p.steps(rootNode))
+		return p.once(p.steps(rootNode))
 	case p.accept("/"):
 		if !p.atStep() {
 			return rootNode
 		}
-		return once(p.steps(rootNode, p.step()))
+		return p.once(p.steps(rootNode, p.step()))
 	case p.kind == end || p.kind == symbol && !p.is("("):
 		p.unexpected()
 		return term{}
@@ -61,7 +61,10 @@ func (p *parser) path() term {
 }
 
 // once spares a path from the root, inside a predicate, from being followed again for each node.
-func once(path term) term {
+func (p *parser) once(path term) term {
+	if p.openPredicates == 0 {
+		return path
+	}
 	return term{nodeSetKind, func(c context) Value {
 		key := knownKey{&path, c.node.doc}
 		if c.known[key] == nil {
@@ -91,8 +94,8 @@ func (p *parser) steps(from term, steps ...step) term {
 	}
 	return term{nodeSetKind, func(c context) Value {
 		set := nodes(from.eval(c))
-		for _, s := range steps {
-			set = s.apply(c.run, set)
+		for i := range steps {
+			set = steps[i].apply(c.run, set)
 		}
 		return set
 	}}
@@ -163,31 +166,37 @@ func (p *parser) nodeTest(principal Kind) func(Node) bool {
 
 func (p *parser) predicates() (list []term) {
 	for p.accept("[") {
+		p.openPredicates++
 		list = append(list, p.expression())
+		p.openPredicates--
 		p.expect("]")
 	}
 	return list
 }
 
 func (s *step) apply(r *run, from NodeSet) NodeSet {
-	var found []Node
-	before := 0
+	c := &struct { // in one piece, since all that collect touches is allocated
+		found  []Node
+		before int
+		few    [2]Node
+	}{}
+	c.found = c.few[:0]
 	collect := func(n Node) bool {
 		if r.spend(1); n.doc != nil && s.test(n) {
-			found = append(found, n)
+			c.found = append(c.found, n)
 		}
-		return s.enough <= 0 || len(found)-before < s.enough
+		return s.enough <= 0 || len(c.found)-c.before < s.enough
 	}
 	r.spend(1 + len(from))
 	for _, n := range from {
-		before = len(found)
+		c.before = len(c.found)
 		s.axis.walk(n, collect)
-		found = found[:before+len(r.keep(found[before:], s.predicates))]
+		c.found = c.found[:c.before+len(r.keep(c.found[c.before:], s.predicates))]
 		if s.axis.reverse {
-			slices.Reverse(found[before:])
+			slices.Reverse(c.found[c.before:])
 		}
 	}
-	return r.ordered(found)
+	return r.ordered(c.found)
 }
 
 func filtered(set term, predicates []term) term {

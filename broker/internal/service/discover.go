@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/wsn"
@@ -49,24 +52,17 @@ func (s *Services) Discover(ctx context.Context, q Query, base string) ([]servic
 		names = s.directory.names()
 	}
 	var found []*entry
-	v, giveUp := s.view(), time.Now().Add(searchWithin)
+	v := s.view()
 	for _, name := range names {
-		if !access.Of(ctx).MaySee(name) {
-			continue
+		if access.Of(ctx).MaySee(name) {
+			found = append(found, slices.DeleteFunc(v.offered(name, Choice{Scope: q.Scope}), func(e *entry) bool {
+				p := v.place(e.home)
+				return e.Id <= q.After || !allows(q.Node, p.node) || !allows(q.Cluster, p.cluster) || !q.All && v.state(e) != services.Up
+			})...)
 		}
-		for _, e := range v.offered(name, Choice{Scope: q.Scope}) {
-			p := v.place(e.home)
-			if e.Id <= q.After || !allows(q.Node, p.node) || !allows(q.Cluster, p.cluster) || !q.All && v.state(e) != services.Up {
-				continue
-			}
-			if ok, err := matches(e); err != nil {
-				return nil, wsn.Faultf("the XPath fails on the instance %s: %v", e.Id, err)
-			} else if time.Now().After(giveUp) {
-				return nil, wsn.Faultf("the search takes longer than the limit of %v: narrow it", searchWithin)
-			} else if ok {
-				found = append(found, e)
-			}
-		}
+	}
+	if found, err = sift(ctx, found, matches); err != nil {
+		return nil, err
 	}
 	slices.SortFunc(found, func(a, b *entry) int { return strings.Compare(a.Id, b.Id) })
 	instances := make([]services.Instance, min(len(found), q.Limit))
@@ -74,6 +70,30 @@ func (s *Services) Discover(ctx context.Context, q Query, base string) ([]servic
 		instances[n] = v.describeInstance(ctx, found[n], base)
 	}
 	return instances, nil
+}
+
+// sift keeps the entries that match. It shares the work among the cores.
+func sift(ctx context.Context, entries []*entry, matches func(*entry) (bool, error)) ([]*entry, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, searchWithin, wsn.Faultf("the search takes longer than the limit of %v: narrow it", searchWithin))
+	defer cancel()
+	sifting, ctx := errgroup.WithContext(ctx)
+	sifting.SetLimit(runtime.GOMAXPROCS(0))
+	for part := range slices.Chunk(entries, 256) {
+		sifting.Go(func() error {
+			for n, e := range part {
+				if ctx.Err() != nil {
+					return context.Cause(ctx)
+				} else if ok, err := matches(e); err != nil {
+					return wsn.Faultf("the XPath fails on the instance %s: %v", e.Id, err)
+				} else if !ok {
+					part[n] = nil
+				}
+			}
+			return nil
+		})
+	}
+	err := sifting.Wait()
+	return slices.DeleteFunc(entries, func(e *entry) bool { return e == nil }), err
 }
 
 func allows(wanted, name string) bool { return wanted == "" || wanted == name }
