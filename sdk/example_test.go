@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -92,4 +93,35 @@ func ExampleText() {
 	// Output:
 	// <Text xmlns="urn:belfry:1">{"to": "&lt;world&gt;"}</Text>
 	// {"to": "<world>"} true
+}
+
+func ExampleClient_Advertise() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+
+	var quotes http.Handler // the SOAP service, as it is
+	listener, err := net.Listen("tcp", "127.0.0.1:8080")
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	instance, err := client.Advertise(ctx, sdk.Advertisement{
+		Service: "quotes", Address: "http://127.0.0.1:8080/", Terms: &sdk.Terms{Idempotent: []string{"getQuote"}},
+	}, quotes)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	go func() { log.Print(http.Serve(listener, instance)) }()
+	log.Print(instance.Wait())
+}
+
+func ExampleClient_Transport() {
+	soapClient := &http.Client{Transport: client.Transport("quotes", sdk.WithPolicy("nearest"))}
+	response, err := soapClient.Get("http://quotes/?wsdl")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer response.Body.Close()
+	fmt.Println(response.Status)
 }

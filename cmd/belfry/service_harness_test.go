@@ -82,10 +82,10 @@ var operationText = regexp.MustCompile(`<t:(?:Get|Order|Log)>([^<]*)`)
 func (s *vendor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.RawQuery == "wsdl":
-		io.WriteString(w, shopWSDL)
+		fmt.Fprint(w, shopWSDL)
 		return
 	case r.URL.Path == "/types/shop.xsd":
-		io.WriteString(w, shopSchema)
+		fmt.Fprint(w, shopSchema)
 		return
 	case r.Method != http.MethodPost:
 		w.WriteHeader(http.StatusMethodNotAllowed)
@@ -109,7 +109,7 @@ func (s *vendor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func respond(w http.ResponseWriter, status int, header, body string) {
 	w.Header().Set("Content-Type", "text/xml; charset=utf-8")
 	w.WriteHeader(status)
-	io.WriteString(w, Client{Header: header}.Envelope(body))
+	fmt.Fprint(w, Client{Header: header}.Envelope(body))
 }
 
 const soldOut = `<s:Fault><faultcode>s:Client</faultcode><faultstring>sold out</faultstring></s:Fault>`

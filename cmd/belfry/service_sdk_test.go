@@ -97,7 +97,7 @@ func TestAServiceWithoutAPortIsServedFromAMailbox(t *testing.T) {
 	waittest.For(t, "its lease to run out", func() bool { return len(n.discover("")) == 1 })
 
 	s.behave(func(w http.ResponseWriter, _ visit) bool {
-		w.Write(make([]byte, services.MaxAnswerBytes+1))
+		_, _ = w.Write(make([]byte, services.MaxAnswerBytes+1))
 		return true
 	})
 	faults(n.Client, n.service("shop"), "<t:Order/>", wsn.ReplyTooLarge, true, "11MiB")

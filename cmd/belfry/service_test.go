@@ -41,7 +41,7 @@ func TestACallAndItsReplyPassUnchanged(t *testing.T) {
 		s.behave(func(w http.ResponseWriter, v visit) bool {
 			w.Header()["Content-Type"], w.Header()["Set-Cookie"] = v.header["Content-Type"], v.header["Cookie"]
 			w.WriteHeader(c.status)
-			io.WriteString(w, v.doc)
+			fmt.Fprint(w, v.doc)
 			return true
 		})
 		caller := n.sending("Content-Type", c.contentType, "SOAPAction", `"urn:x"`, "Cookie", "a=b", "Authorization", "Basic eDp5", "Belfry-Caller", "admin")
@@ -357,7 +357,7 @@ func TestACallFollowsItsPath(t *testing.T) {
 			if v.text == "forbidden" {
 				respond(w, http.StatusInternalServerError, "", soldOut)
 			} else {
-				io.WriteString(w, strings.Replace(v.doc, "</t:Get>", "+"+name+"</t:Get>", 1))
+				fmt.Fprint(w, strings.Replace(v.doc, "</t:Get>", "+"+name+"</t:Get>", 1))
 			}
 			return true
 		})

@@ -1,11 +1,9 @@
-package balance_test
+package balance
 
 import (
 	"math"
 	"testing"
 	"time"
-
-	. "github.com/belfry-mq/belfry/routing/balance" //nolint:staticcheck // The table would be twice as wide.
 )
 
 const ms = time.Millisecond

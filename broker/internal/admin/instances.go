@@ -93,12 +93,13 @@ func (a api) advertise(r *http.Request) (any, error) {
 
 // homeNear returns the home of a node, or with none the one that the request asks for.
 func (a api) homeNear(r *http.Request, node string) (string, error) {
-	if relay.Arrived(r.Context()) { // it has been chosen
+	switch home := param(r, "home"); {
+	case relay.Arrived(r.Context()): // it has been chosen
 		return "", nil
-	} else if node == "" && param(r, "home") == "" {
+	case node == "" && home == "":
 		return a.Relay.Own()
-	} else if node == "" {
-		return a.Relay.Named(r.Context(), param(r, "home"), a.Relay.Own)
+	case node == "":
+		return a.Relay.Named(r.Context(), home, a.Relay.Own)
 	}
 	roster := a.Node.Roster()
 	if n := roster.Named(node); n != nil && roster.HomeOf(n.Id) != nil {

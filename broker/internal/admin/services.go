@@ -83,12 +83,13 @@ func (a api) serviceDetails(r *http.Request) (any, error) {
 	all := services.Details{Instances: []services.Instance{}, Mailboxes: []services.Mailbox{}}
 	parts, errs := askEach[services.Details](a, r, homes, atHome)
 	for i, part := range parts {
-		if errs[i] == nil && (all.Name == "" || homes[i] == own) {
-			all.Service = part.Service
-		} else if errs[i] != nil && statusOf(errs[i]) >= http.StatusInternalServerError {
+		switch {
+		case errs[i] != nil && statusOf(errs[i]) >= http.StatusInternalServerError:
 			all.Unreached = append(all.Unreached, homes[i])
-		} else if errs[i] != nil {
+		case errs[i] != nil:
 			err = errs[i]
+		case all.Name == "" || homes[i] == own:
+			all.Service = part.Service
 		}
 		all.Instances, all.Mailboxes = append(all.Instances, part.Instances...), append(all.Mailboxes, part.Mailboxes...)
 	}

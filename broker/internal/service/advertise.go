@@ -98,7 +98,7 @@ func (s *Services) checkAddresses(ctx context.Context, ad *services.Advertisemen
 	}
 	for what, address := range map[string]string{"address": ad.Address, "probe": ad.Probe, "WSDL's URL": ad.WSDLURL} {
 		if err := s.config.Client.Allows(ctx, address); err != nil && address != "" {
-			return fmt.Errorf("the %s cannot be used: %.400v", what, err)
+			return wsn.Faultf("the %s cannot be used: %.400v", what, err)
 		}
 	}
 	return nil

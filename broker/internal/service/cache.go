@@ -51,7 +51,7 @@ func keepable(r *Result) bool {
 		return false
 	}
 	t, err := soap.ReadTransit(r.Packet.Body, r.Packet.header().Get("Content-Type"), xml.NoLimits)
-	return err == nil && t.Fault == nil && !(t.Signed && t.Header.RelatesTo != "")
+	return err == nil && t.Fault == nil && (!t.Signed || t.Header.RelatesTo == "")
 }
 
 // traceHeaders begin the names of those that differ for each request, and mean nothing to a service.

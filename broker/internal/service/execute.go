@@ -138,9 +138,9 @@ func judge(status int, header http.Header, body []byte) *Result {
 		return r
 	}
 	t, err := soap.ReadTransit(body, header.Get("Content-Type"), xml.NoLimits)
-	isSOAP := err == nil
+	isSOAP, maybeStored := err == nil, t.Fault != nil && t.Fault.OutcomeUnknown // as another Belfry may say
 	switch {
-	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable && !(isSOAP && t.Fault != nil && t.Fault.OutcomeUnknown):
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable && !maybeStored:
 		r.Outcome, r.RestMs = Outcome_OUTCOME_DECLINED, min(max(retry.After(header, time.Now()), shortestRest), longestRest).Milliseconds()
 	case isSOAP:
 		return r

@@ -119,8 +119,8 @@ func (j *journey) pass(ctx context.Context, via string) (*Reply, error) {
 	if reply.Status/100 == 2 && len(bytes.TrimSpace(reply.Body)) == 0 {
 		return nil, nil
 	}
-	switch err := j.goOnWith(reply.Body, reply.Header.Get("Content-Type")); {
-	case err != nil: // and what it has said instead is not the caller's to see
+	switch isSOAP := j.goOnWith(reply.Body, reply.Header.Get("Content-Type")) == nil; {
+	case !isSOAP: // and what it has said instead is not the caller's to see
 		return nil, &wsn.Fault{Code: wsn.Receiver, Kind: wsn.ServiceFailed, Reason: fmt.Sprintf("%s has answered %s, without a SOAP message", what, statusText(reply.Status))}
 	case reply.Status/100 != 2 || j.message.Fault != nil:
 		j.message = came
