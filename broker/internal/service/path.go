@@ -115,20 +115,25 @@ func (j *journey) pass(ctx context.Context, via string) (*Reply, error) {
 		f.Reason, f.OutcomeUnknown = strings.TrimSuffix(f.Reason, mayBeExecuted), false
 		return nil, f
 	}
-	reply, came := replyOf(r), j.message
+	return j.obey(replyOf(r), what)
+}
+
+// obey is pass, from the answer of an outside intermediary on.
+func (j *journey) obey(reply *Reply, what string) (*Reply, error) {
 	if reply.Status/100 == 2 && len(bytes.TrimSpace(reply.Body)) == 0 {
 		return nil, nil
 	}
-	switch isSOAP := j.goOnWith(reply.Body, reply.Header.Get("Content-Type")) == nil; {
-	case !isSOAP: // and what it has said instead is not the caller's to see
+	next, err := soap.ReadTransit(reply.Body, reply.Header.Get("Content-Type"), j.config.XML)
+	if err != nil { // and what it has said instead is not the caller's to see
 		return nil, &wsn.Fault{Code: wsn.Receiver, Kind: wsn.ServiceFailed, Reason: fmt.Sprintf("%s has answered %s, without a SOAP message", what, statusText(reply.Status))}
-	case reply.Status/100 != 2 || j.message.Fault != nil:
-		j.message = came
+	}
+	if reply.Status/100 != 2 || next.Fault != nil {
 		j.archiveReply(reply)
 		return reply, nil
-	case !sameReturns(came.Header, j.message.Header): // they have been checked, and have chosen the home
+	} else if !sameReturns(j.message.Header, next.Header) { // they have been checked, and have chosen the home
 		return nil, &wsn.Fault{Code: wsn.Receiver, Kind: wsn.ServiceFailed, Reason: what + " has changed the ReplyTo or the FaultTo"}
 	}
+	j.message = next
 	return nil, nil
 }
 
