@@ -129,7 +129,7 @@ func (j *journey) obey(reply *Reply, what string) (*Reply, error) {
 	}
 	if reply.Status/100 != 2 || next.Fault != nil {
 		j.archiveReply(reply)
-		return reply, nil
+		return reply, nil //nolint:nilerr // The fault is in the reply.
 	} else if !sameReturns(j.message.Header, next.Header) { // they have been checked, and have chosen the home
 		return nil, &wsn.Fault{Code: wsn.Receiver, Kind: wsn.ServiceFailed, Reason: what + " has changed the ReplyTo or the FaultTo"}
 	}

@@ -33,7 +33,10 @@ export function servicesPage() {
     return [rows, pager.buttons()];
   }
   return {
-    view: () => [heading("Services", "SOAP services that any node takes calls for."), h("div.card", {}, loaded(pager.feed, list))],
+    view: () => [
+      heading("Services", "SOAP services that any node takes calls for."),
+      h("div.card", {}, loaded(pager.feed, list)),
+    ],
     leave: () => pager.feed.stop(),
   };
 }
@@ -77,7 +80,10 @@ export function servicePage(name) {
     s.mailboxes.length > 0 && card("Waiting calls and archives", null, mailboxes(s)),
   ];
   return {
-    view: () => [heading(name, h("a", { href: "#/services" }, "← Services"), feed.value && stateOf(feed.value)), loaded(feed, body)],
+    view: () => [
+      heading(name, h("a", { href: "#/services" }, "← Services"), feed.value && stateOf(feed.value)),
+      loaded(feed, body),
+    ],
     leave: () => feed.stop(),
   };
 }
