@@ -76,6 +76,13 @@ groups:
         annotations:
           summary: "Dead letters that wait: {{ $value }}. Send them again, or purge them."
 
+      - alert: BelfryInstancesDown
+        expr: sum(belfry_service_instances{state!="up"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Instances of services that get no calls: {{ $value }}. Run belfry service find --all."
+
       - alert: BelfryPublishersQuiet
         expr: sum(belfry_publishers_quiet) > 0
         labels: {severity: warning}

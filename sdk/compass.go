@@ -206,18 +206,18 @@ func (c *compass) ask(ctx context.Context, b *bearing, roots ...string) map[stri
 
 var errAbandoned = errors.New("the node has stopped answering")
 
-// watch returns a context for one request, which ends if its node hangs while another can serve.
+// watch returns a context for one request, which ends if its node hangs while another can serve. Try is 0 for one that may take any time.
 func (c *compass) watch(ctx context.Context, b *bearing, try int) (watched context.Context, done func()) {
 	if !b.clustered() {
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	overdue := time.Now().Add(suspectAfter << min(try-1, 4))
+	overdue := time.Now().Add(suspectAfter << min(max(try-1, 0), 4))
 	timer := time.AfterFunc(checkSooner/2, func() {
 		for ok := true; ok; ok = retry.Wait(ctx, checkSooner) == nil {
 			now := c.check(ctx, checkSooner/2)
 			// Behind a load balancer, a node that is down may be the one that has the request.
-			suspect := func(node string) bool { return !slices.Contains(b.Down, node) || time.Now().After(overdue) }
+			suspect := func(node string) bool { return !slices.Contains(b.Down, node) || try > 0 && time.Now().After(overdue) }
 			balanced := (now.Node != b.root || len(now.Nodes) == 1) && slices.ContainsFunc(now.Down, suspect)
 			if balanced || now.root != b.root && (now.silent == b.root || len(c.ask(ctx, b, b.root)) == 0) {
 				cancel(errAbandoned)

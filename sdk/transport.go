@@ -77,8 +77,8 @@ func (t *transport) RoundTrip(request *http.Request) (response *http.Response, e
 	}
 	reaching, cancel := context.WithTimeout(request.Context(), reachWithin)
 	defer cancel()
-	a := t.client.persist(reaching, func(try int) attempt {
-		a := t.client.attempt(request.Context(), try, build, read)
+	a := t.client.persist(reaching, func(int) attempt {
+		a := t.client.attempt(request.Context(), 0, build, read)
 		a.temporary = a.temporary && !a.maybeStored
 		return a
 	})

@@ -113,8 +113,12 @@ func TestCallsOutlastACutLink(t *testing.T) {
 	pullPoint := east.createPullPoint("")
 	west.With(replyTo("urn:0", pullPoint)).Accepted(west.service("shop"), "<t:Order>0</t:Order>")
 	contains(t, "the reply", east.collect(pullPoint, 1)[0], "a:0")
+	_, description := east.request(http.MethodGet, "/services/shop?wsdl", "")
 	w.cut(true, "east", "west")
 	east.awaitState("shop", id, "unreachable")
+	_, kept := east.request(http.MethodGet, "/services/shop?wsdl", "")
+	contains(t, "the WSDL", kept, description, "<portType")
+	contains(t, "the service", east.run("", "service", "show", "shop").succeeds(), id, "unreachable")
 	faults(east.Client, east.service("shop"), "<t:Get/>", wsn.NoLiveInstance, false, "unreachable")
 	for _, text := range Numbers(1, 3) {
 		east.Accepted(east.service("shop"), Element("t:Log", text))

@@ -445,7 +445,7 @@ func TestRightsApplyToServices(t *testing.T) {
 	Equal(t, "the tokens that the service gets", XPath(t, []byte(s.await(3)[2].doc), "//*[local-name()='Username']"), "theirs")
 
 	n.asAdmin().patch("/accounts/provider", `{"serve": []}`)
-	faults(caller.Client, n.service("shop"), "<t:Get/>", wsn.NoLiveInstance, false, id+" is denied")
+	faults(caller.Client, n.service("shop"), "<t:Get/>", wsn.NoLiveInstance, false, id+" is denied: its owner provider")
 }
 
 func TestAStopLetsCallsFinish(t *testing.T) {

@@ -100,6 +100,7 @@ type Details struct {
 type Mailbox struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`
+	Node        string `json:"node"`
 	Backlog     int64  `json:"backlog"`
 	DeadLetters int64  `json:"dead_letters"`
 }

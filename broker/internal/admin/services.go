@@ -93,6 +93,11 @@ func (a api) serviceDetails(r *http.Request) (any, error) {
 		}
 		all.Instances, all.Mailboxes = append(all.Instances, part.Instances...), append(all.Mailboxes, part.Mailboxes...)
 	}
+	seen := map[string]bool{} // since every home names those that cannot be reached
+	all.Instances = slices.DeleteFunc(all.Instances, func(i services.Instance) bool {
+		defer func() { seen[i.ID] = true }()
+		return seen[i.ID]
+	})
 	if all.Name == "" {
 		return nil, cmp.Or(err, errors.Join(errs...), errors.New("no home answers"))
 	}

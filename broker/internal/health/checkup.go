@@ -49,6 +49,9 @@ func (w *Watch) examine() *Checkup {
 		e.backlogs()
 		e.quietPublishers()
 		e.deniedSubscriptions()
+		for _, p := range w.Services() {
+			e.findings.add(serviceDown, &Case{What: p.What, Advice: p.Advice, Resource: p.Resource})
+		}
 	}
 	e.result.Findings = e.findings.list()
 	return e.result

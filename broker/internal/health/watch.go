@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/status"
+
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -38,11 +40,12 @@ type Config struct {
 	Node     *overlay.Node
 	Leader   *shard.Leader
 	Exchange *exchange.Exchange
-	// These two are nil in a gateway, which publishes at the home that OwnHome names.
-	Home    *home.Home
-	Pushers *push.Pushers
-	OwnHome func() (string, error)
-	Rules   func() *settings.Rules
+	// These three are of no use in a gateway, which publishes at the home that OwnHome names.
+	Services func() []status.Problem
+	Home     *home.Home
+	Pushers  *push.Pushers
+	OwnHome  func() (string, error)
+	Rules    func() *settings.Rules
 }
 
 // Watch is kept over one shard, for one term.

@@ -55,20 +55,30 @@ const courierLingers = time.Minute
 
 // courier returns the mailbox of the one for a topic and an address, which lasts until done is called.
 func (h *Home) courier(topic wsn.Topic, address string) (_ mailbox.ID, done func(), err error) {
-	id := h.newID(AsBroker, "courier", string(topic)+" "+address)
+	id := h.courierID(topic, address)
 	done = h.takeTurn(id)
 	if r := h.route(id); r != nil {
 		return r.mailbox, done, nil
 	}
-	if limit := h.config.Rules().MaxSubscriptions; !claim(&h.subscriptionCount, limit) {
-		return 0, done, full(wsn.SubscribeCreationFailed, limit, "subscriptions")
-	}
+	h.subscriptionCount.Add(1) // even beyond the limit, since its parcel is owed
 	s := &Subscription{
 		Id: id, Owner: string(access.System.Name), Mailbox: h.shard.NewMailbox(), CreatedAt: h.Now().UnixMilli(),
 		Consumer: &Endpoint{Address: address}, Manner: Caller{Version: soap.V11}.manner(), Label: new(Label),
 		Terms: &Terms{Target: &Terms_Address{address}, Topics: []string{string(topic)}, Raw: true, Courier: true},
 	}
 	return s.Mailbox, done, h.saveSubscription(s)
+}
+
+func (h *Home) courierID(topic wsn.Topic, address string) string {
+	return h.newID(AsBroker, "courier", string(topic)+" "+address)
+}
+
+// RoomForCourier returns a fault if no parcel should be promised to an address.
+func (h *Home) RoomForCourier(topic wsn.Topic, address string) error {
+	if limit := h.config.Rules().MaxSubscriptions; limit > 0 && h.subscriptionCount.Load() >= limit && h.route(h.courierID(topic, address)) == nil {
+		return full(wsn.SubscribeCreationFailed, limit, "subscriptions")
+	}
+	return nil
 }
 
 func (h *Home) idleCourier(s *Subscription) bool {

@@ -37,7 +37,7 @@ func (s *Services) Advertise(ctx context.Context, ad *services.Advertisement) (s
 	if err != nil {
 		return "", blameSender(err)
 	}
-	described, err := s.describedBy(ctx, ad)
+	described, err := s.describedBy(ctx, ad, record.Id)
 	if err != nil {
 		return "", blameSender(err)
 	}
@@ -93,6 +93,8 @@ func (s *Services) checkAddresses(ctx context.Context, ad *services.Advertisemen
 	switch {
 	case (ad.Address == "") == (ad.Mailbox == ""):
 		return errors.New("an instance has either an address or a mailbox")
+	case strings.HasSuffix(strings.ToLower(ad.Address), "?wsdl"):
+		return errors.New("the address is that of a WSDL: leave out ?wsdl")
 	case ad.Mailbox != "" && ad.Probe != "":
 		return errors.New("an instance with a mailbox is not probed")
 	}
@@ -169,7 +171,7 @@ func (s *Services) revise(ctx context.Context, c *shard.Command, name string, ch
 		record.Terms, record.TermsAt = current.terms, current.termsAt
 	}
 	summary := current.wsdl()
-	if described != nil && described.replaces(summary, record.Wsdl) {
+	if described != nil && described.replaces(summary, record.Wsdl, s.given(name)) {
 		record.Wsdl = described.summary
 		record.Wsdl.StoredAt, summary = max(now, summary.GetStoredAt()+1), record.Wsdl
 		c.Put(bundlePrefix+name, described.bundle)

@@ -39,36 +39,47 @@ func (j *journey) sendOnce(ctx context.Context, lifetime time.Duration) (r *Resu
 		}
 		return r, nil
 	})
-	if ours || shared.(*Result).Packet == nil {
-		return shared.(*Result), "answered"
+	if r = shared.(*Result); ours || r.Packet == nil {
+		return r, "answered"
+	} else if t, err := r.transit(); err == nil && personal(t) {
+		return j.send(ctx), "answered"
 	}
-	return shared.(*Result), cached
+	return r, cached
 }
 
-// keepable leaves out faults, and replies whose signature may cover the id of their request.
+func (x *Result) transit() (*soap.Transit, error) {
+	return soap.ReadTransit(x.Packet.Body, x.Packet.header().Get("Content-Type"), xml.NoLimits)
+}
+
+// personal reports whether a reply's signature may cover the id of its request.
+func personal(t *soap.Transit) bool { return t.Signed && t.Header.RelatesTo != "" }
+
 func keepable(r *Result) bool {
 	if r.Outcome != Outcome_OUTCOME_ANSWERED || r.Packet.Status != http.StatusOK {
 		return false
 	}
-	t, err := soap.ReadTransit(r.Packet.Body, r.Packet.header().Get("Content-Type"), xml.NoLimits)
-	return err == nil && t.Fault == nil && (!t.Signed || t.Header.RelatesTo == "")
+	t, err := r.transit()
+	return err == nil && t.Fault == nil && !personal(t)
 }
 
-// traceHeaders begin the names of those that differ for each request, and mean nothing to a service.
-var traceHeaders = []string{"Trace", "Baggage", "B3", "X-B3-", "X-Request-Id", "X-Correlation-Id", "X-Amzn-Trace-Id", "Idempotency-Key"}
+// These differ for each request, and mean nothing to a service.
+var (
+	traceHeaders  = []string{"Traceparent", "Tracestate", "Baggage", "B3", "X-Request-Id", "X-Correlation-Id", "X-Amzn-Trace-Id", "Idempotency-Key"}
+	returnHeaders = []string{"MessageID", "ReplyTo", "FaultTo"}
+)
 
-// key has all that a reply may depend on. That includes every header but those of addressing and tracing, since any may say who calls.
+// key has all that a reply may depend on. That includes every header but those, since any may say who calls.
 func (j *journey) key() string {
 	m, sum := j.message, sha256.New()
 	add := func(parts ...any) { fmt.Fprintf(sum, "%q\n", parts) }
 	add(j.contract.name, fmt.Sprint(j.contract.termsAt, j.hops, m.Header.Addressed, m.Header.Of2004), j.contract.wsdl().GetSum(), j.choice.Query(), m.ContentType, m.Header.Action)
 	for _, name := range slices.Sorted(maps.Keys(j.header)) {
-		if !slices.ContainsFunc(traceHeaders, func(start string) bool { return strings.HasPrefix(name, start) }) {
+		if !slices.Contains(traceHeaders, name) && !strings.HasPrefix(name, "X-B3-") {
 			add(name, j.header[name])
 		}
 	}
 	for _, b := range m.Blocks {
-		if !b.Addressing() {
+		if !b.Addressing() || !slices.Contains(returnHeaders, b.Local) {
 			add(b.Space, bytes.TrimSpace(b.XML))
 		}
 	}
@@ -130,7 +141,7 @@ func (c *cache) get(key string) *Result {
 	return e.Value.(*kept).result
 }
 
-// put takes a key that it lacks. No result may have more than an eighth of the room.
+// put does nothing if it has the key. No result may have more than an eighth of the room.
 func (c *cache) put(key string, r *Result, lifetime time.Duration, room int64) {
 	const perField, perResult = 128, 512
 	k := &kept{key, r, int64(perResult + proto.Size(r) + cap(r.Packet.Body) - len(r.Packet.Body) + perField*len(r.Packet.Header)), time.Now().Add(lifetime)}
@@ -139,7 +150,7 @@ func (c *cache) put(key string, r *Result, lifetime time.Duration, room int64) {
 	if c.byKey == nil {
 		c.byKey = map[string]*list.Element{}
 	}
-	if k.bytes <= room/8 {
+	if k.bytes <= room/8 && c.byKey[key] == nil {
 		c.byKey[key], c.bytes = c.order.PushFront(k), c.bytes+k.bytes
 	}
 	for c.bytes > room {

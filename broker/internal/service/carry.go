@@ -18,7 +18,7 @@ import (
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
-// maxBroken is how often an idempotent call may time out or break off, before it is taken to be the cause.
+// maxBroken is how often a call may be refused, or an idempotent one time out or break off, before it is taken to be the cause.
 const maxBroken = 5
 
 // carriage is a call from a queue, while it is made.
@@ -44,7 +44,7 @@ func (q *queue) carry(terms *contract, item mailbox.Waiting) *Result {
 	}
 	charge, release := q.config.Tab()
 	defer release()
-	c := &carriage{journey: &journey{Services: q.Services, contract: terms, choice: q.choice, charge: charge}, queue: q, at: item.Position}
+	c := &carriage{journey: &journey{Services: q.Services, contract: terms, choice: q.choice, charge: charge, acknowledged: true}, queue: q, at: item.Position}
 	if err := c.unpack(letter.Payload); err != nil {
 		return c.settle(nil, err.Error())
 	}
@@ -84,7 +84,7 @@ func (c *carriage) unpack(payload wsn.Element) error {
 
 // conclude is carry, from the result on.
 func (c *carriage) conclude(r *Result) *Result {
-	if r.Outcome.unexecuted() || r.Outcome.failed() && c.sending == nil && c.queue.mayRepeat(c.at) {
+	if r.Outcome.unexecuted() && !r.Refused || (r.Refused || r.Outcome.failed() && c.sending == nil) && c.queue.mayRepeat(c.at) {
 		if c.sending != nil {
 			_ = c.shard.Do(c.command()) // or the term is over
 		}

@@ -30,6 +30,11 @@ func (s *Services) Service(ctx context.Context, name, base string) (services.Ser
 		Name: name, Address: base + services.Path + name, Terms: c.describeTerms(), HasWSDL: c.wsdl() != nil,
 		Advertised: len(s.directory.instances(name)), Live: len(s.view().live(name, Choice{})),
 	}
+	for n, via := range d.Terms.Via {
+		if isURL(via) && roles[via] == "" && !access.Of(ctx).MayServe(name) {
+			d.Terms.Via[n] = access.WithoutSecrets(via)
+		}
+	}
 	for _, o := range c.wsdl().GetOperations() {
 		d.Operations = append(d.Operations, o.Name)
 	}
@@ -39,7 +44,7 @@ func (s *Services) Service(ctx context.Context, name, base string) (services.Ser
 // mostDetailed bounds the instances in one home's Details.
 const mostDetailed = 1000
 
-// Details is Service with this home's own instances and, for an operator, its mailboxes.
+// Details is Service with this home's own instances, those that cannot be reached and, for an operator, its mailboxes.
 func (s *Services) Details(ctx context.Context, name, base string) (d services.Details, err error) {
 	if d.Service, err = s.Service(ctx, name, base); err != nil {
 		return d, err
@@ -52,9 +57,19 @@ func (s *Services) Details(ctx context.Context, name, base string) (d services.D
 			d.Instances = append(d.Instances, instance)
 		}
 	}
+	v := s.view()
+	for _, e := range v.ranked(name, Choice{}) {
+		if v.place(e.home).down && len(d.Instances) < 2*mostDetailed {
+			instance := v.describeInstance(ctx, e, base)
+			instance.Figures = new(services.Figures)
+			d.Instances = append(d.Instances, instance)
+		}
+	}
 	for _, p := range s.pullPointsOf(name) {
 		if state := s.home.Mailbox(p.Mailbox); access.Oversees(ctx) {
-			d.Mailboxes = append(d.Mailboxes, services.Mailbox{ID: p.ID, Name: p.Name, Backlog: state.Count(), DeadLetters: s.home.Mailbox(state.GetDeadLetters()).Count()})
+			d.Mailboxes = append(d.Mailboxes, services.Mailbox{
+				ID: p.ID, Name: p.Name, Node: v.place(s.config.Name).node, Backlog: state.Count(), DeadLetters: s.home.Mailbox(state.GetDeadLetters()).Count(),
+			})
 		}
 	}
 	slices.SortFunc(d.Mailboxes, func(a, b services.Mailbox) int { return strings.Compare(a.Name, b.Name) })
@@ -72,7 +87,10 @@ func (s *Services) Instance(ctx context.Context, id, base string) (d services.In
 		return d, unknown("instance", id)
 	}
 	d = s.view().describeInstance(ctx, e, base)
-	d.Figures, d.LastError = i.figures()
+	figures, lastError := i.figures()
+	if d.Figures = figures; d.State != services.Denied {
+		d.LastError = lastError
+	}
 	return d, nil
 }
 
@@ -81,7 +99,7 @@ func (v view) describeInstance(ctx context.Context, e *entry, base string) servi
 	d := services.Instance{
 		ID: e.Id, Service: e.Service, Owner: e.Owner, Address: e.Address, Mailbox: e.Mailbox, Node: p.node, Cluster: p.cluster,
 		Description: string(e.Description), Attributes: e.Attributes, AdvertisedAt: shard.Time(e.AdvertisedAt),
-		Lease: spell(millis(e.LeaseMs)), Heartbeats: e.Heartbeats, Probe: e.Probe, State: v.state(e), LastError: e.Health.GetFailure(),
+		Lease: spell(millis(e.LeaseMs)), Heartbeats: e.Heartbeats, Probe: e.Probe, State: v.state(e), LastError: v.lastError(e),
 	}
 	if !access.Owns(ctx, e.Owner) { // who may have put a key in them
 		d.Address, d.Probe = access.WithoutSecrets(d.Address), access.WithoutSecrets(d.Probe)

@@ -37,20 +37,25 @@ type description struct {
 	bundle  *Bundle
 }
 
+// given reports whether somebody has given a service's WSDL, with an instance that is still advertised.
+func (s *Services) given(service string) bool {
+	return s.directory.instance(service, s.directory.contract(service).wsdl().GetGivenWith()) != nil
+}
+
 // replaces reports whether it is to be stored, given the service's current one and this home's.
-func (d *description) replaces(current, ours *Summary) bool {
+func (d *description) replaces(current, ours *Summary, given bool) bool {
 	same := func(other *Summary) bool { return bytes.Equal(d.summary.Sum, other.GetSum()) }
 	switch {
 	case current == nil:
 		return true
-	case d.summary.Learnt && !current.Learnt:
+	case d.summary.GivenWith == "" && given:
 		return false
 	}
-	return !same(current) || !same(ours) || d.summary.Learnt != current.Learnt
+	return !same(current) || !same(ours) || d.summary.GivenWith != current.GivenWith
 }
 
 // describedBy returns the WSDL of an advertisement, or nil.
-func (s *Services) describedBy(ctx context.Context, ad *services.Advertisement) (d *description, err error) {
+func (s *Services) describedBy(ctx context.Context, ad *services.Advertisement, id string) (d *description, err error) {
 	var bundle wsdl.Bundle
 	switch {
 	case ad.WSDL != "" && ad.WSDLURL != "" || ad.WSDL == "" && ad.WSDLImports != nil:
@@ -74,12 +79,13 @@ func (s *Services) describedBy(ctx context.Context, ad *services.Advertisement) 
 	if err != nil {
 		return nil, fmt.Errorf("the WSDL: %w", err)
 	}
+	d.summary.GivenWith = id
 	return d, nil
 }
 
 // learn asks an instance for its WSDL, unless somebody has given one. It returns nil if it has none.
 func (s *Services) learn(ctx context.Context, service, address string) *description {
-	if current := s.directory.contract(service).wsdl(); current != nil && !current.Learnt {
+	if s.given(service) {
 		return nil
 	}
 	u, _ := url.Parse(address) // which has been checked
@@ -88,11 +94,7 @@ func (s *Services) learn(ctx context.Context, service, address string) *descript
 	if err != nil {
 		return nil
 	}
-	d, err := describe(bundle)
-	if err != nil {
-		return nil
-	}
-	d.summary.Learnt = true
+	d, _ := describe(bundle) // or it is too large to keep
 	return d
 }
 
@@ -138,6 +140,10 @@ func (s *Services) WSDL(ctx context.Context, name string, number uint32, address
 	} else if c.wsdl() == nil {
 		return nil, wsn.ResourceUnknown.Faultf("the service %s has no WSDL: advertise it with one", name)
 	}
+	key := fmt.Sprint("wsdl ", c.wsdl().Sum, number)
+	if r := s.cache.get(key); r != nil {
+		return wsdl.At(r.Packet.unpacked().Body, address), nil
+	}
 	holders := slices.Clone(c.holders)
 	rank := func(r *Service) int { // of equal ones, this home's comes first
 		if r.Home == s.config.Name && bytes.Equal(r.Wsdl.Sum, c.wsdl().Sum) {
@@ -152,6 +158,8 @@ func (s *Services) WSDL(ctx context.Context, name string, number uint32, address
 			continue
 		} else if r.Packet == nil {
 			return nil, wsn.ResourceUnknown.Faultf("the WSDL of the service %s has no document %d", name, number)
+		} else if holder.Home != s.config.Name && bytes.Equal(holder.Wsdl.Sum, c.wsdl().Sum) { // for when its site is cut off
+			s.cache.put(key, r, 365*24*time.Hour, s.config.Rules().ServiceCache)
 		}
 		return wsdl.At(r.Packet.unpacked().Body, address), nil
 	}

@@ -34,7 +34,11 @@ func (s *Services) execute(ctx context.Context, request *Request, charge func(in
 	began, packet := time.Now(), request.Packet.unpacked()
 	var r *Result
 	if record.Address != "" {
-		r = s.post(ctx, record.Address, packet, millis(request.TimeoutMs), charge)
+		r = s.post(ctx, record.Address, packet, millis(request.TimeoutMs), request.charging(ctx, charge))
+		if r.Refused = r.Refused && request.Acknowledged; r.Refused { // unless a GET finds nothing either
+			status, err := i.visit(record.Address)
+			r.Refused = err == nil && !absent(status)
+		}
 	} else {
 		r = i.viaMailbox(ctx, record, packet, request)
 	}
@@ -111,6 +115,20 @@ func overLimit(limit int64) error {
 	return tooLarge{fmt.Errorf("the reply is larger than the limit of %s", units.Bytes(limit))}
 }
 
+// charging returns charge, or for a call that has been acknowledged one that waits a little for room, and then does without.
+func (x *Request) charging(ctx context.Context, charge func(int64) error) func(int64) error {
+	if !x.Acknowledged {
+		return charge
+	}
+	waits := 50
+	return func(bytes int64) error {
+		for ; charge(bytes) != nil && waits > 0; waits-- {
+			_ = retry.Wait(ctx, 20*time.Millisecond) // or the read fails too
+		}
+		return nil
+	}
+}
+
 // readReply charges memory as the bytes arrive.
 func (s *Services) readReply(from io.Reader, charge func(int64) error) (body []byte, err error) {
 	for limit := s.config.MaxReplyBytes; int64(len(body)) <= limit; {
@@ -138,14 +156,15 @@ func judge(status int, header http.Header, body []byte) *Result {
 		return r
 	}
 	t, err := soap.ReadTransit(body, header.Get("Content-Type"), xml.NoLimits)
-	isSOAP, maybeStored := err == nil, t.Fault != nil && t.Fault.OutcomeUnknown // as another Belfry may say
+	// A fault comes from the service itself, which may have done something, unless it invites another try.
+	isSOAP, invited := err == nil, t.Fault == nil || header.Get("Retry-After") != "" && !t.Fault.OutcomeUnknown
 	switch {
-	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable && !maybeStored:
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable && invited:
 		r.Outcome, r.RestMs = Outcome_OUTCOME_DECLINED, min(max(retry.After(header, time.Now()), shortestRest), longestRest).Milliseconds()
 	case isSOAP:
 		return r
-	case status == http.StatusNotFound, status == http.StatusGone, status == http.StatusMethodNotAllowed, status/100 == 3: // the service is not there
-		r.Outcome = Outcome_OUTCOME_UNSENT
+	case absent(status), status == http.StatusMethodNotAllowed:
+		r.Outcome, r.Refused = Outcome_OUTCOME_UNSENT, status == http.StatusNotFound || status == http.StatusGone
 	case status/100 != 4:
 		r.Outcome = Outcome_OUTCOME_BROKEN
 	default:
@@ -155,4 +174,9 @@ func judge(status int, header http.Header, body []byte) *Result {
 		r.Packet = nil
 	}
 	return r
+}
+
+// absent reports whether a status says that nothing is at the address. 302 and 303 may follow a call that has been executed.
+func absent(status int) bool {
+	return slices.Contains([]int{http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusNotFound, http.StatusGone}, status)
 }

@@ -123,18 +123,24 @@ func (i *hosted) probe(record *Instance) {
 
 // knock takes any answer at the service's own address for a sign of life, since servers refuse a GET in every way.
 func (i *hosted) knock(record *Instance) error {
-	response, _, err := i.config.Client.Do(i.term, outbound.Request{
-		Method: http.MethodGet, Address: cmp.Or(record.Probe, record.Address), Header: http.Header{services.ProbeHeader: {"1"}},
-		Timeout: probeTimeout, Read: http1.UpTo(64 << 10),
-	})
-	if response == nil {
-		return err
-	}
-	switch status := response.StatusCode; {
-	case status == http.StatusBadGateway, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout, record.Probe != "" && status/100 != 2:
+	status, err := i.visit(cmp.Or(record.Probe, record.Address))
+	if err == nil && record.Probe != "" && status/100 != 2 {
 		return errors.New(statusText(status))
 	}
-	return nil
+	return err
+}
+
+// visit returns the status of a GET, unless that is a proxy's word that nothing answers.
+func (i *hosted) visit(address string) (status int, err error) {
+	response, _, err := i.config.Client.Do(i.term, outbound.Request{
+		Method: http.MethodGet, Address: address, Header: http.Header{services.ProbeHeader: {"1"}}, Timeout: probeTimeout, Read: http1.UpTo(64 << 10),
+	})
+	if response == nil {
+		return 0, err
+	} else if status = response.StatusCode; status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout {
+		return 0, errors.New(statusText(status))
+	}
+	return status, nil
 }
 
 // probed takes the outcome of a probe. It reports whether that was the first to be answered, and whether the instance had been down.

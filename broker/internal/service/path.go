@@ -109,7 +109,21 @@ func (j *journey) pass(ctx context.Context, via string) (*Reply, error) {
 		j.compressed = true
 		return nil, nil
 	}
-	r, what := j.sendVia(ctx, via), fmt.Sprintf("the intermediary %.200s", access.WithoutSecrets(via))
+	leg, what := j.leg(), fmt.Sprintf("the intermediary %.200s", access.WithoutSecrets(via))
+	r := failure(Outcome_OUTCOME_UNSENT, errors.New("no service of that name is advertised"))
+	if isURL(via) {
+		r = j.post(ctx, via, leg.packet(soap.Header{}), j.contract.timeout(), j.charge)
+	} else if leg.contract = j.directory.contract(via); leg.contract != nil {
+		if len(leg.contract.terms.GetVia()) > 0 { // or to name a service would be a way round its own
+			reply, err := leg.travel(ctx)
+			if j.hops = leg.hops; reply != nil || err != nil {
+				return reply, err
+			}
+		}
+		if r = leg.send(ctx); r.Packet != nil {
+			leg.archiveReply(replyOf(r))
+		}
+	}
 	if r.Packet == nil {
 		f := r.fault(what)
 		f.Reason, f.OutcomeUnknown = strings.TrimSuffix(f.Reason, mayBeExecuted), false
@@ -137,17 +151,11 @@ func (j *journey) obey(reply *Reply, what string) (*Reply, error) {
 	return nil, nil
 }
 
-func (j *journey) sendVia(ctx context.Context, via string) *Result {
-	leg := *j
-	leg.choice, leg.header = Choice{}, http.Header{}
-	for _, name := range []string{"Soapaction", services.CallerHeader} { // and none of the caller's credentials
+// leg returns the journey to an intermediary, which gets none of the caller's credentials.
+func (j *journey) leg() *journey {
+	leg := &journey{Services: j.Services, contract: j.contract, message: j.message, header: http.Header{}, hops: j.hops, charge: j.charge}
+	for _, name := range []string{"Soapaction", services.CallerHeader} {
 		leg.header[name] = j.header[name]
 	}
-	if isURL(via) {
-		return j.post(ctx, via, leg.packet(soap.Header{}), j.contract.timeout(), j.charge)
-	}
-	if leg.contract = j.directory.contract(via); leg.contract == nil {
-		return failure(Outcome_OUTCOME_UNSENT, errors.New("no service of that name is advertised"))
-	}
-	return leg.send(ctx)
+	return leg
 }

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"math"
 	"math/rand/v2"
 	"net/url"
 	"slices"
@@ -31,9 +30,15 @@ const maxKeyBytes = 256
 
 func (j *journey) enqueue(ctx context.Context) error {
 	name, key := j.contract.name, j.header.Get("Idempotency-Key")
-	if id := j.choice.Instance; id != "" && j.directory.instance(name, id) == nil {
-		return j.nobody().fault("the service " + name)
-	} else if len(key) > maxKeyBytes {
+	if id := j.choice.Instance; id != "" {
+		j.sweepFor(name, id)
+		j.pinning.RLock()
+		defer j.pinning.RUnlock()
+		if j.directory.instance(name, id) == nil {
+			return j.nobody().fault("the service " + name)
+		}
+	}
+	if len(key) > maxKeyBytes {
 		return wsn.Faultf("the Idempotency-Key is longer than %d bytes", maxKeyBytes)
 	}
 	id, err := j.home.OwnPullPoint(queuePrefix+name+j.choice.Query(), false)
@@ -50,6 +55,29 @@ func (j *journey) enqueue(ctx context.Context) error {
 		m.Key = queuePrefix + name + " " + key
 	}
 	return j.home.Deposit(ctx, home.Deposit{Message: m, PullPoint: id}, nil)
+}
+
+// sweepFor removes the empty queues of instances that have gone, when one is first asked for by its id. So they do not pile up.
+func (s *Services) sweepFor(service, id string) {
+	if e := s.directory.instance(service, id); e == nil || e.standing.pinned.Swap(true) {
+		return
+	}
+	s.pinning.Lock()
+	defer s.pinning.Unlock()
+	for _, p := range s.pullPointsOf(service) {
+		_, choice := queueNamed(p.Name)
+		state := s.home.Mailbox(p.Mailbox)
+		if choice.Instance != "" && s.directory.instance(service, choice.Instance) == nil && state.Count()+s.home.Mailbox(state.GetDeadLetters()).Count() == 0 {
+			_ = s.destroy(p.ID) // or the term is over
+		}
+	}
+}
+
+func queueNamed(name string) (service string, choice Choice) {
+	service, query, _ := strings.Cut(strings.TrimPrefix(name, queuePrefix), "?")
+	values, _ := url.ParseQuery(query) // as enqueue has written it
+	choice, _ = ChoiceIn(values)
+	return service, choice
 }
 
 func (s *Services) pullPointsOf(service string) []home.Own {
@@ -69,8 +97,9 @@ type queue struct {
 	woken  chan struct{}
 	shares sched.Scheduler
 
-	mu   sync.Mutex
-	busy map[mailbox.Position]bool
+	mu sync.Mutex
+	// busy has the sizes of the calls that are under way.
+	busy map[mailbox.Position]int64
 	// failures counts the tries in a row that have settled nothing, and broken those of each call that may have been executed.
 	failures  int
 	broken    map[mailbox.Position]int
@@ -79,8 +108,7 @@ type queue struct {
 
 // Wake implements home.Feature.
 func (s *Services) Wake(p home.Own) {
-	name, ok := strings.CutPrefix(p.Name, queuePrefix)
-	if !ok {
+	if !strings.HasPrefix(p.Name, queuePrefix) {
 		return
 	}
 	s.mu.Lock()
@@ -88,11 +116,9 @@ func (s *Services) Wake(p home.Own) {
 	if q := s.queues[p.ID]; q != nil {
 		q.wake()
 	} else if s.term.Err() == nil {
-		q = &queue{Services: s, Own: p, woken: make(chan struct{}, 1), busy: map[mailbox.Position]bool{}, broken: map[mailbox.Position]int{}}
-		name, query, _ := strings.Cut(name, "?")
-		values, _ := url.ParseQuery(query) // as enqueue has written it
-		q.choice, _ = ChoiceIn(values)
-		q.service, s.queues[p.ID] = name, q
+		q = &queue{Services: s, Own: p, woken: make(chan struct{}, 1), busy: map[mailbox.Position]int64{}, broken: map[mailbox.Position]int{}}
+		q.service, q.choice = queueNamed(p.Name)
+		s.queues[p.ID] = q
 		s.chores.Go(q.run)
 	}
 }
@@ -151,13 +177,20 @@ func (q *queue) dispatch() time.Duration {
 	} else if c == nil || len(q.busy) >= c.parallel() || len(q.view().live(q.service, q.choice)) == 0 {
 		return lookEvery
 	}
-	query := mailbox.Query{MaxCount: c.parallel() - len(q.busy), MaxBytes: math.MaxInt64, Skip: func(at mailbox.Position) bool { return q.busy[at] }}
+	room := q.config.MaxReplyBytes
+	for _, size := range q.busy {
+		room -= size
+	}
+	if room <= 0 {
+		return lookEvery
+	}
+	query := mailbox.Query{MaxCount: c.parallel() - len(q.busy), MaxBytes: room, Skip: func(at mailbox.Position) bool { return q.busy[at] > 0 }}
 	for _, item := range q.shard.Choose(q.Mailbox, query, &q.shares) {
 		done, err := q.config.Work.begin()
 		if err != nil {
 			break
 		}
-		q.busy[item.Position] = true
+		q.busy[item.Position] = max(1, item.Size())
 		go func() {
 			defer done()
 			q.ended(item.Position, q.carry(c, item))

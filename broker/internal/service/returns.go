@@ -50,9 +50,11 @@ func (s *Services) pullPointAt(address string) (string, bool) {
 func (j *journey) checkReturns(ctx context.Context) error {
 	for _, address := range returns(j.message.Header) {
 		id, ours := j.pullPointAt(address)
-		if !ours {
+		if !ours && (id == "" || strings.Contains(id, ".")) { // as is any id of another overlay
 			if err := j.config.Client.Allows(ctx, address); err != nil {
 				return wsn.InvalidAddressingHeader.Faultf("the address of the ReplyTo or the FaultTo cannot be used: %.400v", err)
+			} else if err := j.home.RoomForCourier(access.ServiceTopic(j.contract.name, access.Replies), address); err != nil {
+				return err
 			}
 		} else if _, err := j.home.PullPoint(ctx, id); err != nil {
 			if !j.home.StillLeads() {
@@ -79,7 +81,10 @@ func (j *journey) anonymous() error {
 
 // addressed returns the answer to a request with some headers as it is to be stored for the caller, or nil if that wants none.
 func (j *journey) addressed(request soap.Header, answer *soap.Transit) *home.Deposit {
-	to, action := request.ReplyTo, strings.TrimSuffix(request.Action, "Request")+"Response"
+	to, action := request.ReplyTo, cmp.Or(answer.Operation.Space, "urn:belfry:1")+"/"+answer.Operation.Local
+	if asked := j.message.Action(j.header.Get("Soapaction")); asked != "" {
+		action = strings.TrimSuffix(asked, "Request") + "Response"
+	}
 	if answer.Fault != nil {
 		to, action = cmp.Or(request.FaultTo, to), soap.FaultAction("")
 	}

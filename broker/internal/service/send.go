@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
 
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/wsn"
@@ -33,6 +34,8 @@ type journey struct {
 	// id is set if it is archived.
 	id         string
 	compressed bool
+	// acknowledged says that it comes from a queue.
+	acknowledged bool
 	// charge finds the memory for replies.
 	charge func(int64) error
 }
@@ -51,7 +54,7 @@ func (j *journey) send(ctx context.Context) *Result {
 		} else if e == nil {
 			break
 		}
-		r := j.try(ctx, e, &Request{Instance: e.Id, TimeoutMs: j.contract.timeout().Milliseconds(), Last: isLast})
+		r := j.try(ctx, e, &Request{Instance: e.Id, TimeoutMs: j.contract.timeout().Milliseconds(), Last: isLast, Acknowledged: j.acknowledged})
 		if !t.goesOn(r, j.config.Node.Patience()) {
 			break
 		}
@@ -106,7 +109,7 @@ func (t *trial) secondRound(ctx context.Context) bool {
 func (j *journey) try(ctx context.Context, e *entry, request *Request) (r *Result) {
 	var readdressed soap.Header
 	if to, _, _ := strings.Cut(j.message.Header.To, "?"); e.Address != "" && strings.HasSuffix(to, services.Path+j.contract.name) {
-		readdressed = soap.Header{To: e.Address, Of2004: j.message.Header.Of2004} // which some stacks check
+		readdressed = soap.Header{To: access.WithoutSecrets(e.Address), Of2004: j.message.Header.Of2004} // which some stacks check, and quote
 	}
 	request.Packet = j.packet(readdressed)
 	e.standing.begin()
@@ -125,7 +128,7 @@ func (j *journey) tryElsewhere(ctx context.Context, home string, request *Reques
 		request.Packet = request.Packet.packed()
 	}
 	r := j.sendErrand(ctx, home, &Errand{What: &Errand_Call{request}}, millis(request.TimeoutMs))
-	if r.Packet = r.Packet.unpacked(); j.charge(int64(len(r.Packet.GetBody()))) != nil && r.Packet != nil {
+	if r.Packet = r.Packet.unpacked(); request.charging(ctx, j.charge)(int64(len(r.Packet.GetBody()))) != nil && r.Packet != nil {
 		r.Outcome, r.Cause, r.Packet = Outcome_OUTCOME_TOO_LARGE, errNoRoom.Error(), nil
 	}
 	return r
@@ -145,15 +148,7 @@ func (j *journey) packet(set soap.Header) *Packet {
 
 // nobody says why there is no instance to try.
 func (j *journey) nobody() *Result {
-	v, cause := j.view(), "none is advertised"
-	if j.choice.Scope != "" || j.choice.Instance != "" {
-		cause += " within what the call asks for"
-	}
-	if offered := v.offered(j.contract.name, j.choice); len(offered) > 0 {
-		e := slices.MinFunc(offered, func(a, b *entry) int { return strings.Compare(a.Id, b.Id) })
-		cause = strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", e.Id, v.state(e), e.Health.GetFailure()), ": ")
-	}
-	return failure(Outcome_OUTCOME_UNSENT, errors.New(cause))
+	return failure(Outcome_OUTCOME_UNSENT, errors.New(j.view().whyNone(j.contract.name, j.choice)))
 }
 
 const mayBeExecuted = "; the call may have been executed"
@@ -163,7 +158,9 @@ func (x *Result) fault(what string) *wsn.Fault {
 	kind, how := wsn.ServiceFailed, "has failed"
 	switch x.Outcome {
 	case Outcome_OUTCOME_UNSENT, Outcome_OUTCOME_NO_LEADER:
-		kind, how = wsn.NoLiveInstance, "has no live instance"
+		if kind, how = wsn.NoLiveInstance, "has no live instance"; x.Refused {
+			how = "has no instance that takes this call"
+		}
 	case Outcome_OUTCOME_DECLINED:
 		kind, how = wsn.ServiceBusy, "is busy"
 	case Outcome_OUTCOME_TIMED_OUT:

@@ -265,8 +265,8 @@ type Summary struct {
 	StoredAt int64                  `protobuf:"varint,1,opt,name=stored_at,json=storedAt,proto3" json:"stored_at,omitempty"`
 	// SHA-256, of all its documents.
 	Sum []byte `protobuf:"bytes,2,opt,name=sum,proto3" json:"sum,omitempty"`
-	// The broker has asked an instance for it, and nobody has given it.
-	Learnt        bool         `protobuf:"varint,3,opt,name=learnt,proto3" json:"learnt,omitempty"`
+	// The instance that it was given with. None if the broker has asked one for it.
+	GivenWith     string       `protobuf:"bytes,3,opt,name=given_with,json=givenWith,proto3" json:"given_with,omitempty"`
 	Operations    []*Operation `protobuf:"bytes,4,rep,name=operations,proto3" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -316,11 +316,11 @@ func (x *Summary) GetSum() []byte {
 	return nil
 }
 
-func (x *Summary) GetLearnt() bool {
+func (x *Summary) GetGivenWith() string {
 	if x != nil {
-		return x.Learnt
+		return x.GivenWith
 	}
-	return false
+	return ""
 }
 
 func (x *Summary) GetOperations() []*Operation {
@@ -940,7 +940,9 @@ type Request struct {
 	Packet    *Packet                `protobuf:"bytes,2,opt,name=packet,proto3" json:"packet,omitempty"`
 	TimeoutMs int64                  `protobuf:"varint,3,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	// There is no other instance to try.
-	Last          bool `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
+	Last bool `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
+	// It has been acknowledged, so its reply must not be dropped for want of room.
+	Acknowledged  bool `protobuf:"varint,5,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -999,6 +1001,13 @@ func (x *Request) GetTimeoutMs() int64 {
 func (x *Request) GetLast() bool {
 	if x != nil {
 		return x.Last
+	}
+	return false
+}
+
+func (x *Request) GetAcknowledged() bool {
+	if x != nil {
+		return x.Acknowledged
 	}
 	return false
 }
@@ -1117,9 +1126,11 @@ type Result struct {
 	// Absent if the instance has said nothing that the caller is to see.
 	Packet *Packet `protobuf:"bytes,3,opt,name=packet,proto3" json:"packet,omitempty"`
 	// How long an instance that has declined wants to be left alone.
-	RestMs        int64   `protobuf:"varint,4,opt,name=rest_ms,json=restMs,proto3" json:"rest_ms,omitempty"`
-	Report        *Report `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
-	Instance      string  `protobuf:"bytes,6,opt,name=instance,proto3" json:"instance,omitempty"`
+	RestMs   int64   `protobuf:"varint,4,opt,name=rest_ms,json=restMs,proto3" json:"rest_ms,omitempty"`
+	Report   *Report `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
+	Instance string  `protobuf:"bytes,6,opt,name=instance,proto3" json:"instance,omitempty"`
+	// The service is there, and has turned away this very call.
+	Refused       bool `protobuf:"varint,7,opt,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1194,6 +1205,13 @@ func (x *Result) GetInstance() string {
 		return x.Instance
 	}
 	return ""
+}
+
+func (x *Result) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
 }
 
 // Report is the load of an instance, as its home sees it.
@@ -1308,11 +1326,12 @@ const file_broker_internal_service_service_proto_rawDesc = "" +
 	"\bparallel\x18\a \x01(\rR\bparallel\x1a:\n" +
 	"\fCacheMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8b\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x92\x01\n" +
 	"\aSummary\x12\x1b\n" +
 	"\tstored_at\x18\x01 \x01(\x03R\bstoredAt\x12\x10\n" +
-	"\x03sum\x18\x02 \x01(\fR\x03sum\x12\x16\n" +
-	"\x06learnt\x18\x03 \x01(\bR\x06learnt\x129\n" +
+	"\x03sum\x18\x02 \x01(\fR\x03sum\x12\x1d\n" +
+	"\n" +
+	"given_with\x18\x03 \x01(\tR\tgivenWith\x129\n" +
 	"\n" +
 	"operations\x18\x04 \x03(\v2\x19.belfry.service.OperationR\n" +
 	"operations\"l\n" +
@@ -1367,26 +1386,28 @@ const file_broker_internal_service_service_proto_rawDesc = "" +
 	"\x04call\x18\x01 \x01(\v2\x17.belfry.service.RequestH\x00R\x04call\x12*\n" +
 	"\x04page\x18\x02 \x01(\v2\x14.belfry.service.PageH\x00R\x04page\x126\n" +
 	"\bhandover\x18\x03 \x01(\v2\x18.belfry.service.HandoverH\x00R\bhandoverB\x06\n" +
-	"\x04what\"\x88\x01\n" +
+	"\x04what\"\xac\x01\n" +
 	"\aRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12.\n" +
 	"\x06packet\x18\x02 \x01(\v2\x16.belfry.service.PacketR\x06packet\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x03 \x01(\x03R\ttimeoutMs\x12\x12\n" +
-	"\x04last\x18\x04 \x01(\bR\x04last\"8\n" +
+	"\x04last\x18\x04 \x01(\bR\x04last\x12\"\n" +
+	"\facknowledged\x18\x05 \x01(\bR\facknowledged\"8\n" +
 	"\x04Page\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\"g\n" +
 	"\bHandover\x12+\n" +
 	"\x04call\x18\x01 \x01(\v2\x17.belfry.service.SendingR\x04call\x12.\n" +
-	"\x06result\x18\x02 \x01(\v2\x16.belfry.service.ResultR\x06result\"\xe6\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x16.belfry.service.ResultR\x06result\"\x80\x02\n" +
 	"\x06Result\x121\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x17.belfry.service.OutcomeR\aoutcome\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12.\n" +
 	"\x06packet\x18\x03 \x01(\v2\x16.belfry.service.PacketR\x06packet\x12\x17\n" +
 	"\arest_ms\x18\x04 \x01(\x03R\x06restMs\x12.\n" +
 	"\x06report\x18\x05 \x01(\v2\x16.belfry.service.ReportR\x06report\x12\x1a\n" +
-	"\binstance\x18\x06 \x01(\tR\binstance\"\x94\x01\n" +
+	"\binstance\x18\x06 \x01(\tR\binstance\x12\x18\n" +
+	"\arefused\x18\a \x01(\bR\arefused\"\x94\x01\n" +
 	"\x06Report\x12\x1b\n" +
 	"\tin_flight\x18\x01 \x01(\x01R\binFlight\x12\x12\n" +
 	"\x04rate\x18\x02 \x01(\x01R\x04rate\x12\x16\n" +

@@ -67,6 +67,8 @@ type Services struct {
 
 	// turns makes changes to one service and its instances take turns. It is taken before any other lock.
 	turns [64]sync.Mutex
+	// pinning is shared to queue a call for one instance, and held to remove such queues.
+	pinning sync.RWMutex
 
 	mu           sync.Mutex
 	serviceCount int64

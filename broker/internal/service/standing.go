@@ -2,6 +2,7 @@ package service
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfry-mq/belfry/routing/balance"
@@ -20,6 +21,9 @@ var asideFor = retry.Backoff{First: 250 * time.Millisecond, Max: 30 * time.Secon
 
 // standing is what one home has learnt of an instance. Reports come with the results of its own calls, so nothing is gossiped.
 type standing struct {
+	// pinned says that a waiting call has asked for it by its id.
+	pinned atomic.Bool
+
 	mu       sync.Mutex
 	inFlight int
 	took     time.Duration

@@ -113,7 +113,7 @@ func checkOperation(name string, wsdl *Summary) error {
 func (c *contract) describeTerms() services.Terms {
 	t := services.Terms{
 		Policy: string(c.policy()), Timeout: spell(c.timeout()), Parallel: c.parallel(),
-		Idempotent: c.terms.GetIdempotent(), OneWay: slices.Clone(c.terms.GetOneWay()), Via: c.terms.GetVia(),
+		Idempotent: c.terms.GetIdempotent(), OneWay: slices.Clone(c.terms.GetOneWay()), Via: slices.Clone(c.terms.GetVia()),
 	}
 	for _, o := range c.wsdl().GetOperations() {
 		if o.OneWay && !slices.Contains(t.OneWay, o.Name) {

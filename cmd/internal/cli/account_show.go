@@ -8,8 +8,8 @@ import (
 )
 
 func listAccountsCommand() *cobra.Command {
-	view := listView[account.Account]{"There are no accounts, so anybody may do anything.", "NAME,ROLE,SIGNS IN BY,PUBLISH,SUBSCRIBE", func(a account.Account) []any {
-		return []any{a.Name, a.Role, waysIn(a), shortened(textOf(a.Publish)), shortened(textOf(a.Subscribe))}
+	view := listView[account.Account]{"There are no accounts, so anybody may do anything.", "NAME,ROLE,SIGNS IN BY,PUBLISH,SUBSCRIBE,CALL,SERVE", func(a account.Account) []any {
+		return []any{a.Name, a.Role, waysIn(a), shortened(textOf(a.Publish)), shortened(textOf(a.Subscribe)), shortened(textOf(a.Call)), shortened(textOf(a.Serve))}
 	}}
 	cmd := &cobra.Command{Use: "list", Short: "List the accounts", Args: cobra.NoArgs}
 	return operate(cmd, func(o *operator, _ []string) error { return view.list(o, "/accounts", nil) }).cmd

@@ -41,7 +41,9 @@ func showServiceCommand() *cobra.Command {
 		f := i.Figures
 		return []any{i.ID, i.Node, whereIs(i), i.State, f.Calls, f.Failures, f.InFlight, f.CallMs, shortened(i.LastError)}
 	}}
-	mailboxes := listView[services.Mailbox]{"", "PULLPOINT,NAME,BACKLOG,DEAD", func(m services.Mailbox) []any { return []any{m.ID, m.Name, m.Backlog, m.DeadLetters} }}
+	mailboxes := listView[services.Mailbox]{"", "PULLPOINT,NAME,NODE,BACKLOG,DEAD", func(m services.Mailbox) []any {
+		return []any{m.ID, m.Name, m.Node, m.Backlog, m.DeadLetters}
+	}}
 	return operate(cmd, func(o *operator, args []string) error {
 		var d services.Details
 		if err := o.get(servicePath(args[0]), &d); err != nil {
@@ -111,6 +113,9 @@ func withdrawCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "withdraw ID...", Short: "Withdraw instances", Args: arguments(1, -1, "an instance", "belfry service withdraw ID")}
 	return operate(cmd, func(o *operator, args []string) error {
 		return o.forEach(args, func(id string) (any, string, error) {
+			if !resourceID.MatchString(id) {
+				return nil, "", exitError{exitNotFound, fmt.Errorf(`%.80q is no id of an instance: see "belfry service find --all"`, id)}
+			}
 			return map[string]string{"withdrawn": id}, "Withdrew the instance " + id + ".", o.call(http.MethodDelete, "/instances/"+url.PathEscape(id), nil, nil, new(struct{}))
 		})
 	}).completing(instanceIDs)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -50,7 +51,8 @@ the terms of the whole service, and those that are left out stay as they are.`,
 			return err
 		}
 		var i services.Instance
-		var s services.Details
+		var before, s services.Details
+		_ = o.get(servicePath(ad.Service), &before) // or it is new
 		if err := o.call(http.MethodPost, "/instances", nil, ad, &i); err != nil {
 			return err
 		}
@@ -58,6 +60,11 @@ the terms of the whole service, and those that are left out stay as they are.`,
 			o.remark("It does not answer, and gets calls once it does: %s", i.LastError)
 		}
 		_ = o.get(servicePath(i.Service), &s) // or there is less to show
+		if lost := slices.DeleteFunc(before.Operations, func(name string) bool { return slices.Contains(s.Operations, name) }); len(lost) > 0 {
+			o.remark("Its WSDL is now the service's, and lacks %s.", shortened(textOf(lost)))
+		} else if !s.HasWSDL && i.State == services.Up {
+			o.remark("It has no WSDL at ?wsdl. Check the address, or give one with --wsdl.")
+		}
 		return o.details(i, append([][]any{{"Instance", i.ID}, {"Node", i.Node}, {"State", i.State}}, serviceDetails(s.Service)...))
 	}).completing(serviceNames, fixedWords())
 }
@@ -123,7 +130,9 @@ func addTerms(cmd *cobra.Command) func() (*services.Terms, error) {
 				*list = slices.AppendSeq([]string{}, strings.FieldsSeq(strings.Join(*list, " ")))
 			}
 		}
-		if cache != nil {
+		if flags.Changed("parallel") && t.Parallel == 0 {
+			return nil, exitError{exitUsage, errors.New("--parallel is at least 1")}
+		} else if cache != nil {
 			t.Cache = map[string]string{}
 		}
 		for _, pair := range cache {
