@@ -29,7 +29,10 @@ func (s *Store) openDatabase(damaged func(error)) (err error) {
 	if _, err := s.fs.Stat(marker); err == nil {
 		return fmt.Errorf("%w: see %s", ErrDamaged, marker)
 	}
-	options := pebbleOptions(s.fs, s.log)
+	if err := checkManifest(s.fs, path); err != nil {
+		return err
+	}
+	options := pebbleOptions(notingSyncs{s.fs}, s.log)
 	var once sync.Once
 	options.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
 		once.Do(func() { // which holds up all who find more
