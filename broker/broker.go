@@ -11,6 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/belfry-mq/belfry/broker/internal/agent"
+
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
@@ -39,6 +43,7 @@ type Broker struct {
 	servers *servers
 	soap    *soapapi.API
 	calls   *service.Work
+	ended   *prometheus.CounterVec
 	client  *outbound.Client
 	gate    *access.Gate
 	tls     *tlsFiles // nil without TLS
@@ -77,7 +82,7 @@ func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) 
 		return nil, err
 	}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
-	b.calls = service.NewWork(b.metrics.registerer)
+	b.calls, b.ended = service.NewWork(b.metrics.registerer), agent.NewEnded(b.metrics.registerer)
 	for _, start := range []func(context.Context) error{b.openStore, b.join, b.shareStats, b.storeConfig, b.open} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, b.Close())

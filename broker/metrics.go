@@ -57,7 +57,7 @@ func newMetrics(b *Broker) *metrics {
 	led("registrations", "Registrations of publishers.", homes, func(t *term) int64 { return t.home.Counts().Registrations })
 	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Count })
 	led("backlog_bytes", "What those copies count against their quotas.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Bytes })
-	m.registerer.MustRegister(overlayMetrics{b}, classMetrics{b}, healthMetrics{b}, instanceMetrics{b})
+	m.registerer.MustRegister(overlayMetrics{b}, classMetrics{b}, healthMetrics{b}, instanceMetrics{b}, processMetrics{b})
 	m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "snapshot_received_bytes_total", Help: "What has come in to fill replicas that were empty or far behind."},
 		func() float64 { return float64(b.store.Received()) }))
 	m.gauge("data_bytes", "Size of the data folder.", func() int64 { return b.store.Size() })

@@ -29,7 +29,8 @@ func (b *Broker) router() *mux.Router {
 	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
 	b.soap = soapapi.Route(router, soapapi.Config{
 		Relay: b.relay, Gate: b.gate, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
-		Addresses: b.addresses, Services: b.servicesOf, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
+		Services: b.servicesOf, Agents: b.agentsOf, HomeOfProcess: b.homeOfProcess,
+		Addresses: b.addresses, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
 		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
 		MaxConnections: int64(limits.Connections), Excess: b.servers.door.excess,
 		Limits: soap.Limits{
@@ -40,6 +41,7 @@ func (b *Broker) router() *mux.Router {
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
 		Base: b.addresses.Base, Metrics: b.metrics.registry, Access: admin.Access{Gate: b.gate, Random: b.random, Changing: new(sync.Mutex)},
 		Messaging: admin.Messaging{SOAP: b.soap, WriteTimeout: limits.BodyTimeout}, Health: b.health(), Services: b.servicesOf,
+		Workflows: admin.Workflows{Agents: b.agentsOf, HomeOfProcess: b.homeOfProcess},
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)

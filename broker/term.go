@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/agent"
+
 	"github.com/belfry-mq/belfry/broker/backup"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -31,6 +33,7 @@ type term struct {
 	pushers  *push.Pushers
 	sources  *source.Sources
 	services *service.Services
+	agents   *agent.Agents
 	// enforcing keeps older settings from being committed after newer ones.
 	enforcing sync.Mutex
 }
@@ -78,8 +81,10 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 
 func (b *Broker) openHome(ctx context.Context, t *term, config exchange.Config) (err error) {
 	t.services = b.newServices(config.Name)
+	t.agents = b.newAgents(config.Name, t.services)
 	t.home, err = home.Open(ctx, t.leader, home.Config{
-		Config: config, Feature: t.services, Rules: b.rulesInForce, Random: b.random, Allows: b.client.Allows,
+		Config: config, Features: []home.Feature{t.services, t.agents}, HomeOfProcess: t.agents.HomeOf,
+		Rules: b.rulesInForce, Random: b.random, Allows: b.client.Allows,
 		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
 			return link.Ask(ctx, b.node, other, q)
 		},
@@ -99,12 +104,13 @@ func (b *Broker) startWork(t *term) (stop func()) {
 	jitter := func() float64 { return float64(b.random(1)[0]) / 256 }
 	t.pushers = push.New(t.home, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Requests: b.metrics.pushes, Log: t.Log})
 	t.sources = source.New(t.home, t.leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: t.Log})
-	stopServices := t.services.Start(t.home, t.leader)
+	stopServices, stopAgents := t.services.Start(t.home, t.leader), t.agents.Start(t.home, t.leader)
 	stopHome, stopAnswering := t.home.Start(t.pushers, t.sources), link.Answer(b.node, t.home)
 	t.sources.Sweep()
 	return func() {
 		stopAnswering()
 		stopHome()
+		stopAgents()
 		stopServices()
 		t.sources.Stop()
 		t.pushers.Stop(pushGrace)

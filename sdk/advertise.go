@@ -49,6 +49,8 @@ type Terms struct {
 	Timeout time.Duration
 	// Idempotent operations are repeated at another instance, even if they may have been executed.
 	Idempotent []string
+	// ReadOnly operations are free of side effects. They are idempotent, and a workflow may call them in any order.
+	ReadOnly []string
 	// OneWay operations have no reply, and their calls wait while the service is down. Those of the WSDL need no naming.
 	OneWay []string
 	// Cache says for how long the replies to operations are given to equal calls.
@@ -66,7 +68,8 @@ func (t *Terms) document() *services.Terms {
 	}
 	d := &services.Terms{
 		Policy: cmp.Or(t.Policy, "balanced"), Timeout: cmp.Or(t.Timeout, 30*time.Second).String(), Parallel: cmp.Or(t.Parallel, 1),
-		Idempotent: append([]string{}, t.Idempotent...), OneWay: append([]string{}, t.OneWay...), Via: append([]string{}, t.Via...),
+		Idempotent: append([]string{}, t.Idempotent...), ReadOnly: append([]string{}, t.ReadOnly...),
+		OneWay: append([]string{}, t.OneWay...), Via: append([]string{}, t.Via...),
 		Cache: map[string]string{},
 	}
 	for operation, lifetime := range t.Cache {

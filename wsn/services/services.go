@@ -66,6 +66,7 @@ type Terms struct {
 	Timeout string `json:"timeout,omitzero"`
 	// These name operations, or all by "*". Cache has the lifetime of their replies.
 	Idempotent []string          `json:"idempotent,omitzero"`
+	ReadOnly   []string          `json:"read_only,omitzero"`
 	OneWay     []string          `json:"one_way,omitzero"`
 	Cache      map[string]string `json:"cache,omitzero"`
 	// Via has the intermediaries, in order.

@@ -209,6 +209,9 @@ func (r *reader) path(t *Transit) {
 	}
 }
 
+// Envelope returns that element, in UTF-8.
+func (t *Transit) Envelope() []byte { return t.text[t.envelope.start:t.envelope.end] }
+
 // Action returns that of its addressing header, or else the one that HTTP has brought.
 func (t *Transit) Action(soapAction string) string {
 	return cmp.Or(t.Header.Action, parseMediaType(t.ContentType).action, strings.Trim(soapAction, `" `))

@@ -61,12 +61,13 @@ func (n Node) Name() wsn.Name {
 	return wsn.Name{Space: name.space, Local: name.local}
 }
 
-func (n Node) qualifiedName() string {
-	name := n.name()
-	if name.prefix == "" {
-		return name.local
+func (n Node) qualifiedName() string { return n.name().qualified() }
+
+func (n name) qualified() string {
+	if n.prefix == "" {
+		return n.local
 	}
-	return name.prefix + ":" + name.local
+	return n.prefix + ":" + n.local
 }
 
 // Text returns the node's string-value.
@@ -123,39 +124,60 @@ func (n Node) Namespace(prefix string) string {
 func (n Node) AppendXML(dst []byte) []byte {
 	switch n.Kind() {
 	case RootNode:
-		return n.appendContent(dst)
+		return n.appendContent(dst, n.record().scope, nil)
 	case ElementNode:
-		return n.appendElement(dst, 0)
+		return n.appendElement(dst, 0, nil)
 	}
 	return xml.AppendText(dst, n.Text())
 }
 
-// appendElement leaves out the declarations from known back.
-func (n Node) appendElement(dst []byte, known int32) []byte {
-	dst = append(append(dst, '<'), n.qualifiedName()...)
+// appendElement leaves out the declarations from known back. The edit may be nil.
+func (n Node) appendElement(dst []byte, known int32, e *edit) []byte {
+	if e.concerns(n) && e.source.doc != nil {
+		return e.appendGraft(dst)
+	}
+	dst = append(n.appendAttributes(n.appendDeclarations(append(append(dst, '<'), n.qualifiedName()...), known), e), '>')
+	if e.concerns(n) {
+		dst = xml.AppendText(dst, e.text)
+	} else {
+		dst = n.appendContent(dst, n.record().scope, e)
+	}
+	return append(dst, "</"+n.qualifiedName()+">"...)
+}
+
+func (n Node) appendDeclarations(dst []byte, known int32, except ...string) []byte {
 	seen := map[string]bool{"xml": true}
+	for _, prefix := range except {
+		seen[prefix] = true
+	}
 	for i := n.record().scope; i != known; i = n.doc.declarations[i].previous {
 		if d := n.doc.declarations[i]; !seen[d.prefix] {
 			seen[d.prefix], dst = true, xml.AppendDeclaration(dst, d.prefix, d.space)
 		}
 	}
-	for a := range n.Attrs {
-		dst = append(xml.AppendAttr(append(dst, " "+a.qualifiedName()+`="`...), a.Text()), '"')
-	}
-	return append(n.appendContent(append(dst, '>')), "</"+n.qualifiedName()+">"...)
+	return dst
 }
 
-func (n Node) appendContent(dst []byte) []byte {
+func (n Node) appendAttributes(dst []byte, e *edit) []byte {
+	for a := range n.Attrs {
+		if !e.drops(a) {
+			dst = append(xml.AppendAttr(append(dst, " "+a.qualifiedName()+`="`...), e.textOf(a)), '"')
+		}
+	}
+	return dst
+}
+
+func (n Node) appendContent(dst []byte, known int32, e *edit) []byte {
 	for child := range bind(children, n) {
 		switch child.Kind() {
 		case ElementNode:
-			dst = child.appendElement(dst, n.record().scope)
+			dst = child.appendElement(dst, known, e)
 		case CommentNode:
 			dst = append(dst, "<!--"+child.Text()+"-->"...)
 		case InstructionNode:
 			dst = append(dst, "<?"+child.qualifiedName()+" "+child.Text()+"?>"...)
 		default:
-			dst = xml.AppendText(dst, child.Text())
+			dst = xml.AppendText(dst, e.textOf(child))
 		}
 	}
 	return dst

@@ -31,9 +31,10 @@ type Config struct {
 	Upstreams func(*home.Registration) []source.Status
 	// Services returns those of a home that this node leads.
 	Services func(*home.Home) (*service.Services, error)
-	Rules    func() *settings.Rules
-	Now      func() time.Time
-	Log      *slog.Logger
+	Workflows
+	Rules func() *settings.Rules
+	Now   func() time.Time
+	Log   *slog.Logger
 	// Base begins the addresses that are handed out in reply to a request.
 	Base func(*http.Request) string
 	// Metrics has those of this node.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -166,4 +167,31 @@ func blame(name string, err error) error {
 		return err
 	}
 	return fmt.Errorf("the home %s: %w", name, err)
+}
+
+// pieceTogether joins the parts of the homes that have one. It does without those that are down, since that is when it is needed.
+func pieceTogether[T any](a api, r *http.Request, f homeHandler, join func(parts []T, unreached []string) (any, error)) (any, error) {
+	if relay.Arrived(r.Context()) {
+		return a.ask("", r, f)
+	}
+	homes, err := a.homesFor(r)
+	if err != nil {
+		return nil, err
+	}
+	var found []T
+	var unreached []string
+	parts, errs := askEach[T](a, r, homes, f)
+	for i, part := range parts {
+		if errs[i] == nil {
+			found = append(found, part)
+		} else if statusOf(errs[i]) >= http.StatusInternalServerError {
+			unreached = append(unreached, homes[i])
+		} else {
+			err = errs[i]
+		}
+	}
+	if found == nil {
+		return nil, cmp.Or(err, errors.Join(errs...), errors.New("no home answers"))
+	}
+	return join(found, unreached)
 }

@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"cmp"
-	"errors"
 	"net/http"
 	"slices"
 
@@ -67,41 +65,21 @@ func (a api) amendService(s *service.Services, r *http.Request) (any, error) {
 	return s.Service(r.Context(), mux.Vars(r)["name"], a.Base(r))
 }
 
-// serviceDetails does without the homes that are down, since that is when it is needed.
 func (a api) serviceDetails(r *http.Request) (any, error) {
-	atHome := a.withServices(func(s *service.Services, r *http.Request) (any, error) {
+	return pieceTogether(a, r, a.withServices(func(s *service.Services, r *http.Request) (any, error) {
 		return s.Details(r.Context(), mux.Vars(r)["name"], a.Base(r))
-	})
-	if relay.Arrived(r.Context()) {
-		return a.ask("", r, atHome)
-	}
-	homes, err := a.homesFor(r)
-	if err != nil {
-		return nil, err
-	}
-	own, _ := a.Relay.Own() // or there is no home
-	all := services.Details{Instances: []services.Instance{}, Mailboxes: []services.Mailbox{}}
-	parts, errs := askEach[services.Details](a, r, homes, atHome)
-	for i, part := range parts {
-		switch {
-		case errs[i] != nil && statusOf(errs[i]) >= http.StatusInternalServerError:
-			all.Unreached = append(all.Unreached, homes[i])
-		case errs[i] != nil:
-			err = errs[i]
-		case all.Name == "" || homes[i] == own:
-			all.Service = part.Service
+	}), func(parts []services.Details, unreached []string) (any, error) {
+		all, seen := services.Details{Service: parts[0].Service, Instances: []services.Instance{}, Mailboxes: []services.Mailbox{}, Unreached: unreached}, map[string]bool{}
+		for _, part := range parts {
+			for _, i := range part.Instances {
+				if !seen[i.ID] { // since every home names those that cannot be reached
+					seen[i.ID], all.Instances = true, append(all.Instances, i)
+				}
+			}
+			all.Mailboxes = append(all.Mailboxes, part.Mailboxes...)
 		}
-		all.Instances, all.Mailboxes = append(all.Instances, part.Instances...), append(all.Mailboxes, part.Mailboxes...)
-	}
-	seen := map[string]bool{} // since every home names those that cannot be reached
-	all.Instances = slices.DeleteFunc(all.Instances, func(i services.Instance) bool {
-		defer func() { seen[i.ID] = true }()
-		return seen[i.ID]
+		return all, nil
 	})
-	if all.Name == "" {
-		return nil, cmp.Or(err, errors.Join(errs...), errors.New("no home answers"))
-	}
-	return all, nil
 }
 
 // deleteService can be repeated, for a home that was down.

@@ -167,6 +167,7 @@ interface Service {
     policy: string;
     timeout: string;
     idempotent?: string[];
+    read_only?: string[];
     one_way?: string[];
     cache?: Record<string, string>;
     via?: string[];
@@ -189,4 +190,39 @@ interface Instance {
   state: string;
   last_error?: string;
   figures: Record<"calls" | "failures" | "in_flight" | "calls_per_second" | "call_ms", number>;
+}
+
+interface Process {
+  name: string;
+  address: string;
+  version: number;
+  deployed_at: string;
+  node: string;
+  protocol: string;
+  agents: string[];
+}
+
+interface Outline {
+  stations: { agent: string; name: string; line: number; activity: number; role: string; column: number; row: number }[];
+  edges: { from: number; to: number; data: string[]; protocol?: string; modified?: boolean }[];
+  joins: { station: number; class: string }[];
+}
+
+interface ProcessDetails extends Process {
+  graph: Outline;
+  versions: { number: number; instances: number }[];
+  mailboxes: { id: string; agent: string; node: string; kept: number; backlog: number; dead_letters: number }[];
+  unreached?: string[];
+}
+
+interface ProcessInstance {
+  id: string;
+  version: number;
+  began_at: string;
+  active: { id: number; name: string; line: number; agent: string; node: string; last_error?: string }[];
+}
+
+interface Progress extends ProcessInstance {
+  done: number[];
+  graph: Outline;
 }

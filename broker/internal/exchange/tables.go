@@ -58,6 +58,11 @@ func (e *Exchange) Wanting(peers []*Peer, from *Peer, topic []wsn.Name) []*Peer 
 			peers = append(peers, w.peer)
 		}
 	}
+	if home := Addressee(topic); home != "" {
+		if p := e.toward(home); p != nil && e.passes(from, p) && !slices.Contains(peers, p) {
+			peers = append(peers, p)
+		}
+	}
 	return peers
 }
 

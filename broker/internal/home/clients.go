@@ -29,6 +29,7 @@ func (c clients) Match(stored []byte) *shard.Message {
 	store.Must(proto.Unmarshal(stored, body))
 	steps, _ := wsn.Topic(body.Topic).Steps() // as they were where it was published
 	message := c.match(&filter.Message{Topic: steps, Payload: body.Payload.element()}, c.config.Rules())
+	_ = c.addAgent(message, steps) // or the term is over, and the commit of this fails too
 	if message.PublishedAt = body.publishedMs(); body.Once != nil {
 		message.Once = &shard.Once{Key: body.Once, Number: 1}
 	}
@@ -60,8 +61,10 @@ func (c clients) Heed(notice *exchange.Notice) (undo func()) {
 		broker, topic, _ := strings.Cut(subject, " ")
 		return c.addForeignListener(topic, broker)
 	}
-	if c.config.Feature != nil {
-		return c.config.Feature.Heed(notice)
+	for _, f := range c.config.Features {
+		if undo = f.Heed(notice); undo != nil {
+			return undo
+		}
 	}
 	return func() {}
 }

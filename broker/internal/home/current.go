@@ -89,6 +89,8 @@ func (h *Home) Answer(ctx context.Context, q *Question) *Answer {
 		if id := h.idOf(about.Name); h.route(id) != nil || h.findPullPoint(id) != nil {
 			answer.Names = []string{id}
 		}
+	case *Question_Process:
+		answer.Names = []string{h.config.HomeOfProcess(about.Process)}
 	case *Question_Confirm:
 		ctx, cancel := context.WithTimeout(ctx, exchange.ConfirmFor)
 		defer cancel()

@@ -35,14 +35,17 @@ type Config struct {
 	Random func(n int) []byte
 	// Ask puts a question to a home's leader.
 	Ask func(ctx context.Context, home string, q *Question) (*Answer, error)
-	// Feature may be nil.
-	Feature Feature
+	// HomeOfProcess returns the home at which one is deployed, or "".
+	HomeOfProcess func(name string) string
+	Features      []Feature
 }
 
-// Feature is built on a home, and has notices and PullPoints of its own. Its methods must be quick.
+// Feature is built on a home, and has notices, PullPoints and timers of its own. Its methods must be quick.
 type Feature interface {
-	// Heed acts on a notice of a kind that the home does not know, until undo is called.
+	// Heed acts on a notice of a kind that the home does not know, until undo is called. That is nil if it does not either.
 	Heed(notice *exchange.Notice) (undo func())
+	// Due is that of a shard.Handler, for any timer that is not the home's.
+	Due(key string)
 	// Wake says that one of the broker's own PullPoints has got messages.
 	Wake(Own)
 }
@@ -238,6 +241,10 @@ func (w watcher) Due(key string) {
 		_ = w.reapPullPoint(id)
 	} else if id, ok := strings.CutPrefix(key, registrationPrefix); ok {
 		_ = w.reapRegistration(id)
+	} else {
+		for _, f := range w.config.Features {
+			f.Due(key)
+		}
 	}
 }
 

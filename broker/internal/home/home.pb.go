@@ -1272,6 +1272,7 @@ type Question struct {
 	//	*Question_Topics
 	//	*Question_Confirm
 	//	*Question_Name
+	//	*Question_Process
 	About         isQuestion_About `protobuf_oneof:"about"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1350,6 +1351,15 @@ func (x *Question) GetName() []byte {
 	return nil
 }
 
+func (x *Question) GetProcess() string {
+	if x != nil {
+		if x, ok := x.About.(*Question_Process); ok {
+			return x.Process
+		}
+	}
+	return ""
+}
+
 type isQuestion_About interface {
 	isQuestion_About()
 }
@@ -1372,6 +1382,11 @@ type Question_Name struct {
 	Name []byte `protobuf:"bytes,4,opt,name=name,proto3,oneof"`
 }
 
+type Question_Process struct {
+	// The answer has the home at which it is deployed.
+	Process string `protobuf:"bytes,5,opt,name=process,proto3,oneof"`
+}
+
 func (*Question_CurrentMessage) isQuestion_About() {}
 
 func (*Question_Topics) isQuestion_About() {}
@@ -1379,6 +1394,8 @@ func (*Question_Topics) isQuestion_About() {}
 func (*Question_Confirm) isQuestion_About() {}
 
 func (*Question_Name) isQuestion_About() {}
+
+func (*Question_Process) isQuestion_About() {}
 
 // Answer answers a Question.
 type Answer struct {
@@ -1563,12 +1580,13 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x03xml\x18\x01 \x01(\fR\x03xml\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x02 \x01(\tR\n" +
-	"namespaces\"\x8a\x01\n" +
+	"namespaces\"\xa6\x01\n" +
 	"\bQuestion\x12)\n" +
 	"\x0fcurrent_message\x18\x01 \x01(\tH\x00R\x0ecurrentMessage\x12\x18\n" +
 	"\x06topics\x18\x02 \x01(\bH\x00R\x06topics\x12\x1a\n" +
 	"\aconfirm\x18\x03 \x01(\tH\x00R\aconfirm\x12\x14\n" +
-	"\x04name\x18\x04 \x01(\fH\x00R\x04nameB\a\n" +
+	"\x04name\x18\x04 \x01(\fH\x00R\x04name\x12\x1a\n" +
+	"\aprocess\x18\x05 \x01(\tH\x00R\aprocessB\a\n" +
 	"\x05about\"K\n" +
 	"\x06Answer\x12+\n" +
 	"\amessage\x18\x01 \x01(\v2\x11.belfry.home.BodyR\amessage\x12\x14\n" +
@@ -1660,6 +1678,7 @@ func file_broker_internal_home_home_proto_init() {
 		(*Question_Topics)(nil),
 		(*Question_Confirm)(nil),
 		(*Question_Name)(nil),
+		(*Question_Process)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -25,12 +25,16 @@ type Own struct {
 
 // OwnPullPoint returns the id of the one that has a name, and makes it if need be.
 func (h *Home) OwnPullPoint(name string, archive bool) (string, error) {
+	return h.ownPullPoint(name, archive, h.config.Rules().MaxPullPoints)
+}
+
+func (h *Home) ownPullPoint(name string, archive bool, limit int64) (string, error) {
 	id := h.newID(AsBroker, "pullpoint", name)
 	defer h.takeTurn(id)()
 	if h.findPullPoint(id) != nil {
 		return id, nil
 	}
-	if limit := h.config.Rules().MaxPullPoints; !claim(&h.pullPointCount, limit) {
+	if !claim(&h.pullPointCount, limit) {
 		return "", full(wsn.UnableToCreatePullPoint, limit, "PullPoints")
 	}
 	return id, h.savePullPoint(&PullPoint{

@@ -38,8 +38,10 @@ type pullPoint struct {
 }
 
 func (p *pullPoint) filled(h *Home) {
-	if p.news.Raise(); p.own != nil && h.config.Feature != nil {
-		h.config.Feature.Wake(*p.own)
+	if p.news.Raise(); p.own != nil {
+		for _, f := range h.config.Features {
+			f.Wake(*p.own)
+		}
 	}
 }
 

@@ -50,13 +50,11 @@ func (s *Services) Call(ctx context.Context, c Call) (*Reply, error) {
 	} else if contract == nil {
 		return nil, unknownService(c.Service)
 	}
-	done, err := s.config.Work.begin()
+	ctx, done, err := s.config.Work.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	ctx, cancel := s.config.Work.until(ctx)
-	defer cancel()
 	j := &journey{Services: s, contract: contract, choice: c.Choice, message: c.Message, header: c.Header.Clone(), hops: c.Hops, charge: c.Charge}
 	j.header.Set(services.CallerHeader, url.PathEscape(string(access.OwnerOf(ctx))))
 	reply, outcome, err := j.run(ctx)

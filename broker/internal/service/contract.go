@@ -97,6 +97,6 @@ func (c *contract) mannerOf(element, action string) manner {
 	if m.oneWay {
 		m.cacheFor = 0
 	}
-	m.idempotent = m.cacheFor > 0 || among(c.terms.GetIdempotent())
+	m.idempotent = m.cacheFor > 0 || among(c.terms.GetIdempotent()) || among(c.terms.GetReadOnly())
 	return m
 }

@@ -176,6 +176,7 @@ type Terms struct {
 	CacheMs       map[string]int64       `protobuf:"bytes,5,rep,name=cache_ms,json=cacheMs,proto3" json:"cache_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Via           []string               `protobuf:"bytes,6,rep,name=via,proto3" json:"via,omitempty"`
 	Parallel      uint32                 `protobuf:"varint,7,opt,name=parallel,proto3" json:"parallel,omitempty"`
+	ReadOnly      []string               `protobuf:"bytes,8,rep,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,6 +258,13 @@ func (x *Terms) GetParallel() uint32 {
 		return x.Parallel
 	}
 	return 0
+}
+
+func (x *Terms) GetReadOnly() []string {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return nil
 }
 
 // Summary is what every home knows of a WSDL.
@@ -1312,7 +1320,7 @@ const file_broker_internal_service_service_proto_rawDesc = "" +
 	"\x04home\x18\x02 \x01(\tR\x04home\x12+\n" +
 	"\x05terms\x18\x03 \x01(\v2\x15.belfry.service.TermsR\x05terms\x12\x19\n" +
 	"\bterms_at\x18\x04 \x01(\x03R\atermsAt\x12+\n" +
-	"\x04wsdl\x18\x05 \x01(\v2\x17.belfry.service.SummaryR\x04wsdl\"\xa0\x02\n" +
+	"\x04wsdl\x18\x05 \x01(\v2\x17.belfry.service.SummaryR\x04wsdl\"\xbd\x02\n" +
 	"\x05Terms\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x1d\n" +
 	"\n" +
@@ -1323,7 +1331,8 @@ const file_broker_internal_service_service_proto_rawDesc = "" +
 	"\aone_way\x18\x04 \x03(\tR\x06oneWay\x12=\n" +
 	"\bcache_ms\x18\x05 \x03(\v2\".belfry.service.Terms.CacheMsEntryR\acacheMs\x12\x10\n" +
 	"\x03via\x18\x06 \x03(\tR\x03via\x12\x1a\n" +
-	"\bparallel\x18\a \x01(\rR\bparallel\x1a:\n" +
+	"\bparallel\x18\a \x01(\rR\bparallel\x12\x1b\n" +
+	"\tread_only\x18\b \x03(\tR\breadOnly\x1a:\n" +
 	"\fCacheMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x92\x01\n" +

@@ -156,8 +156,11 @@ func (s *Services) Heed(notice *exchange.Notice) (undo func()) {
 		s.directory.putInstance(record)
 		return func() { s.directory.removeInstance(record) }
 	}
-	return func() {}
+	return nil
 }
+
+// Due implements home.Feature. Leases are only in memory.
+func (*Services) Due(string) {}
 
 func (x *Service) noticeKey() string { return serviceKind + " " + x.Home + " " + x.Name }
 

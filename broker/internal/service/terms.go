@@ -44,6 +44,7 @@ func (s *Services) amended(ctx context.Context, old *Terms, change *services.Ter
 	}
 	t.Parallel = cmp.Or(uint32(change.Parallel), t.Parallel)
 	replace(&t.Idempotent, change.Idempotent)
+	replace(&t.ReadOnly, change.ReadOnly)
 	replace(&t.OneWay, change.OneWay)
 	replace(&t.Via, change.Via)
 	if change.Cache != nil {
@@ -53,7 +54,7 @@ func (s *Services) amended(ctx context.Context, old *Terms, change *services.Ter
 		lifetime, err := duration(fmt.Sprintf("the lifetime of %.80q in the cache", name), text, time.Millisecond, 365*24*time.Hour)
 		t.CacheMs[name], problems = lifetime.Milliseconds(), append(problems, err)
 	}
-	for _, name := range slices.Concat(change.Idempotent, change.OneWay, slices.Sorted(maps.Keys(change.Cache))) {
+	for _, name := range slices.Concat(change.Idempotent, change.ReadOnly, change.OneWay, slices.Sorted(maps.Keys(change.Cache))) {
 		problems = append(problems, checkOperation(name, wsdl))
 	}
 	for _, via := range change.Via {
@@ -113,7 +114,7 @@ func checkOperation(name string, wsdl *Summary) error {
 func (c *contract) describeTerms() services.Terms {
 	t := services.Terms{
 		Policy: string(c.policy()), Timeout: spell(c.timeout()), Parallel: c.parallel(),
-		Idempotent: c.terms.GetIdempotent(), OneWay: slices.Clone(c.terms.GetOneWay()), Via: slices.Clone(c.terms.GetVia()),
+		Idempotent: c.terms.GetIdempotent(), ReadOnly: c.terms.GetReadOnly(), OneWay: slices.Clone(c.terms.GetOneWay()), Via: slices.Clone(c.terms.GetVia()),
 	}
 	for _, o := range c.wsdl().GetOperations() {
 		if o.OneWay && !slices.Contains(t.OneWay, o.Name) {

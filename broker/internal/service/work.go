@@ -53,6 +53,16 @@ func (w *Work) begin() (done func(), err error) {
 	return w.running.Done, nil
 }
 
+// Begin is begin for a call that somebody waits for, with a context that also ends when the calls are cut off.
+func (w *Work) Begin(ctx context.Context) (_ context.Context, done func(), err error) {
+	ended, err := w.begin()
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := w.until(ctx)
+	return ctx, func() { cancel(); ended() }, nil
+}
+
 // until returns a context that also ends when the calls are cut off.
 func (w *Work) until(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)

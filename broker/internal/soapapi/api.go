@@ -9,6 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/agent"
+	"github.com/belfry-mq/belfry/broker/workflow"
+
 	"github.com/gorilla/mux"
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -39,6 +42,9 @@ type Config struct {
 	Addresses
 	// Services returns those of a home that this node leads.
 	Services func(*home.Home) (*service.Services, error)
+	// Agents does so too, and HomeOfProcess returns the home that has a process, or "".
+	Agents        func(*home.Home) (*agent.Agents, error)
+	HomeOfProcess func(ctx context.Context, name string) (string, error)
 
 	// These are for replies that are sent as requests, until Running ends.
 	Client  *outbound.Client
@@ -74,6 +80,7 @@ func Route(router *mux.Router, config Config) *API {
 	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint(port{(*call).subscription, home.SubscriptionPath, smallRequest})))
 	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{(*call).registration, home.RegistrationPath, 0})))
 	router.HandleFunc(services.Path+"{name}", a.proxy)
+	router.HandleFunc(workflow.Path+"{name}", a.proxy)
 	return a
 }
 

@@ -2,11 +2,15 @@ package soapapi
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/belfry-mq/belfry/broker/workflow"
 
 	"github.com/gorilla/mux"
 	"golang.org/x/net/http/httpguts"
@@ -19,7 +23,7 @@ import (
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
-// proxied is a request for somebody's service.
+// proxied is a request for somebody's service, or for a process.
 type proxied struct {
 	*call
 	name    string
@@ -27,7 +31,22 @@ type proxied struct {
 	message *soap.Transit // nil if it asks for the WSDL
 }
 
-// proxy serves /services/NAME.
+// callee is a home's services, or its agents.
+type callee interface {
+	Call(context.Context, service.Call) (*service.Reply, error)
+	WSDL(ctx context.Context, name string, number uint32, address string) ([]byte, error)
+}
+
+func (p *proxied) forProcess() bool { return strings.HasPrefix(p.request.URL.Path, workflow.Path) }
+
+func (p *proxied) callee(h *home.Home) (callee, error) {
+	if p.forProcess() {
+		return p.config.Agents(h)
+	}
+	return p.config.Services(h)
+}
+
+// proxy serves /services/NAME and /processes/NAME.
 func (a *API) proxy(w http.ResponseWriter, r *http.Request) {
 	p := &proxied{call: &call{API: a, ctx: r.Context(), request: r, in: tab{budget: &a.filling}, out: tab{budget: &a.draining}}, name: mux.Vars(r)["name"]}
 	defer p.in.close()
@@ -72,7 +91,7 @@ func (p *proxied) carryOut() (reply *service.Reply, response *http.Response, err
 		return nil, nil, err
 	}
 	response, err = p.config.Relay.Do(p.ctx, name, relay.Work{There: p.forwarded, Here: func(h *home.Home) error {
-		s, err := p.config.Services(h)
+		s, err := p.callee(h)
 		if err == nil && describe {
 			reply, err = p.wsdl(s, number)
 		} else if err == nil {
@@ -101,6 +120,10 @@ func (p *proxied) chooseHome() (string, error) {
 	r := p.config.Relay
 	if relay.Arrived(p.ctx) { // it has been chosen
 		return "", nil
+	} else if p.message != nil && p.forProcess() {
+		if at, err := p.config.HomeOfProcess(p.ctx, p.name); at != "" || err != nil {
+			return at, err
+		}
 	} else if p.message != nil {
 		if id := service.PullPointIn(p.message.Header, r.Node.Roster().Overlay); id != "" {
 			return r.Holder(p.ctx, id)
@@ -136,9 +159,9 @@ func (p *proxied) forwarded() *http.Request {
 	return request
 }
 
-func (p *proxied) wsdl(s *service.Services, parameter string) (*service.Reply, error) {
+func (p *proxied) wsdl(s callee, parameter string) (*service.Reply, error) {
 	number, _ := strconv.ParseUint(parameter, 10, 32) // or it means the first
-	doc, err := s.WSDL(p.ctx, p.name, uint32(number), p.config.Base(p.request)+services.Path+p.name+p.choice.Query())
+	doc, err := s.WSDL(p.ctx, p.name, uint32(number), p.config.Base(p.request)+p.request.URL.Path+p.choice.Query())
 	if fault, ok := errors.AsType[*wsn.Fault](err); ok && fault.Kind != wsn.AccessDenied {
 		return nil, httpFault{fault, http.StatusNotFound}
 	}

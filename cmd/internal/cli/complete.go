@@ -82,3 +82,9 @@ func keysOf(path string) vocabulary {
 		return slices.Collect(maps.Keys(values))
 	}
 }
+
+// takingFiles leaves the arguments to the shell.
+func (o *operator) takingFiles() *cobra.Command {
+	o.cmd.ValidArgsFunction = nil
+	return o.cmd
+}

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +21,7 @@ import (
 const maxDemoNodes = 9
 
 type demo struct {
+	example      string
 	nodes, port  int
 	restartAfter time.Duration
 
@@ -28,12 +32,12 @@ type demo struct {
 func demoCommand() *cobra.Command {
 	d := new(demo)
 	cmd := &cobra.Command{
-		Use:   "demo",
+		Use:   "demo [route|loan]",
 		Short: "Run a cluster on this machine, with sample traffic",
-		Long:  "Run a cluster of real processes on loopback, with sample traffic, until Ctrl-C.\nIts data is in a temporary folder, which is deleted then.",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			d.out = cmd.OutOrStdout()
+		Long:  "Run a cluster of real processes on loopback, with sample traffic, until Ctrl-C.\nIts data is in a temporary folder, which is deleted then.\nWith the name of an example, it runs that workflow and its services in place of the traffic.",
+		Args:  cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: slices.Sorted(maps.Keys(workflowDemos)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			d.out, d.example = cmd.OutOrStdout(), strings.Join(args, "")
 			if err := d.run(cmd.Context()); cmd.Context().Err() == nil {
 				return err
 			}
@@ -67,16 +71,23 @@ func (d *demo) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
+	ctx, stop := context.WithCancel(ctx)
+	var keepers sync.WaitGroup
+	defer keepers.Wait()
+	defer stop()
+	d.printf("\n")
+	for _, n := range r.Nodes {
+		d.printf("  %s  %s  process %d  log %s\n", n.Name, n.URL, n.Process().Pid, n.Log)
+		keepers.Go(func() { d.keep(ctx, n) })
+	}
+	if d.example != "" {
+		return d.runWorkflow(ctx, r)
+	}
 	traffic, err := rig.StartTraffic(ctx, "demo", r.URLs(), 500*time.Millisecond)
 	if err != nil {
 		return err
 	}
 	d.introduce(r)
-	var keepers sync.WaitGroup
-	defer keepers.Wait()
-	for _, n := range r.Nodes {
-		keepers.Go(func() { d.keep(ctx, n) })
-	}
 	for retry.Wait(ctx, 5*time.Second) == nil {
 		t := traffic.Tally()
 		d.printf("%d published, %d delivered, %d lost, %d repeated, %d out of order\n", t.Acknowledged, t.Delivered, t.Lost, t.Repeated, t.Reordered)
@@ -85,10 +96,6 @@ func (d *demo) run(ctx context.Context) (err error) {
 }
 
 func (d *demo) introduce(r *rig.Rig) {
-	d.printf("\n")
-	for _, n := range r.Nodes {
-		d.printf("  %s  %s  process %d  log %s\n", n.Name, n.URL, n.Process().Pid, n.Log)
-	}
 	first, last := r.Nodes[0], r.Nodes[len(r.Nodes)-1]
 	d.printf(`
 Each node has a publisher of numbered messages, and a subscriber that checks them all.

@@ -66,7 +66,8 @@ func serviceDetails(s services.Service) [][]any {
 	}
 	return [][]any{
 		{"Name", s.Name}, {"Address", s.Address}, {"WSDL", description}, {"Operations", s.Operations}, {"Live instances", fmt.Sprint(s.Live, " of ", s.Advertised)},
-		{"Policy", s.Terms.Policy}, {"Time-out", s.Terms.Timeout}, {"Idempotent", s.Terms.Idempotent}, {"One-way", s.Terms.OneWay},
+		{"Policy", s.Terms.Policy}, {"Time-out", s.Terms.Timeout}, {"Idempotent", s.Terms.Idempotent}, {"Read-only", s.Terms.ReadOnly},
+		{"One-way", s.Terms.OneWay},
 		{"Cached", pairs(s.Terms.Cache)}, {"Via", s.Terms.Via}, {"Waiting calls at once", s.Terms.Parallel},
 	}
 }

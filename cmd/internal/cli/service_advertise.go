@@ -118,6 +118,7 @@ func addTerms(cmd *cobra.Command) func() (*services.Terms, error) {
 	flags.StringVar(&t.Policy, "policy", "", "`how` an instance is chosen: balanced, nearest, least-loaded, fastest or cheapest")
 	flags.StringVar(&t.Timeout, "timeout", "", "`duration` that each try of a call may take")
 	flags.StringSliceVar(&t.Idempotent, "idempotent", nil, "`operations` that may be repeated at another instance; '*' is all")
+	flags.StringSliceVar(&t.ReadOnly, "read-only", nil, "`operations` without side effects, which a workflow may call in any order")
 	flags.StringSliceVar(&t.OneWay, "one-way", nil, "`operations` without a reply, beside those of the WSDL")
 	flags.StringSliceVar(&cache, "cache", nil, "`OPERATION=DURATION` for which its replies are given to equal calls")
 	flags.StringSliceVar(&t.Via, "via", nil, "`intermediaries`, in order: archive, compress, services or URLs")
@@ -125,7 +126,7 @@ func addTerms(cmd *cobra.Command) func() (*services.Terms, error) {
 	_ = cmd.RegisterFlagCompletionFunc("policy", cobra.FixedCompletions( // the flag is there
 		[]string{"balanced", "nearest", "least-loaded", "fastest", "cheapest"}, cobra.ShellCompDirectiveNoFileComp))
 	return func() (*services.Terms, error) {
-		for flag, list := range map[string]*[]string{"idempotent": &t.Idempotent, "one-way": &t.OneWay, "via": &t.Via, "cache": &cache} {
+		for flag, list := range map[string]*[]string{"idempotent": &t.Idempotent, "read-only": &t.ReadOnly, "one-way": &t.OneWay, "via": &t.Via, "cache": &cache} {
 			if flags.Changed(flag) {
 				*list = slices.AppendSeq([]string{}, strings.FieldsSeq(strings.Join(*list, " ")))
 			}

@@ -123,6 +123,7 @@ const terms = ({ address, has_wsdl, operations, terms }) =>
     Policy: terms.policy,
     "Time-out": terms.timeout,
     Idempotent: terms.idempotent?.join(", "),
+    "Read-only": terms.read_only?.join(", "),
     "One-way": terms.one_way?.join(", "),
     Cached: pairs(terms.cache).join(", "),
     Via: terms.via?.join(" → "),

@@ -8,6 +8,7 @@ const paths = {
   subscriptions: "M21 3L10 14M21 3l-7 18-4-7-7-4z",
   pullpoints: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
   services: "M4 4h16v6H4zM4 14h16v6H4zM8 7v.1M8 17v.1",
+  processes: "M3 9h5v6H3zM16 3h5v6h-5zM16 15h5v6h-5zM8 12h4M16 6h-4v12h4",
   "dead-letters": "M12 19H3V5h18v7M3 6l9 7 9-7M16 16l5 5M21 16l-5 5",
   tail: "M4 6l6 6-6 6M13 19h7",
   ok: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM8 12.5l3 3 5-6",

@@ -1,0 +1,205 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/workflow"
+	"github.com/belfry-mq/belfry/broker/workflow/data"
+	"github.com/belfry-mq/belfry/broker/workflow/engine"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/topics"
+	"github.com/belfry-mq/belfry/wsn/units"
+)
+
+// maxDeploymentBytes bounds a log entry, and a notice.
+const maxDeploymentBytes = 1 << 20
+
+// ErrRunning is that of deleting a process that has instances.
+var ErrRunning = errors.New("the process has instances or waiting requests")
+
+// Deploy makes a new version of a process at this home, unless the latest is the same. By then all homes that are up know of it.
+func (a *Agents) Deploy(ctx context.Context, u *workflow.Upload, source *workflow.Source, base string) error {
+	if err := a.check(ctx, source); err != nil {
+		return wsn.Faultf("%v", err)
+	}
+	compiled, explanation := source.Compile(a.config.Services.ReadOnly)
+	d := &Deployment{
+		Name: source.Name, Home: a.config.Name, Version: 1, DeployedAt: a.home.Now().UnixMilli(), Upload: pack(u), Explanation: pack(explanation), Plan: compiled, Base: base,
+	}
+	if proto.Size(d) > maxDeploymentBytes {
+		return wsn.Faultf("the process, its imports and its plan are larger than the limit of %s in gzip", units.Bytes(maxDeploymentBytes))
+	} else if err := a.worker(name{process: d.Name}).deploy(d, source); err != nil {
+		return err
+	}
+	a.home.Confirm(ctx, "")
+	return nil
+}
+
+func (a *Agents) check(ctx context.Context, source *workflow.Source) error {
+	if _, err := source.WSDL(); err != nil {
+		return fmt.Errorf("the WSDL for its callers: %w", err)
+	} else if err := source.CheckPartners(); err != nil {
+		return err
+	}
+	for _, link := range source.Process.Partners {
+		if p := source.Partners[link.Name]; p.Node != "" && a.homeAt(p.Node) == "" {
+			return fmt.Errorf("the partner %s: there is no node %.80q with the role access", link.Name, p.Node)
+		} else if err := a.config.Allows(ctx, p.Address); err != nil && p.Address != "" && !link.Assigned {
+			return fmt.Errorf("the address of the partner %s cannot be used: %.400v", link.Name, err)
+		}
+	}
+	return nil
+}
+
+func (w *worker) deploy(d *Deployment, source *workflow.Source) error {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	var before []topics.Expression
+	old, _ := w.latest(d.Name) // or there is none that can run
+	if old != nil {
+		before = old.source.Topics
+	}
+	for _, other := range w.directory.versions(d.Name, "") {
+		d.Version = max(d.Version, other.Version+1)
+	}
+	// What comes by a topic waits for the turn, and so for the version that takes it.
+	if err := w.subscribe(source.Topics, d.Base); err != nil {
+		return err
+	}
+	if old == nil || !bytes.Equal(old.deployment.Upload, d.Upload) || !proto.Equal(old.Plan, d.Plan) {
+		c := new(shard.Command)
+		c.Put(d.key(), d)
+		if err := w.shard.Do(c); err != nil {
+			return err
+		}
+		w.post(d)
+		w.retire()
+	}
+	return w.unsubscribe(slices.DeleteFunc(slices.Clone(before), func(e topics.Expression) bool {
+		return slices.ContainsFunc(source.Topics, func(kept topics.Expression) bool { return kept.String() == e.String() })
+	}))
+}
+
+func (w *worker) subscription(e topics.Expression) string {
+	return fmt.Sprintf("process:%s:%.8x", w.process, sha256.Sum256([]byte(e.String())))
+}
+
+func (w *worker) subscribe(expressions []topics.Expression, base string) error {
+	id, err := w.home.OwnPullPoint(w.pullPoint(), false)
+	for i := 0; err == nil && i < len(expressions); i++ {
+		_, err = w.home.Subscribe(home.AsBroker, home.Caller{Base: base, Version: soap.V11}, &soap.Subscribe{
+			Consumer: wsn.Endpoint{Address: base + home.PullPointPath + id}, Topics: expressions[i : i+1], Name: w.subscription(expressions[i]),
+		}, w.home.Now())
+	}
+	return err
+}
+
+func (w *worker) unsubscribe(expressions []topics.Expression) error {
+	for _, e := range expressions {
+		if err := w.home.Unsubscribe(home.AsBroker, w.home.NewID(home.AsBroker, "subscription", w.subscription(e))); err != nil && !errors.Is(err, wsn.ResourceUnknown) {
+			return err
+		}
+	}
+	return nil
+}
+
+// retire removes the older versions on which no instance runs. The caller has the turn.
+func (w *worker) retire() {
+	for i, d := range w.directory.versions(w.process, w.config.Name) {
+		if i > 0 && w.count(d.Version) == 0 {
+			_ = w.remove(d.Deployment) // or the next to end tries again
+		}
+	}
+}
+
+func (a *Agents) remove(d *Deployment) error {
+	c := new(shard.Command)
+	c.Delete(d.key())
+	err := a.shard.Do(c)
+	if err == nil {
+		a.takeDown(d)
+	}
+	return err
+}
+
+// Cancel ends an instance of this home. No handler runs, its callers get a fault, and its agents forget it.
+func (a *Agents) Cancel(ctx context.Context, process, id string) error {
+	if _, err := a.programOf(process, id); err != nil {
+		return unknownInstance(id)
+	}
+	w := a.worker(name{process: process})
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	found, err := w.cancel(ctx, []string{id})
+	if err == nil && found == 0 {
+		return unknownInstance(id)
+	}
+	return err
+}
+
+// cancel is called with the turn.
+func (w *worker) cancel(ctx context.Context, ids []string) (found int, err error) {
+	b := w.newBatch()
+	for _, id := range ids {
+		if s, err := b.load(w.key(&engine.Place{Instance: id})); err != nil {
+			return 0, err
+		} else if s.live() {
+			found++
+			b.step(s, &engine.Message{Cancel: data.Fatal("processCancelled", "the account %s has cancelled the instance", access.Of(ctx).Name)})
+		}
+	}
+	return found, b.commit()
+}
+
+// Delete removes a process of this home. Only by force does it cancel instances, and discard requests.
+func (a *Agents) Delete(ctx context.Context, process string, force bool) error {
+	p, err := a.latest(process)
+	if err != nil {
+		return err
+	} else if err := a.worker(name{process: process}).delete(ctx, p, force); err != nil {
+		return err
+	}
+	a.config.Ended.DeletePartialMatch(prometheus.Labels{"process": process})
+	a.home.Confirm(ctx, "")
+	return nil
+}
+
+func (w *worker) delete(ctx context.Context, latest *program, force bool) error {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	mailboxes := w.mailboxes(w.process)
+	if !force && (w.count(0) > 0 || slices.ContainsFunc(mailboxes, func(m workflow.AgentMailbox) bool { return m.Agent == w.process && m.Backlog > 0 })) {
+		return ErrRunning
+	} else if err := w.unsubscribe(latest.source.Topics); err != nil {
+		return err
+	}
+	for w.count(0) > 0 {
+		var ids []string
+		for id := range w.shard.Records(casePrefix+w.process+"/", "") {
+			if ids = append(ids, id); len(ids) == maxInputs {
+				break
+			}
+		}
+		if _, err := w.cancel(ctx, ids); err != nil {
+			return err
+		}
+	}
+	for _, d := range w.directory.versions(w.process, w.config.Name) {
+		if err := w.remove(d.Deployment); err != nil {
+			return err
+		}
+	}
+	return nil
+}

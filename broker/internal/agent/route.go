@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/workflow/bpel"
+	"github.com/belfry-mq/belfry/broker/workflow/data"
+	"github.com/belfry-mq/belfry/broker/workflow/engine"
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/services"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+// instanceWithin is how long a message waits for an instance to have its correlation values, since a callback can overtake a reply.
+const instanceWithin = 5 * time.Second
+
+var errNoInstance = errors.New("no instance has the correlation values of the message, and it begins none")
+
+// route gives a request to the instance that it belongs to, on whatever version, or else begins one on the latest.
+func (b *batch) route(r *engine.Request) error {
+	var latest *program
+	for _, d := range b.directory.versions(b.process, b.config.Name) {
+		p, err := d.program()
+		if err != nil {
+			return err
+		} else if latest == nil {
+			latest = p
+		}
+		if s := b.find(p, r); s != nil {
+			b.step(s, &engine.Message{Request: r})
+			return nil
+		}
+	}
+	if latest == nil {
+		return unknownProcess(b.process)
+	} else if !latest.Starts(r) {
+		return patient{errNoInstance, instanceWithin}
+	}
+	in := latest.Begin(b.newID(latest.Version), r, b.home.Now())
+	s := &state{key: b.key(&engine.Place{Instance: in.Id}), program: latest, instance: in}
+	b.states[s.key] = s
+	b.step(s, &engine.Message{Request: r})
+	return nil
+}
+
+// find returns the oldest instance that has one of a request's keys for some activity, and no other value for the rest of them.
+func (b *batch) find(p *program, r *engine.Request) *state {
+	for _, keys := range p.KeysFor(r) {
+		for _, key := range keys {
+			for id := range b.having(p.index(key)) {
+				if s, err := b.load(b.key(&engine.Place{Instance: id})); err == nil && s.live() && p.Agrees(s.instance, keys) {
+					return s
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (b *batch) having(index string) func(yield func(id string) bool) {
+	return func(yield func(string) bool) {
+		for id := range b.shard.Records(index, "") {
+			if !yield(id) {
+				return
+			}
+		}
+		slices.Values(b.found[index])(yield)
+	}
+}
+
+// published makes a request of the payload of a notification.
+func (b *batch) published(payload wsn.Element) (*engine.Message, error) {
+	r, _, err := b.requestFor(b.process, [][]byte{payload.Standalone()}, "")
+	return &engine.Message{Request: r}, err
+}
+
+// refuse reports whether somebody waits for a request, which may be nil, and is told.
+func (b *batch) refuse(r *engine.Request, cause error) bool {
+	if r.GetId() != "" {
+		b.afterwards = append(b.afterwards, func() { b.answer(engine.Reply{Request: r.Id, Fault: data.Fatal("noInstance", "%v", cause)}) })
+	}
+	return r.GetId() != ""
+}
+
+// ended tells of an instance that has, with a fault or without.
+func (b *batch) ended(in *engine.Instance, f *data.Fault) {
+	if f == nil {
+		b.afterwards = append(b.afterwards, b.config.Ended.WithLabelValues(b.process, "completed").Inc)
+		return
+	}
+	doc := fmt.Appendf(nil, `<belfry:Fault xmlns:belfry="urn:belfry:1" process="%s" instance="%s" version="%d" name="%s">%s</belfry:Fault>`,
+		b.process, in.Id, in.Version, xml.AppendAttr(nil, f.Name().String()), xml.AppendText(nil, f.Reason))
+	b.messages = append(b.messages, wsn.Message{Topic: wsn.Topic("{" + access.SystemSpace + "}processes/" + b.process + "/faults"), Payload: wsn.Element{XML: doc}})
+	b.afterwards = append(b.afterwards, func() {
+		b.config.Ended.WithLabelValues(b.process, "faulted").Inc()
+		b.config.Log.Warn("an instance has ended with a fault", "process", b.process, "instance", in.Id, "fault", f.Local, "cause", f.Reason)
+	})
+}
+
+// world is a home as the engine sees it.
+type world struct {
+	*Agents
+	*program
+}
+
+func (w world) Now() time.Time { return w.home.Now() }
+
+// Bind seats an agent where its partner is, or else with the coordinator.
+func (w world) Bind(agent string) *engine.Seat {
+	seat := &engine.Seat{Home: w.deployment.Home, Agent: agent}
+	switch p := w.source.Partners[agent]; {
+	case p == nil:
+	case p.Service != "":
+		if at, instance := w.config.Services.Choose(p.Service, p.Policy); at != "" {
+			seat.Home, seat.Instance = at, instance
+		}
+	case w.homeAt(p.Node) != "":
+		seat.Home = w.homeAt(p.Node)
+	}
+	return seat
+}
+
+// homeAt returns that of a node, or "".
+func (a *Agents) homeAt(node string) string {
+	roster := a.config.Node.Roster()
+	if n := roster.Named(node); n != nil {
+		return roster.HomeOf(n.Id).GetName()
+	}
+	return ""
+}
+
+func (w world) Address(link *bpel.PartnerLink, myRole bool) string {
+	switch p := w.source.Partners[link.Name]; {
+	case myRole:
+		return w.deployment.address(w.deployment.Base)
+	case p == nil:
+		return link.PartnerRole.Address
+	case p.Service != "":
+		return w.deployment.Base + services.Path + p.Service
+	default:
+		return p.Address
+	}
+}

@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/workflow/engine"
+	"github.com/belfry-mq/belfry/pde/sched"
+	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn/retry"
+)
+
+// The bounds of one commit.
+const maxInputs, maxInputBytes, maxOutputs = 128, 4 << 20, 1024
+
+// retryEvery is how often a message that has had to wait is looked at, and a commit tried for which there was no room.
+const retryEvery = 100 * time.Millisecond
+
+// input is one that needs no mailbox, since the state says that it is to come. It has one of these.
+type input struct {
+	message *engine.Message
+	// These are the keys of a record whose timer is due, and of one whose calls an earlier leader has left.
+	due, resume string
+}
+
+// worker drains the mailbox of one agent. It has a goroutine only while there is something to do.
+type worker struct {
+	*Agents
+	name
+	// turn is held from reading the agent's state until that is committed.
+	turn   sync.Mutex
+	shares sched.Scheduler
+	parked map[mailbox.Position]*parking
+
+	mu             sync.Mutex
+	inbox          home.Own
+	inputs         []input
+	running, woken bool
+	// kept counts the states, by version.
+	kept map[int64]int64
+	// calls has those that are under way, by the key of their state and then their id.
+	calls map[string]map[string]*call
+}
+
+// parking is that of a message which cannot be taken yet.
+type parking struct{ since, next time.Time }
+
+func (a *Agents) worker(n name) *worker {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.workers[n] == nil {
+		a.workers[n] = &worker{Agents: a, name: n, parked: map[mailbox.Position]*parking{}, kept: map[int64]int64{}, calls: map[string]map[string]*call{}}
+	}
+	return a.workers[n]
+}
+
+func (w *worker) open(p home.Own) { w.wake(func() { w.inbox = p }) }
+
+func (w *worker) inject(inputs ...input) { w.wake(func() { w.inputs = append(w.inputs, inputs...) }) }
+
+func (w *worker) wake(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if change(); !w.running {
+		w.chore(w.run)
+	}
+	w.running, w.woken = true, true
+}
+
+// count returns how many states it has of a version, or with 0 of all.
+func (w *worker) count(version int64) (sum int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for v, count := range w.kept {
+		if version == 0 || v == version {
+			sum += count
+		}
+	}
+	return sum
+}
+
+func (w *worker) run() {
+	for w.term.Err() == nil {
+		w.mu.Lock()
+		inbox, count := w.inbox, min(len(w.inputs), maxInputs)
+		inputs := slices.Clone(w.inputs[:count])
+		if w.inputs, w.running, w.woken = w.inputs[count:], w.woken, false; !w.running {
+			w.mu.Unlock()
+			return
+		}
+		w.mu.Unlock()
+		if busy, err := w.round(inbox, inputs); err != nil {
+			_ = retry.Wait(w.term, retryEvery) // or the loop ends
+			w.inject(inputs...)
+		} else if busy {
+			w.inject()
+		}
+	}
+}
+
+// round commits the steps for some inputs and some of the mailbox, and reports whether there were any.
+func (w *worker) round(inbox home.Own, inputs []input) (busy bool, err error) {
+	err = w.inTurn(func(b *batch) {
+		for _, in := range inputs {
+			b.takeInput(in)
+		}
+		now := time.Now()
+		query := mailbox.Query{MaxCount: maxInputs, MaxBytes: maxInputBytes, Skip: func(at mailbox.Position) bool {
+			return w.parked[at] != nil && now.Before(w.parked[at].next)
+		}}
+		var items []mailbox.Waiting
+		if inbox.ID != "" {
+			items = w.shard.Choose(inbox.Mailbox, query, &w.shares)
+		}
+		parks := false
+		for _, item := range items {
+			if letter, ok := w.home.Read(inbox.Mailbox, item); ok {
+				parks = !b.takeLetter(inbox.Mailbox, letter) || parks
+			}
+		}
+		if busy = len(inputs)+len(items) > 0; parks {
+			time.AfterFunc(retryEvery, func() { w.inject() })
+		}
+	})
+	return busy, err
+}
+
+// inTurn commits the steps that f takes.
+func (w *worker) inTurn(f func(*batch)) error {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	b := w.newBatch()
+	f(b)
+	return b.commit()
+}
+
+func (w *worker) newBatch() *batch {
+	return &batch{worker: w, states: map[string]*state{}, found: map[string][]string{}}
+}

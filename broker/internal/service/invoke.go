@@ -1,0 +1,48 @@
+package service
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/routing/balance"
+	"github.com/belfry-mq/belfry/wsn/services"
+)
+
+// These are for workflows.
+
+// Choose returns the instance that a call from this home would go to, and its home, or else "".
+func (s *Services) Choose(service string, policy balance.Policy) (home, instance string) {
+	if c := s.directory.contract(service); c != nil {
+		if e, _ := s.choose(c, Choice{Policy: policy}, nil); e != nil {
+			return e.home, e.Id
+		}
+	}
+	return "", ""
+}
+
+// ReadOnly returns the operations that a service's terms declare free of side effects.
+func (s *Services) ReadOnly(service string) []string {
+	c := s.directory.contract(service)
+	if c == nil {
+		return nil
+	}
+	return slices.AppendSeq(slices.Clone(c.terms.GetReadOnly()), maps.Keys(c.terms.GetCacheMs()))
+}
+
+// Invoke is Call, or else one try at an address that nobody has advertised. Its reply is owed, and finds its own memory.
+func (s *Services) Invoke(ctx context.Context, address string, c Call, timeout time.Duration) (*Reply, error) {
+	charge, release := s.config.Tab()
+	defer release()
+	if c.Charge = (&Request{Acknowledged: true}).charging(ctx, charge); address == "" {
+		return s.Call(ctx, c)
+	}
+	c.Header.Set(services.CallerHeader, string(access.System.Name))
+	r := s.post(ctx, address, packetOf(0, c.Header, c.Message.Doc), timeout, c.Charge)
+	if r.Outcome != Outcome_OUTCOME_ANSWERED {
+		return nil, r.fault(access.WithoutSecrets(address))
+	}
+	return replyOf(r), nil
+}

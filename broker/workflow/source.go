@@ -1,0 +1,100 @@
+package workflow
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/belfry-mq/belfry/wsn/yamlfile"
+
+	"github.com/belfry-mq/belfry/broker/workflow/bpel"
+	"github.com/belfry-mq/belfry/broker/workflow/engine"
+	"github.com/belfry-mq/belfry/broker/workflow/plan"
+	"github.com/belfry-mq/belfry/wsn/units"
+	"github.com/belfry-mq/belfry/wsn/wsdl"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+// Source is an Upload that has been read and checked.
+type Source struct {
+	Process *bpel.Process
+	*Settings
+	upload *Upload
+}
+
+// Gather makes an Upload of a process and of what it imports. Paths have slashes.
+func Gather(main string, read func(path string) ([]byte, error)) (*Upload, error) {
+	u := &Upload{Main: main, Files: map[string]string{}}
+	_, err := bpel.Load(main, func(path string) ([]byte, error) {
+		doc, err := read(path)
+		if decoded, bad := xml.Mend(doc, ""); err == nil && bad == nil { // or Load says what is wrong
+			u.Files[path] = string(decoded)
+		}
+		return doc, err
+	})
+	return u, err
+}
+
+// Configure gives it the settings in a file, in whatever encoding.
+func (u *Upload) Configure(file []byte) (err error) {
+	u.Settings, _, err = yamlfile.Parse(file, maxSettingsBytes)
+	return err
+}
+
+// Read refuses what is invalid or not supported.
+func Read(u *Upload) (*Source, error) {
+	size := 0
+	for _, text := range u.Files {
+		size += len(text)
+	}
+	if len(u.Files) > wsdl.MaxDocuments || size > wsdl.MaxBytes {
+		return nil, fmt.Errorf("a process and its imports may be up to %d files, and %s", wsdl.MaxDocuments, units.Bytes(wsdl.MaxBytes))
+	}
+	process, err := bpel.Load(u.Main, u.read)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := readSettings(u.Settings, process)
+	if err != nil {
+		return nil, fmt.Errorf("the settings: %w", err)
+	}
+	return &Source{process, settings, u}, nil
+}
+
+// read keeps the numbers of the lines, and drops the declaration, since the text has been decoded.
+func (u *Upload) read(path string) ([]byte, error) {
+	text, ok := u.Files[path]
+	if !ok {
+		return nil, fmt.Errorf("%.200s: %w", path, fs.ErrNotExist)
+	}
+	doc := wsdl.Text(text)
+	return append(bytes.Repeat([]byte("\n"), strings.Count(text[:len(text)-len(doc)], "\n")), doc...), nil
+}
+
+// CheckPartners says which partner has no address, if one has none.
+func (s *Source) CheckPartners() error {
+	for _, link := range s.Process.Partners {
+		if p := s.Partners[link.Name]; !link.Assigned && !isHTTP(p.Address) && p.Service == "" && p.Topic == "" {
+			return fmt.Errorf("%s, line %d: the partner link %s has no address in its WSDL: give it one under partners in the settings", s.upload.Main, link.Line, link.Name)
+		}
+	}
+	return nil
+}
+
+// Compile also takes the operations that the advertisement of a service declares free of side effects.
+func (s *Source) Compile(readOnly func(service string) []string) (*plan.Plan, *plan.Outline) {
+	o := plan.Options{Protocol: s.Protocol, FirstProposal: s.FirstProposal, Partners: map[string]plan.Partner{}}
+	for name, p := range s.Partners {
+		o.Partners[name] = plan.Partner{ReadOnly: slices.Concat(p.ReadOnly, readOnly(p.Service)), Dynamic: p.Service != "", Topic: p.Topic != ""}
+	}
+	compiled, explanation := plan.Compile(s.Process, o)
+	explanation.Rename(s.Name)
+	return compiled, explanation
+}
+
+// Program returns it as it runs by a plan.
+func (s *Source) Program(p *plan.Plan, version int64) *engine.Program {
+	return &engine.Program{Process: s.Process, Plan: p, Version: version, Timeout: s.Timeout, Aborts: s.AbortIf}
+}

@@ -1,0 +1,9 @@
+// Package examples has the workflows that "belfry demo" runs.
+package examples
+
+import "embed"
+
+// Files has a folder for each, with its process, its WSDL and its settings.
+//
+//go:embed route loan
+var Files embed.FS
