@@ -88,6 +88,13 @@ var routeTable = []struct {
 	{"GET /services/{name}", seer, "", 0},
 	{"PATCH /services/{name}", topicUser, "{}", 0},
 	{"DELETE /services/{name}", admins, "", 0},
+	{"POST /processes", admins, `{"main": "none", "files": {}}`, http.StatusBadRequest},
+	{"GET /processes", sharers, "", 0},
+	{"GET /processes/{name}", operators, "", http.StatusNotFound},
+	{"DELETE /processes/{name}", admins, "", http.StatusNotFound},
+	{"GET /processes/{name}/instances", operators, "", http.StatusNotFound},
+	{"GET /processes/{name}/instances/{instance}", operators, "", http.StatusNotFound},
+	{"DELETE /processes/{name}/instances/{instance}", admins, "", http.StatusNotFound},
 
 	{"POST /accounts", admins, `{"name": "unknown"}`, 0},
 	{"GET /accounts", operators, "", 0},
@@ -207,7 +214,7 @@ func (g guarded) tryRoutes() {
 		delete(untried, route)
 		method, target, _ := strings.Cut(row.request, " ")
 		id := g.make(target)
-		target = "/api/v1" + strings.NewReplacer("{id}", id, "{name}", "unknown", "{urn:t}", "%7Burn:t%7D").Replace(target)
+		target = "/api/v1" + strings.NewReplacer("{id}", id, "{name}", "unknown", "{instance}", "unknown", "{urn:t}", "%7Burn:t%7D").Replace(target)
 		check := func(who string, n *node, want int) string {
 			status, reply := g.try(n, method, target, row.body)
 			if status != want {

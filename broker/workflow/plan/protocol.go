@@ -28,12 +28,16 @@ func (g *graph) chooseProtocols() {
 }
 
 func (g *graph) protocolOf(t *transfer) Protocol {
+	hops := 0
+	for _, d := range t.data {
+		hops = max(hops, len(g.route(d)))
+	}
 	switch asked := g.Protocol; {
 	case asked == Direct, asked == RequestResponse, asked == Combined && (t.behind != "" || t.leads):
 		return asked
-	case t.behind == "":
+	case t.behind == "", hops < 2:
 		return Direct
-	case asked == Pipeline, !slices.ContainsFunc(t.data, func(d dependence) bool { return len(g.route(d)) > longestPipeline }):
+	case asked == Pipeline, hops <= longestPipeline:
 		return Pipeline
 	case t.behind == Beta:
 		return Direct

@@ -10,6 +10,8 @@ import (
 type Report struct {
 	Runs int `json:"runs"`
 	ledger.Tally
+	// Workflows counts the instances that have run.
+	Workflows int `json:"workflows"`
 	// Faults counts those that struck, by kind.
 	Faults map[string]int `json:"faults"`
 	// Compared counts the replicas that were found equal to the others of their shard.
@@ -41,7 +43,7 @@ func (r *Report) add(played *run, tally ledger.Tally) {
 		t.SlackS = max(t.SlackS, float64(played.slack.Milliseconds())/1000)
 		return
 	}
-	r.Runs++
+	r.Runs, r.Workflows = r.Runs+1, r.Workflows+played.instances
 	r.Add(tally)
 	for _, kind := range played.struck {
 		r.Faults[kind]++

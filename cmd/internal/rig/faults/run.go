@@ -26,6 +26,9 @@ type run struct {
 	schedule Schedule
 	before   topology.Overlay
 	load     *workload.Workload
+	// workflows is nil in a takeover. It has had so many instances.
+	workflows *workload.Workflows
+	instances int
 	// ctx ends with the first failure, which is its cause.
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -54,8 +57,11 @@ func (r *run) play(ctx context.Context, messages int) (tally ledger.Tally, err e
 		return tally, fmt.Errorf("before any fault: %w", err)
 	}
 	r.notef("%v", r.load)
-	if !r.schedule.takesOver() { // which may lose a new subscription too
+	if !r.schedule.takesOver() { // which may lose a new subscription, or a step of a workflow
 		r.load.Churn()
+		if r.workflows, err = r.load.StartWorkflows(clients, r.schedule.Seed); err != nil {
+			return tally, fmt.Errorf("before any fault: %w", err)
+		}
 	}
 	r.step("strike", r.strikeAll)
 	r.step("serve clients after healing", func() error { return r.load.Flows(r.ctx) })
@@ -63,6 +69,7 @@ func (r *run) play(ctx context.Context, messages int) (tally ledger.Tally, err e
 	r.step("settle", func() error { return r.settle(r.ctx) })
 	r.step("acknowledge enough", r.acknowledge)
 	r.step("deliver the rest", func() error { return r.load.Finish(r.ctx) })
+	r.step("finish the workflows", r.finishWorkflows)
 	r.check(r.load.Tally().Err()) // now too, as the audit of a broken overlay would wait in vain
 	r.step("account for every copy", r.audit)
 	tally = r.load.Tally()
@@ -139,6 +146,14 @@ func (r *run) acknowledge() error {
 		}
 	}
 	return nil
+}
+
+func (r *run) finishWorkflows() error {
+	if r.workflows == nil {
+		return nil
+	}
+	r.instances = r.workflows.Stop()
+	return until(r.ctx, "they have not ended well", func() error { return r.workflows.Check(r.ctx, r.Nodes[0].URL) })
 }
 
 // afterwards has something done once the run has passed.
