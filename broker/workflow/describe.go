@@ -27,7 +27,10 @@ func (s *Source) WSDL() (wsdl.Bundle, error) {
 	}
 	docs := map[string][]byte{}
 	for name := range s.upload.Files {
-		docs[locate(name).Path], _ = s.upload.read(name) // it is there
+		doc, _ := s.upload.read(name) // it is there
+		docs[locate(name).Path] = wsdl.WithPorts(doc, func(binding string) bool {
+			return slices.ContainsFunc(offered, func(t *bpel.PortType) bool { return slices.Contains(t.Bindings, binding) })
+		})
 	}
 	first := locate(offered[0].PortFile)
 	if slices.ContainsFunc(offered, func(t *bpel.PortType) bool { return t.PortFile == "" || t.PortFile != offered[0].PortFile }) {

@@ -66,6 +66,8 @@ type ProcessInstance struct {
 	Version  int64     `json:"version"`
 	BeganAt  time.Time `json:"began_at"`
 	Deadline time.Time `json:"deadline,omitzero"`
+	// Correlations has the values of the sets that it has initiated.
+	Correlations map[string]string `json:"correlations"`
 	// Active has what the coordinator waits for.
 	Active []Activity `json:"active"`
 }

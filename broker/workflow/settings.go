@@ -29,14 +29,15 @@ const (
 
 // Settings are what a deployment says beside the process.
 type Settings struct {
-	Name, Node    string
-	Protocol      plan.Protocol
-	FirstProposal bool
-	Timeout       time.Duration
-	AbortIf       []*bpel.Expression
+	Name, Node      string
+	Protocol        plan.Protocol
+	FirstProposal   bool
+	Timeout         time.Duration
+	AbortIf         []*bpel.Expression
+	CallersMayAbort bool
 	// Topics has the expressions whose messages are given to the process.
 	Topics []topics.Expression
-	// Partners has each partner link that is invoked.
+	// Partners has each partner link that has a partnerRole.
 	Partners map[string]*Partner
 }
 
@@ -63,11 +64,12 @@ func readSettings(text string, p *bpel.Process) (*Settings, error) {
 		return nil, err
 	}
 	r := &settingsReader{process: p}
-	keys := r.Keys(root, "the settings", "name", "node", "protocol", "binding", "timeout", "abort-if", "topics", "partners")
+	keys := r.Keys(root, "the file", "name", "node", "protocol", "binding", "timeout", "abort-if", "callers-may-abort", "topics", "partners")
 	s := &Settings{
 		Name: p.Name, Node: r.word(keys["node"], "node"), Timeout: r.duration(keys["timeout"], 0), Partners: map[string]*Partner{},
-		Protocol:      choice(r, keys["protocol"], "protocol", plan.Protocols...),
-		FirstProposal: choice(r, keys["binding"], "binding", plan.Early, plan.FirstProposal) == plan.FirstProposal,
+		Protocol:        choice(r, keys["protocol"], "protocol", plan.Protocols...),
+		FirstProposal:   choice(r, keys["binding"], "binding", plan.Early, plan.FirstProposal) == plan.FirstProposal,
+		CallersMayAbort: slices.Contains([]string{"true", "yes"}, choice(r, keys["callers-may-abort"], "value of callers-may-abort", "true", "false", "yes", "no")),
 	}
 	if name := r.word(keys["name"], "name"); name != "" {
 		s.Name = name
@@ -83,7 +85,9 @@ func readSettings(text string, p *bpel.Process) (*Settings, error) {
 		r.check(item, err)
 	}
 	for _, link := range p.Partners {
-		s.Partners[link.Name] = &Partner{Address: link.PartnerRole.Address, Timeout: usualPatience}
+		if s.Partners[link.Name] = (&Partner{Timeout: usualPatience}); isHTTP(link.PartnerRole.Address) { // and not a placeholder
+			s.Partners[link.Name].Address = link.PartnerRole.Address
+		}
 	}
 	for _, pair := range r.Pairs(keys["partners"], "partners") {
 		r.partner(s, pair)
@@ -136,7 +140,7 @@ func (r *settingsReader) duration(at *yaml.Node, usual time.Duration) time.Durat
 func (r *settingsReader) partner(s *Settings, pair yamlfile.Pair) {
 	i := slices.IndexFunc(r.process.Partners, func(link *bpel.PartnerLink) bool { return link.Name == pair.Name })
 	if i < 0 {
-		r.Failf(pair.Key, "the process invokes no partner link %.80q: it has %v", pair.Name, slices.Sorted(maps.Keys(s.Partners)))
+		r.Failf(pair.Key, "the process has no partner %.80q: it has %v", pair.Name, slices.Sorted(maps.Keys(s.Partners)))
 		return
 	}
 	keys := map[string]*yaml.Node{"address": pair.Value}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/workflow/data"
 
 	"github.com/belfry-mq/belfry/wsn/yamlfile"
 
@@ -58,9 +60,37 @@ func Read(u *Upload) (*Source, error) {
 	}
 	settings, err := readSettings(u.Settings, process)
 	if err != nil {
-		return nil, fmt.Errorf("the settings: %w", err)
+		return nil, SettingsError{err}
 	}
-	return &Source{process, settings, u}, nil
+	return &Source{process, settings, u}, checkAlarms(u.Main, process)
+}
+
+// SettingsError is one in the settings.
+type SettingsError struct{ Cause error }
+
+func (e SettingsError) Error() string { return "the settings: " + e.Cause.Error() }
+
+// checkAlarms refuses a time that is constant and wrong, which might otherwise show only after days.
+func checkAlarms(file string, p *bpel.Process) error {
+	var e data.Evaluator
+	for _, a := range p.Activities {
+		if a.Alarm == nil {
+			continue
+		}
+		for _, x := range []*bpel.Expression{a.Alarm.For, a.Alarm.Every, a.Alarm.Until} {
+			if x == nil || x.Reads() != nil {
+				continue
+			}
+			_, f := e.After(x, time.Now())
+			if x == a.Alarm.Until {
+				_, f = e.Deadline(x)
+			}
+			if f != nil {
+				return fmt.Errorf("%s, %s; a constant needs quotes around it", file, f.Reason)
+			}
+		}
+	}
+	return nil
 }
 
 // read keeps the numbers of the lines, and drops the declaration, since the text has been decoded.
@@ -70,13 +100,13 @@ func (u *Upload) read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%.200s: %w", path, fs.ErrNotExist)
 	}
 	doc := wsdl.Text(text)
-	return append(bytes.Repeat([]byte("\n"), strings.Count(text[:len(text)-len(doc)], "\n")), doc...), nil
+	return append(bytes.Repeat([]byte("\n"), bpel.Lines([]byte(text[:len(text)-len(doc)]))), doc...), nil
 }
 
 // CheckPartners says which partner has no address, if one has none.
 func (s *Source) CheckPartners() error {
 	for _, link := range s.Process.Partners {
-		if p := s.Partners[link.Name]; !link.Assigned && !isHTTP(p.Address) && p.Service == "" && p.Topic == "" {
+		if p := s.Partners[link.Name]; link.Invoked && !link.Assigned && p.Address+p.Service+string(p.Topic) == "" {
 			return fmt.Errorf("%s, line %d: the partner link %s has no address in its WSDL: give it one under partners in the settings", s.upload.Main, link.Line, link.Name)
 		}
 	}

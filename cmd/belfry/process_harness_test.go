@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"html"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -142,7 +143,7 @@ func openPartners(t testing.TB) *partners {
 		} else if m.Text("") == "no" {
 			return `<refusal xmlns="urn:t">sold out</refusal>`, false
 		}
-		return Element(`answer xmlns="urn:t"`, call), true
+		return Element(`answer xmlns="urn:t"`, html.EscapeString(call)), true
 	}))
 	t.Cleanup(func() { p.release(); p.Close() })
 	return p

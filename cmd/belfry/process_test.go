@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -160,20 +161,21 @@ func TestAStepHappensOnceAcrossACrashAndAFailover(t *testing.T) {
 	if ids[1] != ids[2] || ids[0] == ids[1] {
 		t.Errorf("the MessageIDs are %v", ids)
 	}
-	c.start(second)
+	second.begin()
+	c.settle()
 	p.release()
 	third.awaitInstance("p", "wait in line")
 	for _, n := range c.nodes {
 		n.kill()
 	}
 	for _, n := range c.nodes {
-		c.start(n)
+		n.begin()
 	}
 	c.settle()
 	contains(t, "what is published", strings.Join(third.collect(results, 2), ","), "b(holda(1))", "later")
 	third.awaitForgotten("p")
-	made, _ = p.await(3)
-	Equal(t, "the calls, and what else is published", []int{len(made), len(third.Pull(results, ""))}, 3, 0)
+	_, ids = p.await(3) // a handover may have repeated the second once more
+	Equal(t, "the MessageIDs, and what else is published", []int{len(slices.Compact(ids)), len(third.Pull(results, ""))}, 2, 0)
 }
 
 func TestHoweverAnInstanceFailsItsCallerIsAnsweredAndItsAgentsForget(t *testing.T) {
@@ -220,6 +222,7 @@ func TestAPartnerThatIsDownIsTriedUntilItsTimeIsUp(t *testing.T) {
 	Equal(t, "the answer", []string{n.outcome(n.deploy(processOf("p", activities, "partners: {a: {service: a, timeout: 100ms}}")), "<t:ask/>")}, "given up")
 	outcome := n.later(n.deploy(processOf("p", activities, "partners: {a: {service: a}}")), "<t:ask>1</t:ask>")
 	n.awaitInstance("p", "no service is advertised")
+	n.awaitProblem("partner-failing", "the partner a of the process p fails")
 	n.advertise("a", p.URL+"/a")
 	contains(t, "the answer", waittest.Receive(t, "the reply", outcome), "a(1)")
 }
@@ -248,8 +251,9 @@ func TestTheConsoleDrawsAnInstancesProgress(t *testing.T) {
 	n.Accepted(n.deploy(processOf("trip", told+calls("a", "$in")+calls("b", "'hold'"), p.settings("a", "b"))), "<t:tell>1</t:tell>")
 	b.shows("table", "trip")
 	b.activate("trip")
-	b.shows(".outline .running", "invoke call: running")
-	b.shows(".outline", "invoke call: done", "direct")
+	b.shows(".outline .running", "invoke call", "running")
+	b.shows(".outline", "receive tell", "done", "direct")
+	b.shows("table", "key=1")
 	b.activate("End")
 	b.activate("End")
 	b.shows("main", "None is running")

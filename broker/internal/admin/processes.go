@@ -147,7 +147,7 @@ func deleteProcess(agents *agent.Agents, r *http.Request) (any, error) {
 		err = agents.Delete(r.Context(), mux.Vars(r)["name"], force)
 	}
 	if errors.Is(err, agent.ErrRunning) {
-		return nil, problemf(http.StatusConflict, "%v: let them end, or delete it by force", err)
+		return nil, problemf(http.StatusConflict, "%v: let them end, or cancel them with --force, which is force=true", err)
 	}
 	return struct{}{}, err
 }

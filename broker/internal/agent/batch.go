@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
@@ -25,6 +27,9 @@ const (
 // batch is some steps of one agent, which one commit makes true.
 type batch struct {
 	*worker
+	began time.Time
+	// bytes counts those of the states that it has written.
+	bytes    int
 	command  shard.Command
 	messages []wsn.Message
 	states   map[string]*state
@@ -32,6 +37,10 @@ type batch struct {
 	found map[string][]string
 	// afterwards is what may be done only once it is committed.
 	afterwards []func()
+}
+
+func (b *batch) full() bool {
+	return b.bytes > maxInputBytes || time.Since(b.began) > 50*time.Millisecond
 }
 
 // state is a record as the steps leave it. It has an instance or a run, or neither if there is no such record.
@@ -178,7 +187,7 @@ func (b *batch) step(s *state, m *engine.Message) {
 			m = &engine.Message{Place: s.place(), Answer: &engine.Answer{Call: calls[i].Id}}
 		}
 	}
-	if s.instance != nil {
+	if b.bytes += proto.Size(s.instance) + proto.Size(s.run); s.instance != nil {
 		for _, key := range s.program.Keys(s.instance) {
 			b.found[s.program.index(key)] = append(b.found[s.program.index(key)], s.instance.Id)
 		}
@@ -267,13 +276,10 @@ func (b *batch) write(s *state) {
 func (b *batch) tally(s *state) {
 	version := s.place().Version
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	if s.live() && !s.was {
 		b.kept[version]++
 	} else if s.was && !s.live() {
 		b.kept[version]--
-	}
-	b.mu.Unlock()
-	if s.instance != nil && !s.live() && version != b.directory.versions(b.process, b.config.Name)[0].Version {
-		b.afterwards = append(b.afterwards, b.retire)
 	}
 }

@@ -24,6 +24,8 @@ var callBackoff = retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Sec
 
 // call is one to a partner, until its state no longer has it.
 type call struct {
+	partner   string
+	began     time.Time
 	cancel    context.CancelFunc
 	lastError atomic.Pointer[string]
 }
@@ -36,7 +38,7 @@ func (w *worker) reconcile(s *state) {
 	for _, c := range s.calls() {
 		if now[c.Id] = before[c.Id]; now[c.Id] == nil && s.program.topicOf(c) == "" {
 			ctx, cancel := context.WithCancel(w.term)
-			made, p, place := &call{cancel: cancel}, s.program, s.place()
+			made, p, place := &call{partner: s.program.messageOf(c).Partner.Name, began: time.Now(), cancel: cancel}, s.program, s.place()
 			now[c.Id] = made
 			w.chore(func() {
 				if answer := made.persist(ctx, w.Agents, p, c); ctx.Err() == nil {
@@ -79,7 +81,7 @@ func (made *call) persist(ctx context.Context, a *Agents, p *program, c *engine.
 			return failed("partnerFailed", m, "%v", err)
 		} else if instance == "" && retry.Wait(ctx, callBackoff.Delay(failures, rand.Float64())) != nil || ctx.Err() != nil {
 			made.lastError.CompareAndSwap(nil, new("there has been no reply"))
-			return failed("partnerTimeout", m, "has not answered within %v: %s", partner.Timeout, *made.lastError.Load())
+			return failed("partnerTimeout", m, "has been tried for %v: %s", partner.Timeout, *made.lastError.Load())
 		}
 	}
 }

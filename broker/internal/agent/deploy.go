@@ -56,7 +56,7 @@ func (a *Agents) check(ctx context.Context, source *workflow.Source) error {
 	for _, link := range source.Process.Partners {
 		if p := source.Partners[link.Name]; p.Node != "" && a.homeAt(p.Node) == "" {
 			return fmt.Errorf("the partner %s: there is no node %.80q with the role access", link.Name, p.Node)
-		} else if err := a.config.Allows(ctx, p.Address); err != nil && p.Address != "" && !link.Assigned {
+		} else if err := a.config.Allows(ctx, p.Address); err != nil && p.Address != "" && link.Invoked && !link.Assigned {
 			return fmt.Errorf("the address of the partner %s cannot be used: %.400v", link.Name, err)
 		}
 	}
@@ -115,11 +115,14 @@ func (w *worker) unsubscribe(expressions []topics.Expression) error {
 	return nil
 }
 
-// retire removes the older versions on which no instance runs. The caller has the turn.
+// retire removes the older versions on which no instance runs, unless a request waits that may be for one. The caller has the turn.
 func (w *worker) retire() {
+	w.mu.Lock()
+	inbox := w.inbox
+	w.mu.Unlock()
 	for i, d := range w.directory.versions(w.process, w.config.Name) {
-		if i > 0 && w.count(d.Version) == 0 {
-			_ = w.remove(d.Deployment) // or the next to end tries again
+		if i > 0 && w.count(d.Version) == 0 && (inbox.ID == "" || w.home.Mailbox(inbox.Mailbox).Count() == 0) {
+			_ = w.remove(d.Deployment) // or the next round tries again
 		}
 	}
 }
@@ -143,7 +146,7 @@ func (a *Agents) Cancel(ctx context.Context, process, id string) error {
 	w.turn.Lock()
 	defer w.turn.Unlock()
 	found, err := w.cancel(ctx, []string{id})
-	if err == nil && found == 0 {
+	if w.retire(); err == nil && found == 0 {
 		return unknownInstance(id)
 	}
 	return err
@@ -181,7 +184,7 @@ func (w *worker) delete(ctx context.Context, latest *program, force bool) error 
 	defer w.turn.Unlock()
 	mailboxes := w.mailboxes(w.process)
 	if !force && (w.count(0) > 0 || slices.ContainsFunc(mailboxes, func(m workflow.AgentMailbox) bool { return m.Agent == w.process && m.Backlog > 0 })) {
-		return ErrRunning
+		return fmt.Errorf("%w (%d running)", ErrRunning, w.count(0))
 	} else if err := w.unsubscribe(latest.source.Topics); err != nil {
 		return err
 	}

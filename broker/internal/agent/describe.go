@@ -5,8 +5,12 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/belfry-mq/belfry/broker/status"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -91,8 +95,15 @@ func (a *Agents) Instances(process, after string) iter.Seq[workflow.ProcessInsta
 
 func (a *Agents) describeInstance(p *program, in *engine.Instance) workflow.ProcessInstance {
 	n := name{process: p.deployment.Name}
+	sets := map[string]string{}
+	for slot, value := range p.Contents(in) {
+		if slot.Correlates {
+			sets[strings.TrimPrefix(slot.Name, "correlation set ")] = string(value)
+		}
+	}
 	return workflow.ProcessInstance{
-		ID: in.Id, Process: n.process, Version: in.Version, BeganAt: shard.Time(in.BeganAt), Deadline: shard.Time(in.Deadline),
+		Correlations: sets,
+		ID:           in.Id, Process: n.process, Version: in.Version, BeganAt: shard.Time(in.BeganAt), Deadline: shard.Time(in.Deadline),
 		Active: a.activities(p, n, n.key(&engine.Place{Instance: in.Id}), in.Active(), in.Calls()),
 	}
 }
@@ -105,7 +116,7 @@ func (a *Agents) activities(p *program, n name, key string, ids []int32, calls [
 		activity := p.Activities[id]
 		d := workflow.Activity{ID: activity.ID, Name: plan.Describe(activity), Line: activity.Line, Agent: cmp.Or(n.agent, n.process), Node: a.nodeOf(a.config.Name)}
 		if n.agent == "" && slices.ContainsFunc(p.Plan.Regions, func(r *plan.Region) bool { return r.First == id }) {
-			d.Name = "the agents' part from " + d.Name
+			d.Name = "waits for its agents"
 		}
 		for _, c := range calls {
 			if made := w.calls[key][c.Id]; c.Activity == id && made != nil && made.lastError.Load() != nil {
@@ -126,8 +137,10 @@ func (a *Agents) Progress(process, id string) (d workflow.Progress, err error) {
 	var done []int32
 	if in := new(engine.Instance); a.shard.Record(casePrefix+process+"/"+id, in) {
 		d.ProcessInstance, d.Graph, d.Variables, done = a.describeInstance(p, in), p.deployment.graph(), map[string]string{}, slices.Concat(in.Done, in.Run.GetDone())
-		for slot, value := range p.Variables(in) {
-			d.Variables[slot.Name] = fmt.Sprintf("%.4096s", value)
+		for slot, value := range p.Contents(in) {
+			if !slot.Correlates {
+				d.Variables[slot.Name] = fmt.Sprintf("%.4096s", value)
+			}
 		}
 	}
 	prefix := runPrefix + process + "/" + id + "/"
@@ -142,4 +155,28 @@ func (a *Agents) Progress(process, id string) (d workflow.Progress, err error) {
 		d.Done = append(d.Done, int(activity))
 	}
 	return d, nil
+}
+
+// failingFor is how long a call fails before that is a trouble.
+const failingFor = 3 * time.Second
+
+// Troubles returns the partners whose calls this home has long been trying, each once.
+func (a *Agents) Troubles() []status.Problem {
+	a.mu.Lock()
+	workers := slices.Collect(maps.Values(a.workers))
+	a.mu.Unlock()
+	problems := map[string]status.Problem{}
+	for _, w := range workers {
+		w.mu.Lock()
+		for _, calls := range w.calls {
+			for _, c := range calls {
+				if c != nil && c.lastError.Load() != nil && time.Since(c.began) > failingFor {
+					who := fmt.Sprintf("the partner %s of the process %s", c.partner, w.process)
+					problems[who] = status.Problem{What: who + " fails: " + *c.lastError.Load(), Resource: workflow.Path + w.process + "/instances"}
+				}
+			}
+		}
+		w.mu.Unlock()
+	}
+	return slices.Collect(maps.Values(problems))
 }

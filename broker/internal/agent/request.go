@@ -113,7 +113,7 @@ func (a *Agents) wrap(request *soap.Transit, o *bpel.Operation, r engine.Reply) 
 	return reply
 }
 
-// requestFor goes by the elements of a message, and by its action only where they do not decide. An older version may know it too.
+// requestFor goes by the elements of a message, and by its action only where they do not decide. An older version's instances may want it too.
 func (a *Agents) requestFor(process string, parts [][]byte, action string) (*engine.Request, *bpel.Operation, error) {
 	var names []wsn.Name
 	for _, part := range parts {
@@ -124,7 +124,7 @@ func (a *Agents) requestFor(process string, parts [][]byte, action string) (*eng
 		names = append(names, tree.Element().Name())
 	}
 	var known []string
-	for _, d := range a.directory.versions(process, a.config.Name) {
+	for age, d := range a.directory.versions(process, a.config.Name) {
 		p, err := d.program()
 		if err != nil {
 			return nil, nil, err
@@ -132,7 +132,9 @@ func (a *Agents) requestFor(process string, parts [][]byte, action string) (*eng
 		var found *bpel.Activity
 		for _, inbound := range p.Inbound {
 			o := inbound.Message.Operation
-			if known = append(known, fmt.Sprint(elementsOf(o.Input))); slices.Equal(elementsOf(o.Input), names) && (found == nil || workflow.ActionOf(o) == action) {
+			if age > 0 && inbound.Message.Taken.Correlations == nil {
+				continue
+			} else if known = append(known, fmt.Sprint(elementsOf(o.Input))); slices.Equal(elementsOf(o.Input), names) && (found == nil || workflow.ActionOf(o) == action) {
 				found = inbound
 			}
 		}
@@ -165,6 +167,8 @@ func (a *Agents) headersOf(process string, t *soap.Transit) (abort *engine.Abort
 	p, err := a.latest(process)
 	if err != nil {
 		return nil, err
+	} else if !p.source.CallersMayAbort {
+		return nil, wsn.AccessDenied.Faultf("the process %s takes no AbortIf", process)
 	} else if len(abort.Condition) > 4096 {
 		return nil, wsn.Faultf("the AbortIf is longer than the limit of 4096 bytes")
 	} else if _, err := p.AbortCondition(abort.Condition, abort.Namespaces); err != nil {

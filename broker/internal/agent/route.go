@@ -20,14 +20,14 @@ const instanceWithin = 5 * time.Second
 
 var errNoInstance = errors.New("no instance has the correlation values of the message, and it begins none")
 
-// route gives a request to the instance that it belongs to, on whatever version, or else begins one on the latest.
+// route gives a request to the instance that it belongs to, on whatever version, or else begins one on the latest that can.
 func (b *batch) route(r *engine.Request) error {
 	var latest *program
 	for _, d := range b.directory.versions(b.process, b.config.Name) {
 		p, err := d.program()
 		if err != nil {
 			return err
-		} else if latest == nil {
+		} else if latest == nil && p.Starts(r) {
 			latest = p
 		}
 		if s := b.find(p, r); s != nil {
@@ -36,8 +36,6 @@ func (b *batch) route(r *engine.Request) error {
 		}
 	}
 	if latest == nil {
-		return unknownProcess(b.process)
-	} else if !latest.Starts(r) {
 		return patient{errNoInstance, instanceWithin}
 	}
 	in := latest.Begin(b.newID(latest.Version), r, b.home.Now())
@@ -137,8 +135,6 @@ func (w world) Address(link *bpel.PartnerLink, myRole bool) string {
 	switch p := w.source.Partners[link.Name]; {
 	case myRole:
 		return w.deployment.address(w.deployment.Base)
-	case p == nil:
-		return link.PartnerRole.Address
 	case p.Service != "":
 		return w.deployment.Base + services.Path + p.Service
 	default:

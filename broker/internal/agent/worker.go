@@ -91,20 +91,20 @@ func (w *worker) run() {
 			return
 		}
 		w.mu.Unlock()
-		if busy, err := w.round(inbox, inputs); err != nil {
+		if left, busy, err := w.round(inbox, inputs); err != nil {
 			_ = retry.Wait(w.term, retryEvery) // or the loop ends
 			w.inject(inputs...)
 		} else if busy {
-			w.inject()
+			w.inject(left...)
 		}
 	}
 }
 
-// round commits the steps for some inputs and some of the mailbox, and reports whether there were any.
-func (w *worker) round(inbox home.Own, inputs []input) (busy bool, err error) {
+// round commits the steps for some inputs and some of the mailbox, and reports whether there were any. Both get a turn.
+func (w *worker) round(inbox home.Own, inputs []input) (left []input, busy bool, err error) {
 	err = w.inTurn(func(b *batch) {
-		for _, in := range inputs {
-			b.takeInput(in)
+		for left = inputs; len(left) > 0 && !b.full(); left = left[1:] {
+			b.takeInput(left[0])
 		}
 		now := time.Now()
 		query := mailbox.Query{MaxCount: maxInputs, MaxBytes: maxInputBytes, Skip: func(at mailbox.Position) bool {
@@ -115,16 +115,21 @@ func (w *worker) round(inbox home.Own, inputs []input) (busy bool, err error) {
 			items = w.shard.Choose(inbox.Mailbox, query, &w.shares)
 		}
 		parks := false
-		for _, item := range items {
-			if letter, ok := w.home.Read(inbox.Mailbox, item); ok {
+		for i, item := range items {
+			if i > 0 && b.full() {
+				break
+			} else if letter, ok := w.home.Read(inbox.Mailbox, item); ok {
 				parks = !b.takeLetter(inbox.Mailbox, letter) || parks
 			}
+		}
+		if w.agent == "" {
+			b.afterwards = slices.Insert(b.afterwards, 0, w.retire)
 		}
 		if busy = len(inputs)+len(items) > 0; parks {
 			time.AfterFunc(retryEvery, func() { w.inject() })
 		}
 	})
-	return busy, err
+	return left, busy, err
 }
 
 // inTurn commits the steps that f takes.
@@ -137,5 +142,5 @@ func (w *worker) inTurn(f func(*batch)) error {
 }
 
 func (w *worker) newBatch() *batch {
-	return &batch{worker: w, states: map[string]*state{}, found: map[string][]string{}}
+	return &batch{worker: w, began: time.Now(), states: map[string]*state{}, found: map[string][]string{}}
 }

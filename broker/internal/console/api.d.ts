@@ -202,9 +202,12 @@ interface Process {
   agents: string[];
 }
 
+type Spot = { x: number; y: number };
+
 interface Outline {
-  stations: { agent: string; name: string; line: number; activity: number; role: string; column: number; row: number }[];
-  edges: { from: number; to: number; data: string[]; protocol?: string; modified?: boolean }[];
+  size: Spot;
+  stations: { agent: string; name: string; line: number; activity: number; role: string; corner: Spot }[];
+  edges: { data: string[]; protocol?: string; modified?: boolean; points: Spot[]; caption: Spot }[];
   joins: { station: number; class: string }[];
 }
 
@@ -219,6 +222,7 @@ interface ProcessInstance {
   id: string;
   version: number;
   began_at: string;
+  correlations: Record<string, string>;
   active: { id: number; name: string; line: number; agent: string; node: string; last_error?: string }[];
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/status"
+
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
@@ -49,8 +51,10 @@ func (w *Watch) examine() *Checkup {
 		e.backlogs()
 		e.quietPublishers()
 		e.deniedSubscriptions()
-		for _, p := range w.Services() {
-			e.findings.add(serviceDown, &Case{What: p.What, Advice: p.Advice, Resource: p.Resource})
+		for kind, problems := range map[string][]status.Problem{serviceDown: w.Services(), partnerFailing: w.Partners()} {
+			for _, p := range problems {
+				e.findings.add(kind, &Case{What: p.What, Advice: p.Advice, Resource: p.Resource})
+			}
 		}
 	}
 	e.result.Findings = e.findings.list()

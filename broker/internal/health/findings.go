@@ -17,6 +17,7 @@ const (
 	diskFull        = "disk-full"
 	nodeDown        = "node-down"
 	certificateOver = "certificate-ended"
+	partnerFailing  = "partner-failing"
 	serviceDown     = "service-down"
 	evicted         = "messages-evicted"
 	// ConsumerFailing and PublisherQuiet have metrics too.
@@ -58,6 +59,7 @@ var kinds = []kind{
 	{evicted, status.Error, "mailboxes that have evicted messages", byTrouble, "get the backlog moving, or raise mailbox-quota or disk-budget"},
 	{ConsumerFailing, status.Error, "consumers that fail", byTrouble, "mend the consumer, change its address, or delete the subscription; its messages wait"},
 	{serviceDown, status.Error, "services that take no calls", "/services", "start or mend an instance, advertise another, or delete the service"},
+	{partnerFailing, status.Error, "partners that fail", "/processes", "mend it, or deploy the process with another address; its calls are tried until their timeout"},
 	{certificateOld, status.Warning, "certificates near their end", "", "replace it"},
 	{linkBacklog, status.Warning, "links that are backed up", inTopology, "see that the other end is up and has disk, and that link-bandwidth is enough"},
 	{expired, status.Warning, "mailboxes in which messages have expired", byTrouble, "get the backlog moving, or raise message-lifetime"},

@@ -40,12 +40,12 @@ type Config struct {
 	Node     *overlay.Node
 	Leader   *shard.Leader
 	Exchange *exchange.Exchange
-	// These three are of no use in a gateway, which publishes at the home that OwnHome names.
-	Services func() []status.Problem
-	Home     *home.Home
-	Pushers  *push.Pushers
-	OwnHome  func() (string, error)
-	Rules    func() *settings.Rules
+	// These are of no use in a gateway, which publishes at the home that OwnHome names.
+	Services, Partners func() []status.Problem
+	Home               *home.Home
+	Pushers            *push.Pushers
+	OwnHome            func() (string, error)
+	Rules              func() *settings.Rules
 }
 
 // Watch is kept over one shard, for one term.

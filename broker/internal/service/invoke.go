@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -41,8 +42,10 @@ func (s *Services) Invoke(ctx context.Context, address string, c Call, timeout t
 	}
 	c.Header.Set(services.CallerHeader, string(access.System.Name))
 	r := s.post(ctx, address, packetOf(0, c.Header, c.Message.Doc), timeout, c.Charge)
-	if r.Outcome != Outcome_OUTCOME_ANSWERED {
+	if r.Outcome == Outcome_OUTCOME_TOO_LARGE {
 		return nil, r.fault(access.WithoutSecrets(address))
+	} else if r.Outcome != Outcome_OUTCOME_ANSWERED {
+		return nil, fmt.Errorf("%s: %s", access.WithoutSecrets(address), r.Cause)
 	}
 	return replyOf(r), nil
 }

@@ -36,6 +36,8 @@ type PortType struct {
 	SOAP12     bool
 	// File declares it, and PortFile its port.
 	File, PortFile string
+	// Bindings has the local names of all that it has.
+	Bindings []string
 	// unusable says why its binding is not supported.
 	unusable string
 }
@@ -58,8 +60,10 @@ type definitions struct {
 	read     func(path string) ([]byte, error)
 	files    map[string]bool
 	declared map[string]map[wsn.Name]*element
-	aliases  []*element
-	ports    []*element
+	// schemas says of a namespace whether all its elements are known.
+	schemas map[string]bool
+	aliases []*element
+	ports   []*element
 
 	messages  map[wsn.Name]*MessageType
 	portTypes map[wsn.Name]*PortType
@@ -94,6 +98,10 @@ func (d *definitions) load(by *element, location string) {
 }
 
 func (d *definitions) add(root *element) {
+	if space := root.attrs["targetNamespace"]; root.Local == "schema" {
+		whole, met := d.schemas[space]
+		d.schemas[space] = (whole || !met) && len(root.named("include"))+len(root.named("redefine")) == 0
+	}
 	for _, e := range root.children {
 		switch name := (wsn.Name{Space: root.attrs["targetNamespace"], Local: e.attrs["name"]}); e.Local {
 		case "import", "include", "redefine":
@@ -130,6 +138,7 @@ func (d *definitions) message(by *element, name wsn.Name) *MessageType {
 	if d.messages[name] == nil {
 		m := &MessageType{Name: name}
 		for _, part := range d.find(by, "message", name).named("part") {
+			d.checkElement(part, part.nameIn("element"))
 			m.Parts = append(m.Parts, Part{part.attrs["name"], part.nameIn("element"), part.nameIn("type")})
 		}
 		d.messages[name] = m
@@ -177,6 +186,9 @@ func (d *definitions) bind(t *PortType) {
 	bindings := d.declared["binding"]
 	ports := slices.Clone(d.ports)
 	for _, name := range slices.SortedFunc(maps.Keys(bindings), func(a, b wsn.Name) int { return strings.Compare(a.String(), b.String()) }) {
+		if bindings[name].nameIn("type") == t.Name {
+			t.Bindings = append(t.Bindings, name.Local)
+		}
 		ports = append(ports, &element{attrs: map[string]string{"binding": name.Local}, scope: &scope{declared: map[string]string{"": name.Space}}})
 	}
 	for _, port := range ports {
@@ -258,6 +270,13 @@ func fitsFloat(local string) bool {
 func (d *definitions) checkType(by *element, name wsn.Name) {
 	if name.Space != nsSchema && d.declared["simpleType"][name] == nil {
 		d.find(by, "complexType", name)
+	}
+}
+
+// checkElement is checkType for an element, which may be missing.
+func (d *definitions) checkElement(by *element, name wsn.Name) {
+	if name.Local != "" && d.schemas[name.Space] {
+		d.find(by, "element", name)
 	}
 }
 

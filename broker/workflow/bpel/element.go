@@ -64,7 +64,7 @@ func readFile(name string, doc []byte) (*element, error) {
 		start, end := s.Range()
 		switch e := open[len(open)-1]; kind {
 		case xml.Start:
-			line, counted = line+bytes.Count(doc[counted:start], []byte("\n")), start
+			line, counted = line+Lines(doc[counted:start]), start
 			e.children = append(e.children, newElement(s, name, line, e.scope))
 			open, starts = append(open, e.children[len(e.children)-1]), append(starts, start)
 		case xml.Text:
@@ -133,8 +133,10 @@ func (e *element) resolve(qname string) wsn.Name {
 	space := e.scope.lookup(prefix)
 	if prefixed && space == "" {
 		e.failf("the prefix of %.80q is not declared", qname)
-	} else if local == "" {
+	} else if qname == "" {
 		return wsn.Name{}
+	} else if !xml.IsNCName(local) {
+		e.failf("%.80q is no name", qname)
 	}
 	return wsn.Name{Space: space, Local: local}
 }
@@ -184,4 +186,9 @@ func (e *element) finish() {
 	if text := strings.TrimSpace(e.text); text != "" {
 		e.failf("<%s> holds the text %.40q, which means nothing there", e.Local, text)
 	}
+}
+
+// Lines counts the line ends in some text, of whatever kind.
+func Lines(text []byte) int {
+	return bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n"))
 }

@@ -48,7 +48,7 @@ func Load(file string, read func(path string) ([]byte, error)) (_ *Process, err 
 		}
 	}()
 	p := &parser{Process: &Process{namespaces: root.scope, defs: &definitions{
-		read: read, files: map[string]bool{}, declared: map[string]map[wsn.Name]*element{},
+		read: read, schemas: map[string]bool{}, files: map[string]bool{}, declared: map[string]map[wsn.Name]*element{},
 		messages: map[wsn.Name]*MessageType{}, portTypes: map[wsn.Name]*PortType{},
 	}}}
 	p.process(root)
@@ -56,7 +56,9 @@ func Load(file string, read func(path string) ([]byte, error)) (_ *Process, err 
 }
 
 func (p *parser) process(e *element) {
-	if e.Name != (wsn.Name{Space: Namespace, Local: "process"}) {
+	if strings.HasSuffix(e.Space, "/business-process/") {
+		e.failf("BPEL4WS 1.x is not supported: only WS-BPEL 2.0 is")
+	} else if e.Name != (wsn.Name{Space: Namespace, Local: "process"}) {
 		e.failf("the root element is %.200s, and not the process of an executable WS-BPEL 2.0, in %s", e.Name, Namespace)
 	}
 	checkLanguages(e)
@@ -196,6 +198,7 @@ func (p *parser) newVariable(e *element, name string, message, element, typ wsn.
 		p.defs.checkType(e, typ)
 		fallthrough
 	default:
+		p.defs.checkElement(e, element)
 		v.Slots = []*Slot{p.newSlot(name, element, p.defs.simple(typ, false))}
 	}
 	p.declare(e, "variable", name, v)

@@ -20,8 +20,10 @@ func (p *parser) operation(e *element, t *PortType, role string) *Operation {
 		e.failf("the binding of %s has %s, which is not supported: only document/literal is", t.Name.Local, t.unusable)
 	}
 	for _, m := range []*MessageType{o.Input, o.Output} {
-		if m != nil && slices.ContainsFunc(m.Parts, func(part Part) bool { return part.Element.Local == "" }) {
-			e.failf("the message %s has a part with a type, which is not supported: document/literal needs elements", m.Name.Local)
+		for i := 0; m != nil && i < len(m.Parts); i++ {
+			if part := m.Parts[i]; part.Element.Local == "" {
+				e.failf("the part %s of the message %s has a type, which is not supported: document/literal needs an element there, in %s", part.Name, m.Name.Local, t.File)
+			}
 		}
 	}
 	return o
@@ -146,7 +148,6 @@ func (p *parser) call(a *Activity, e *element) {
 	if m.Operation.Output != nil {
 		m.Taken = p.payload(e, m.Operation.Output, p.variableIn(e, "outputVariable"), "from")
 	}
-	if p.correlations(e, m.Sent, m.Taken); !slices.Contains(p.Partners, m.Partner) {
-		p.Partners = append(p.Partners, m.Partner)
-	}
+	p.correlations(e, m.Sent, m.Taken)
+	m.Partner.Invoked = true
 }

@@ -17,7 +17,7 @@ type Process struct {
 	// These go by their IDs.
 	Activities []*Activity
 	Slots      []*Slot
-	// Partners has those that it invokes.
+	// Partners has the links that have a partnerRole.
 	Partners []*PartnerLink
 	// Inbound has the activities that take a message.
 	Inbound []*Activity
@@ -173,7 +173,7 @@ type PartnerLink struct {
 	Line                int
 	MyRole, PartnerRole *PortType
 	Slot                *Slot
-	Assigned            bool
+	Assigned, Invoked   bool
 }
 
 // Message is what an activity sends or takes, or both.

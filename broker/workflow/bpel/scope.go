@@ -89,6 +89,12 @@ func (p *parser) partnerLink(e *element) {
 	e.flag("initializePartnerRole", false) // the deployment does so, if it has an address
 	link.Slot = p.newSlot("partner link "+link.Name, wsn.Name{}, String)
 	p.declare(e, "partner link", link.Name, link)
+	if link.PartnerRole != nil {
+		if slices.ContainsFunc(p.Partners, func(other *PartnerLink) bool { return other.Name == link.Name && other.PartnerRole != link.PartnerRole }) {
+			e.failf("a second partner link %s with another port type is not supported, since the settings go by names: rename it", link.Name)
+		}
+		p.Partners = append(p.Partners, link)
+	}
 	e.finish()
 }
 

@@ -14,8 +14,8 @@ import (
 // MaxValueBytes bounds a slot.
 const MaxValueBytes = 16 << 20
 
-// Assign makes some copies, each of which sees those before it.
-func (e *Evaluator) Assign(copies []*bpel.Copy) (Writes, *Fault) {
+// Assign makes the copies of an assign or a scope, each of which sees those before it.
+func (e *Evaluator) Assign(a *bpel.Activity) (Writes, *Fault) {
 	writes, stored := Writes{}, e.Get
 	defer func() { e.Get = stored }()
 	e.Get = func(s *bpel.Slot) []byte {
@@ -24,8 +24,10 @@ func (e *Evaluator) Assign(copies []*bpel.Copy) (Writes, *Fault) {
 		}
 		return stored(s)
 	}
-	for _, c := range copies {
-		if f := e.copy(c, writes); f != nil {
+	for _, c := range a.Copies {
+		if f := e.copy(c, writes); f != nil && a.Kind == bpel.Scope && !f.Fatal {
+			return nil, Standard("scopeInitializationFailure", a.Line, "%v", f)
+		} else if f != nil {
 			return nil, f
 		}
 	}
@@ -48,7 +50,7 @@ func (e *Evaluator) copy(c *bpel.Copy, writes Writes) *Fault {
 	case isNodes && len(nodes) == 0 && c.IgnoreMissing:
 		return nil
 	case isNodes && len(nodes) != 1:
-		return Standard("selectionFailure", c.Line, "the <from> selects %d nodes, and not one", len(nodes))
+		return Standard("selectionFailure", c.Line, "%.80q selects %d nodes, and not one", cmp.Or(c.From.Expression, c.From.Query).Text, len(nodes))
 	case c.To.Partner != nil:
 		writes[c.To.Partner.Slot], f = addressIn(nodes, c.Line)
 		return f
@@ -63,7 +65,7 @@ func (e *Evaluator) copy(c *bpel.Copy, writes Writes) *Fault {
 	case c.KeepName && c.To.Slot.Declared && isOutermost(target) && nodes[0].Name() != c.To.Slot.Element:
 		return mismatch(c, "$"+c.To.Slot.Name+" cannot hold an element "+nodes[0].Name().Local)
 	case elements:
-		writes[c.To.Slot] = target.WithContentOf(nodes[0], c.KeepName)
+		writes[c.To.Slot] = target.WithContentOf(nodes[0], c.KeepName || nodes[0].Name() == target.Name()) // and so its prefix
 	default:
 		writes[c.To.Slot] = target.WithText(xpath.String(source))
 	}
@@ -131,7 +133,7 @@ func (e *Evaluator) reference(link *bpel.PartnerLink, myRole bool, line int) (xp
 	if assigned := e.Get(link.Slot); assigned != nil && !myRole {
 		address = string(assigned)
 	} else if address == "" {
-		return nil, Standard("uninitializedPartnerRole", line, "the partner link %s has no address", link.Name)
+		return nil, NoAddress(link, line)
 	}
 	const start = `<service-ref xmlns="http://docs.oasis-open.org/wsbpel/2.0/serviceref"><EndpointReference xmlns="http://www.w3.org/2005/08/addressing"><Address>`
 	return xpath.NodeSet{parse(append(xml.AppendText([]byte(start), address), "</Address></EndpointReference></service-ref>"...)).Element()}, nil

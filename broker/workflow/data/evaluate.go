@@ -3,6 +3,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
@@ -26,7 +27,9 @@ type Evaluator struct {
 	Get func(*bpel.Slot) []byte
 	// Address returns what the deployment says of one role of a partner link.
 	Address func(link *bpel.PartnerLink, myRole bool) string
-	trees   map[*byte]*xpath.Document
+	// Steps bounds an expression, unless it is 0.
+	Steps int
+	trees map[*byte]*xpath.Document
 }
 
 // parse takes a value, all of which are well-formed.
@@ -70,7 +73,7 @@ func (e *Evaluator) evaluate(x *bpel.Expression, at xpath.Node, target *bpel.Slo
 	if x.XPath == nil {
 		return nil, Standard("subLanguageExecutionFault", x.Line, "the expression is empty")
 	}
-	value, err := x.XPath.Evaluate(at, xpath.Env{Steps: maxSteps, Variable: func(name wsn.Name) (xpath.Value, error) {
+	value, err := x.XPath.Evaluate(at, xpath.Env{Steps: cmp.Or(e.Steps, maxSteps), Variable: func(name wsn.Name) (xpath.Value, error) {
 		if spec := x.Variables[name]; spec.Slot == target && spec.Query == nil {
 			return xpath.NodeSet{at}, nil
 		} else if value, f := e.read(spec.Slot, spec.Query, x.Line); f != nil {
@@ -191,7 +194,8 @@ func invalid(x *bpel.Expression, value xpath.Value, wanted string) *Fault {
 func Aborts(conditions []*bpel.Expression, writes Writes) *Fault {
 	e := Evaluator{Get: func(s *bpel.Slot) []byte { return writes[s] }}
 	for _, x := range conditions {
-		if holds, _ := e.Holds(x); holds { // it fails if its slot is not among them
+		e.Steps = 10_000 + 4*len(writes[x.Reads()[0]]) // since a caller may have written it
+		if holds, _ := e.Holds(x); holds {             // it fails if its slot is not among them
 			return Fatal("processAborted", "the abort condition %.200q holds", x.Text)
 		}
 	}

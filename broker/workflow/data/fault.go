@@ -30,6 +30,11 @@ func JoinFailure(a *bpel.Activity) *Fault {
 	return Standard("joinFailure", a.Line, "the join condition of <%s> is false", a.Kind)
 }
 
+// NoAddress returns the fault of using a partner link before it has one.
+func NoAddress(link *bpel.PartnerLink, line int) *Fault {
+	return Standard("uninitializedPartnerRole", line, "the partner link %s has no address", link.Name)
+}
+
 // Name returns the one by which it is caught.
 func (x *Fault) Name() wsn.Name { return wsn.Name{Space: x.Space, Local: x.Local} }
 

@@ -42,9 +42,12 @@ func (e *Evaluator) renamed(value []byte, name wsn.Name) []byte {
 	return parse(empty(name)).Element().WithContentOf(e.tree(value).Element(), false)
 }
 
-// Key returns what a message makes of a correlation set: a digest of the values of its properties.
+// DigestBytes begin a Key.
+const DigestBytes = 16
+
+// Key returns what a message makes of a correlation set: a digest of the values of its properties, and then their start for people.
 func (e *Evaluator) Key(c bpel.Correlation, parts [][]byte, line int) ([]byte, *Fault) {
-	sum := sha256.New()
+	sum, shown := sha256.New(), []string(nil)
 	for _, alias := range c.Properties {
 		value, f := xpath.Value(xpath.NodeSet{e.tree(parts[alias.Part]).Element()}), (*Fault)(nil)
 		if alias.Query != nil {
@@ -56,14 +59,16 @@ func (e *Evaluator) Key(c bpel.Correlation, parts [][]byte, line int) ([]byte, *
 			return nil, Standard("selectionFailure", line, "a property of the %s is in %d places of the message, and not in one", c.Set.Name, len(nodes))
 		}
 		text := strings.TrimSpace(xpath.String(value))
-		if alias.Simple == bpel.Number && len(text) < 100 && !strings.ContainsAny(text, "eEpP/") { // so that 05 is 5
+		if alias.Simple == bpel.Number && len(text) < 100 && !strings.ContainsAny(text, "eEpP/xXbBoO_") { // so that 05 is 5
 			if n, ok := new(big.Rat).SetString(text); ok {
-				text = n.String()
+				digits, _ := n.FloatPrec()
+				text = n.FloatString(digits)
 			}
 		}
 		fmt.Fprintf(sum, "%q", text)
+		shown = append(shown, fmt.Sprintf("%.60s", text))
 	}
-	return sum.Sum(nil)[:16], nil
+	return append(sum.Sum(nil)[:DigestBytes], strings.Join(shown, ", ")...), nil
 }
 
 // Correlate checks a message against the correlation sets of a payload, which may be nil, and returns those that it initiates.

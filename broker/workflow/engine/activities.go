@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/workflow/plan"
+
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/data"
 )
@@ -17,7 +19,7 @@ const maxBranches = 1000
 // advance runs a frame as far as it can go. A frame that has faulted stays in its parent, for its scope to end what runs in it.
 func (c *coordinator) advance(f *Frame) (ended bool, fault *data.Fault) {
 	a := c.Activities[f.Activity]
-	if c.fatal != nil || c.budget <= 0 {
+	if c.fatal != nil {
 		return false, nil
 	}
 	region, begins := c.regionAt(a), f.Phase == Phase_PHASE_NEW
@@ -31,10 +33,10 @@ func (c *coordinator) advance(f *Frame) (ended bool, fault *data.Fault) {
 			return true, nil
 		}
 	}
-	if begins && a.Kind == bpel.Scope && a.Handlers.Isolated && c.isolated() {
+	if begins && a.Kind == bpel.Scope && a.Handlers.Isolated && (c.isolated() || c.awaitsLinks(a)) {
 		return false, nil
 	} else if begins {
-		f.Phase, c.moved, c.budget = Phase_PHASE_RUNNING, true, c.budget-1
+		f.Phase, c.moved, c.used = Phase_PHASE_RUNNING, true, c.used+1
 	}
 	c.path = append(c.path, f)
 	if region >= 0 {
@@ -85,7 +87,10 @@ func (c *coordinator) only(f *Frame, child *bpel.Activity) (ended bool, fault *d
 func (c *coordinator) each(f *Frame, enough func(child *Frame) bool) *data.Fault {
 	for i := 0; i < len(f.Children); i++ {
 		child := f.Children[i]
-		if ended, fault := c.advance(child); fault != nil {
+		if f.Tally != nil && i > 0 && child.Phase == Phase_PHASE_NEW && c.spent() { // since a forEach has so many
+			c.moved = true
+			break
+		} else if ended, fault := c.advance(child); fault != nil {
 			return fault
 		} else if ended {
 			if f.Children, i = slices.Delete(f.Children, i, i+1), i-1; enough != nil && enough(child) {
@@ -101,7 +106,7 @@ func (c *coordinator) perform(a *bpel.Activity, f *Frame, begins bool) (ended bo
 	case bpel.Empty:
 		return true, nil
 	case bpel.Assign:
-		return true, c.set(c.eval.Assign(a.Copies))
+		return true, c.set(c.eval.Assign(a))
 	case bpel.Exit:
 		return false, data.Exit(a)
 	case bpel.Throw:
@@ -121,11 +126,7 @@ func (c *coordinator) perform(a *bpel.Activity, f *Frame, begins bool) (ended bo
 	case bpel.Sequence:
 		return c.sequence(a, f)
 	case bpel.Flow:
-		for i := 0; begins && i < len(a.Children); i++ {
-			f.Children = append(f.Children, frameFor(a.Children[i]))
-		}
-		fault = c.each(f, nil)
-		return len(f.Children) == 0, fault
+		return c.flow(a, f, begins)
 	case bpel.If:
 		return c.branch(a, f, begins)
 	case bpel.While, bpel.RepeatUntil:
@@ -153,8 +154,35 @@ func (c *coordinator) sequence(a *bpel.Activity, f *Frame) (bool, *data.Fault) {
 		} else {
 			f.Index++
 		}
+		if c.spent() {
+			break
+		}
 	}
-	return true, nil
+	return int(f.Index) == len(a.Children), nil
+}
+
+// flow may have a region between its receive and its replies. Its index then counts those three stages.
+func (c *coordinator) flow(a *bpel.Activity, f *Frame, begins bool) (bool, *data.Fault) {
+	region := slices.IndexFunc(c.Plan.Regions, func(r *plan.Region) bool { return int(r.First) == a.ID })
+	begin := func(kind bpel.Kind) {
+		for _, child := range a.Children {
+			if region < 0 || child.Kind == kind {
+				f.Children = append(f.Children, frameFor(child))
+			}
+		}
+	}
+	if begins {
+		begin(bpel.Receive)
+	}
+	if fault := c.each(f, nil); fault != nil || len(f.Children) > 0 || region < 0 || f.Index == 2 {
+		return len(f.Children) == 0, fault
+	}
+	ended, fault := c.runRegion(region, f.Index == 0)
+	if f.Index = 1; ended && fault == nil {
+		f.Index, c.moved = 2, true
+		begin(bpel.Reply)
+	}
+	return false, fault
 }
 
 func (c *coordinator) branch(a *bpel.Activity, f *Frame, begins bool) (bool, *data.Fault) {
@@ -174,16 +202,13 @@ func (c *coordinator) branch(a *bpel.Activity, f *Frame, begins bool) (bool, *da
 }
 
 func (c *coordinator) loop(a *bpel.Activity, f *Frame, begins bool) (bool, *data.Fault) {
-	for skipTest := begins && a.Kind == bpel.RepeatUntil; ; skipTest = false {
-		if len(f.Children) == 0 && !skipTest {
-			if holds, fault := c.eval.Holds(a.Conditions[0]); fault != nil || holds == (a.Kind == bpel.RepeatUntil) {
-				return true, fault
-			}
-		}
-		if ended, fault := c.only(f, a.Children[0]); !ended {
-			return false, fault
+	if len(f.Children) == 0 && (!begins || a.Kind == bpel.While) {
+		if holds, fault := c.eval.Holds(a.Conditions[0]); fault != nil || holds == (a.Kind == bpel.RepeatUntil) {
+			return true, fault
 		}
 	}
+	_, fault := c.only(f, a.Children[0])
+	return false, fault
 }
 
 func (c *coordinator) forEach(a *bpel.Activity, f *Frame, begins bool) (bool, *data.Fault) {
@@ -199,13 +224,13 @@ func (c *coordinator) forEach(a *bpel.Activity, f *Frame, begins bool) (bool, *d
 		}
 		return t.Counted == t.Wanted
 	}
-	for t.Counted != t.Wanted && (f.Index <= t.Final || len(f.Children) > 0) {
+	if t.Counted != t.Wanted {
 		for ; f.Index <= t.Final && (a.Counter.Parallel || len(f.Children) == 0); f.Index++ {
 			child := frameFor(a.Children[0])
 			child.put(a.Counter.Slot, data.Simple(fmt.Sprint(f.Index)))
 			f.Children = append(f.Children, child)
 		}
-		if fault := c.each(f, enough); fault != nil || len(f.Children) > 0 && t.Counted != t.Wanted {
+		if fault := c.each(f, enough); fault != nil || t.Counted != t.Wanted && (len(f.Children) > 0 || f.Index <= t.Final) {
 			return false, fault
 		}
 	}
@@ -263,7 +288,9 @@ func (c *coordinator) again(f *Frame, n int, every *bpel.Expression, rungAt int6
 func (c *coordinator) invoke(a *bpel.Activity, f *Frame, begins bool) (bool, *data.Fault) {
 	if m := a.Message; begins {
 		parts, fault := c.eval.Pack(m.Sent, a.Line)
-		if fault == nil {
+		if m.Partner.Assigned && c.get(m.Partner.Slot) == nil && c.world.Address(m.Partner, false) == "" {
+			fault = data.NoAddress(m.Partner, a.Line)
+		} else if fault == nil {
 			fault = c.set(c.eval.Correlate(m.Sent, parts, a.Line))
 		}
 		if c.Serial++; fault == nil {

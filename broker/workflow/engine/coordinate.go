@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -16,15 +17,14 @@ const maxInbox = 1000
 type coordinator struct {
 	*Program
 	*Instance
-	world  World
 	out    *Output
 	now    time.Time
 	eval   data.Evaluator
 	aborts []*bpel.Expression
 	// path has the frames from the root to the one that is being looked at.
-	path   []*Frame
-	budget int
-	moved  bool
+	path []*Frame
+	budget
+	moved bool
 	// fatal ends the instance, whatever it is doing.
 	fatal *data.Fault
 	// listeners are the activities that wait for a message.
@@ -44,8 +44,13 @@ func (p *Program) Begin(id string, first *Request, now time.Time) *Instance {
 
 // Coordinate takes a step of an instance.
 func (p *Program) Coordinate(in *Instance, m *Message, w World) (out Output) {
-	c := &coordinator{Program: p, Instance: in, world: w, out: &out, now: w.Now(), budget: stepBudget, fatal: m.Cancel, aborts: p.abortConditions(in.Abort)}
-	c.eval = data.Evaluator{Get: c.get, Address: w.Address}
+	c := &coordinator{Program: p, Instance: in, out: &out, now: w.Now(), fatal: m.Cancel, aborts: p.abortConditions(in.Abort)}
+	c.eval, c.budget = data.Evaluator{Get: c.get, Address: w.Address}, budget{world: w, began: c.now}
+	defer func() {
+		if c.fatal = cmp.Or(mishap(recover()), oversize(in)); c.fatal != nil {
+			c.end(nil)
+		}
+	}()
 	if in.Deadline != 0 && in.Deadline <= c.now.UnixMilli() {
 		c.fatal = data.Fatal("processTimeout", "the instance has not ended within %v", p.Timeout)
 	}
@@ -68,19 +73,20 @@ func (p *Program) Coordinate(in *Instance, m *Message, w World) (out Output) {
 	return out
 }
 
+// walk has each branch go on in each pass, and a loop for one round.
 func (c *coordinator) walk() {
-	for c.moved = true; c.moved && c.fatal == nil && c.budget > 0; {
+	for c.moved = true; c.moved && c.fatal == nil && !c.spent(); {
 		c.moved, c.listeners = false, nil
 		if ended, f := c.advance(c.Instance.Root); ended || f != nil {
 			c.end(f)
 			return
-		} else if !c.moved && c.fatal == nil && c.budget > 0 {
+		} else if c.fatal == nil && (!c.moved || c.spent()) {
 			c.deliver()
 		}
 	}
 	if c.fatal != nil {
 		c.end(nil)
-	} else if c.budget <= 0 {
+	} else if c.moved {
 		c.out.Letters = append(c.out.Letters, Letter{c.world.Bind(""), &Message{Place: &Place{Instance: c.Id, Version: c.Program.Version}}})
 	}
 }
@@ -93,9 +99,9 @@ func (c *coordinator) end(f *data.Fault) {
 	c.abandon(c.Instance.Root, c.out.Fault)
 	c.forgetRun()
 	for _, request := range c.Inbox {
-		if c.out.Fault != nil && (c.fatal != nil || len(c.Done) == 0) && request.Id != "" {
+		if c.out.Fault != nil && (c.fatal != nil || !c.Begun) && request.Id != "" {
 			c.reply(request.Id, nil, c.out.Fault)
-		} else if len(c.Done) > 0 { // or it would begin another, without end
+		} else if c.Begun { // or it would begin another, without end
 			c.out.Left = append(c.out.Left, request)
 		}
 	}
@@ -190,12 +196,15 @@ func (x *Instance) Active() (activities []int32) {
 	return activities
 }
 
-// Variables yields the values that an instance has of variables and links.
-func (p *Program) Variables(in *Instance) iter.Seq2[*bpel.Slot, []byte] {
+// Contents yields the values that an instance has, as people read them.
+func (p *Program) Contents(in *Instance) iter.Seq2[*bpel.Slot, []byte] {
 	return func(yield func(*bpel.Slot, []byte) bool) {
 		for f := range in.Root.all {
 			for id, value := range f.Values {
-				if s := p.Slots[id]; !s.Correlates && !yield(s, value) {
+				if p.Slots[id].Correlates {
+					value = value[data.DigestBytes:]
+				}
+				if !yield(p.Slots[id], value) {
 					return
 				}
 			}

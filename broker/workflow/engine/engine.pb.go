@@ -107,7 +107,9 @@ type Instance struct {
 	Run   *Run   `protobuf:"bytes,8,opt,name=run,proto3" json:"run,omitempty"`
 	Abort *Abort `protobuf:"bytes,9,opt,name=abort,proto3" json:"abort,omitempty"`
 	// The activities that have ended at least once.
-	Done          []int32 `protobuf:"varint,10,rep,packed,name=done,proto3" json:"done,omitempty"`
+	Done []int32 `protobuf:"varint,10,rep,packed,name=done,proto3" json:"done,omitempty"`
+	// An activity has taken its first request.
+	Begun         bool `protobuf:"varint,11,opt,name=begun,proto3" json:"begun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +212,13 @@ func (x *Instance) GetDone() []int32 {
 		return x.Done
 	}
 	return nil
+}
+
+func (x *Instance) GetBegun() bool {
+	if x != nil {
+		return x.Begun
+	}
+	return false
 }
 
 // Frame is an activity that has begun.
@@ -1406,7 +1415,7 @@ var File_broker_workflow_engine_engine_proto protoreflect.FileDescriptor
 
 const file_broker_workflow_engine_engine_proto_rawDesc = "" +
 	"\n" +
-	"#broker/workflow/engine/engine.proto\x12\x16belfry.workflow.engine\x1a\x1fbroker/workflow/data/data.proto\"\xe5\x02\n" +
+	"#broker/workflow/engine/engine.proto\x12\x16belfry.workflow.engine\x1a\x1fbroker/workflow/data/data.proto\"\xfb\x02\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x19\n" +
@@ -1418,7 +1427,8 @@ const file_broker_workflow_engine_engine_proto_rawDesc = "" +
 	"\x03run\x18\b \x01(\v2\x1b.belfry.workflow.engine.RunR\x03run\x123\n" +
 	"\x05abort\x18\t \x01(\v2\x1d.belfry.workflow.engine.AbortR\x05abort\x12\x12\n" +
 	"\x04done\x18\n" +
-	" \x03(\x05R\x04done\"\x80\x05\n" +
+	" \x03(\x05R\x04done\x12\x14\n" +
+	"\x05begun\x18\v \x01(\bR\x05begun\"\x80\x05\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bactivity\x18\x01 \x01(\x05R\bactivity\x123\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x1d.belfry.workflow.engine.PhaseR\x05phase\x12\x14\n" +

@@ -7,6 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/wsn/units"
+
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
@@ -53,8 +57,37 @@ type Reply struct {
 	Fault   *data.Fault
 }
 
-// stepBudget is how many activities a step may run. It then goes on by a message to itself, so that a loop holds up no other instance.
-const stepBudget = 2000
+// A step goes on by a message to itself when it has run so many activities, or for so long. So a loop holds up no other instance.
+const stepActivities, stepTime = 2000, 20 * time.Millisecond
+
+type budget struct {
+	world World
+	began time.Time
+	used  int
+}
+
+func (b *budget) spent() bool {
+	return b.used >= stepActivities || b.used > 0 && b.world.Now().Sub(b.began) > stepTime
+}
+
+// MaxStateBytes bounds an Instance, and a Run.
+const MaxStateBytes = 64 << 20
+
+// oversize returns the fault for a state that is too large, or nil.
+func oversize(state proto.Message) *data.Fault {
+	if proto.Size(state) <= MaxStateBytes {
+		return nil
+	}
+	return data.Fatal("limitExceeded", "the instance would keep more than the limit of %s", units.Bytes(MaxStateBytes))
+}
+
+// mishap turns a panic into the end of one instance. It would otherwise stop the node at each start.
+func mishap(recovered any) *data.Fault {
+	if recovered == nil {
+		return nil
+	}
+	return data.Fatal("internalError", "%.300v", recovered)
+}
 
 // OperationOf returns what a Request for an activity has as its operation.
 func OperationOf(a *bpel.Activity) string {

@@ -10,7 +10,7 @@ import (
 
 // regionAt returns the number of the region that begins with an activity, or -1.
 func (p *Program) regionAt(a *bpel.Activity) int {
-	return slices.IndexFunc(p.Plan.Regions, func(r *plan.Region) bool { return int(r.First) == a.ID })
+	return slices.IndexFunc(p.Plan.Regions, func(r *plan.Region) bool { return int(r.First) == a.ID && r.Count > 0 })
 }
 
 // runRegion hands a region to the agents, and takes back what they have made.

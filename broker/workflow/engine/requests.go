@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +20,17 @@ func (c *coordinator) listen(a *bpel.Activity) {
 	if len(c.Inbox) > 0 {
 		c.listeners = append(c.listeners, listener{a, slices.Clone(c.path)})
 	}
+}
+
+// listens reports whether it still does.
+func (l listener) listens() bool {
+	for i, f := range l.path[1:] {
+		if !slices.Contains(l.path[i].Children, f) {
+			return false
+		}
+	}
+	last := l.path[len(l.path)-1]
+	return last.Phase == Phase_PHASE_RUNNING && (l.Kind != bpel.OnMessage || len(last.Children) == 0)
 }
 
 // A frame that has been given a message has an Answer without parts, which may have a fault.
@@ -53,11 +63,12 @@ func (c *coordinator) choose(pick, branch *Frame) {
 	c.skip(slices.DeleteFunc(slices.Clone(c.Activities[pick.Activity].Children), func(a *bpel.Activity) bool { return a.ID == int(branch.Activity) })...)
 }
 
-// deliver gives the first message that is wanted to its activity. It is called when nothing else can go on, so all that will listen do.
+// deliver gives the first message that is wanted to its activity. It is called when nothing else can go on, so that all
+// that will listen do, and at the end of a step that has not come so far.
 func (c *coordinator) deliver() {
 	defer func() { c.path = nil }()
 	for i, request := range c.Inbox {
-		wanting := slices.DeleteFunc(slices.Clone(c.listeners), func(l listener) bool { return !c.wants(l, request) })
+		wanting := slices.DeleteFunc(slices.Clone(c.listeners), func(l listener) bool { return !l.listens() || !c.wants(l, request) })
 		if len(wanting) > 0 {
 			c.Inbox, c.moved = slices.Delete(c.Inbox, i, i+1), true
 			c.give(wanting, request)
@@ -98,7 +109,7 @@ func (c *coordinator) give(wanting []listener, r *Request) {
 	} else {
 		fault = c.accept(l.Activity, r.Parts)
 	}
-	f.Answer, c.Done = &Answer{Fault: fault}, include(c.Done, int32(l.ID))
+	f.Answer, c.Begun = &Answer{Fault: fault}, true
 }
 
 // rivalry returns the fault for two activities that want one message. Two runs of one take it in turn.
@@ -155,7 +166,7 @@ func (c *coordinator) answer(a *bpel.Activity) *data.Fault {
 	return nil
 }
 
-func keyOf(set int32, digest []byte) string { return fmt.Sprint(set, ".", hex.EncodeToString(digest)) }
+func keyOf(set int32, key []byte) string { return fmt.Sprintf("%d.%x", set, key[:data.DigestBytes]) }
 
 // Keys returns those by which messages find an instance: one for each correlation set that it has initiated.
 func (p *Program) Keys(in *Instance) (keys []string) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -31,6 +32,12 @@ func (p *Program) Serve(r *Run, m *Message, w World) (out Output) {
 		return Forget(r, m.Place)
 	}
 	r.Place = m.Place
+	defer func() {
+		if f := cmp.Or(mishap(recover()), oversize(r)); f != nil {
+			out = Forget(r, m.Place)
+			out.Letters = append(out.Letters, Letter{w.Bind(""), &Message{Place: m.Place, Cancel: f}})
+		}
+	}()
 	p.runner(r, w, &out).take(m)
 	return out
 }
@@ -93,12 +100,13 @@ func (r *runner) take(m *Message) {
 
 func (r *runner) work() {
 	r.aborts = r.abortConditions(r.Abort)
-	for budget := stepBudget; len(r.ready) > 0; budget-- {
-		t := r.ready[0]
-		if r.ready = r.ready[1:]; budget > 0 || t.Fault != nil {
-			r.fire(t)
-		} else if r.Waiting = append(r.Waiting, t); len(r.ready) == 0 {
+	for b := (budget{world: r.world, began: r.world.Now()}); len(r.ready) > 0; b.used++ {
+		if t := r.ready[0]; b.spent() {
+			r.Waiting, r.ready = slices.Concat(r.ready, r.Waiting), nil
 			r.send(r.Place.Agent, new(Message))
+		} else {
+			r.ready = r.ready[1:]
+			r.fire(t)
 		}
 	}
 	r.release()
@@ -187,7 +195,7 @@ func (r *runner) perform(n *plan.Node, e *data.Evaluator) (writes data.Writes, o
 	holds := false
 	switch a := r.Activities[n.Activity]; n.Op {
 	case plan.Op_OP_ASSIGN:
-		writes, f = e.Assign(a.Copies)
+		writes, f = e.Assign(a)
 	case plan.Op_OP_THROW:
 		f = e.Throw(a)
 	case plan.Op_OP_EXIT:

@@ -10,9 +10,9 @@ import (
 // scope has its event handlers as its first children, and its body as the last.
 func (c *coordinator) scope(a *bpel.Activity, f *Frame, begins bool) (ended bool, fault *data.Fault) {
 	if begins {
-		if fault = c.set(c.eval.Assign(a.Copies)); fault != nil {
+		if fault = c.set(c.eval.Assign(a)); fault != nil {
 			f.Phase = Phase_PHASE_FAILED
-			return false, data.Standard("scopeInitializationFailure", a.Line, "%v", fault)
+			return false, fault
 		}
 		f.Children = []*Frame{frameFor(a.Children[0])}
 	}
@@ -42,9 +42,16 @@ func (c *coordinator) isolated() (taken bool) {
 	return taken
 }
 
+// awaitsLinks reports whether a link into a scope has no status yet. Its source may need the turn.
+func (c *coordinator) awaitsLinks(scope *bpel.Activity) bool {
+	return slices.ContainsFunc(c.Within(scope), func(inner *bpel.Activity) bool {
+		return slices.ContainsFunc(inner.Targets, func(l *bpel.Link) bool { return !scope.Contains(l.Source) && c.get(l.Slot) == nil })
+	})
+}
+
 // work advances the body and the event handlers.
 func (c *coordinator) work(a *bpel.Activity, f *Frame) *data.Fault {
-	if f.Phase == Phase_PHASE_RUNNING && len(c.Done) > 0 { // or there is no instance yet
+	if f.Phase == Phase_PHASE_RUNNING && c.Begun { // or there is no instance yet
 		if fault := c.events(a, f); fault != nil {
 			return fault
 		}
@@ -184,10 +191,13 @@ func (c *coordinator) compensate(a *bpel.Activity, f *Frame) (bool, *data.Fault)
 		kept := f.Children[0]
 		c.path = append(c.path, kept)
 		ended, fault := c.only(kept, c.Activities[kept.Activity].Handlers.Compensation)
-		if c.path = c.path[:len(c.path)-1]; fault != nil {
+		if c.path = c.path[:len(c.path)-1]; ended {
+			fault = c.missingReply(kept)
+		}
+		if fault != nil {
 			kept.Phase = Phase_PHASE_FAILED
 		}
-		if !ended {
+		if !ended || fault != nil {
 			return false, fault
 		}
 	}

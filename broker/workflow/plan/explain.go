@@ -19,20 +19,20 @@ type Outline struct {
 	Joins    []Join    `json:"joins"`
 	Arbiters []Arbiter `json:"bindings"`
 	Kept     []Kept    `json:"kept"`
+	// Size is that of its picture.
+	Size Point `json:"size"`
 }
 
-// Station is a call with the steps that are placed with it, or a point at which the coordinator hands over or takes back.
+// Station is a call with the steps that are placed with it, or a step of the coordinator that takes time or a message.
 type Station struct {
 	Agent string `json:"agent"`
 	Name  string `json:"name"`
 	Line  int    `json:"line"`
-	// Activity is the ID of its call. For the coordinator it is that of the region's first.
+	// Activity is an ID. Where the coordinator only hands over or takes back, it is that of the region's first.
 	Activity int      `json:"activity"`
 	Role     string   `json:"role"`
 	Steps    []string `json:"steps"`
-	// Column and Row are its place in a picture.
-	Column int `json:"column"`
-	Row    int `json:"row"`
+	Corner   Point    `json:"corner"`
 }
 
 // The roles of stations.
@@ -40,6 +40,7 @@ const (
 	HandsOver = "start"
 	Calls     = "call"
 	TakesBack = "end"
+	Performs  = "step"
 )
 
 // Arrow is an edge. One without Data only says that the next may run.
@@ -52,6 +53,9 @@ type Arrow struct {
 	Modified bool `json:"modified,omitempty"`
 	// Conditional says that a test at From decides whether To runs.
 	Conditional bool `json:"conditional,omitempty"`
+	// These are its line and the middle of its label, in the picture.
+	Points  []Point `json:"points"`
+	Caption Point   `json:"caption"`
 }
 
 // Join is the class of two edges into a station, in one order.
@@ -90,39 +94,53 @@ func Describe(a *bpel.Activity) string {
 	return string(a.Kind) + " " + a.Name
 }
 
-func (c *compiler) keep(a *bpel.Activity, reason string) {
-	for _, inner := range c.process.Within(a) {
-		if c.calls(inner) && !inHandler(inner) {
-			c.shown.Kept = append(c.shown.Kept, Kept{Describe(inner), inner.Line, reason})
-		}
+const centralised = "the deployment says so"
+
+// maxJoins bounds those that are listed.
+const maxJoins = 2000
+
+// step adds a station for what the coordinator does itself, or gives that to the one at which it has just taken back.
+func (c *compiler) step(a *bpel.Activity, kept string, after []int) []int {
+	e := c.shown
+	if c.calls(a) && kept != centralised {
+		e.Kept = append(e.Kept, Kept{Describe(a), a.Line, cmp.Or(kept, "it "+c.obstacle(a))})
 	}
+	s := Station{Agent: e.Process, Name: Describe(a), Line: a.Line, Activity: a.ID, Role: Performs, Steps: []string{}}
+	if len(after) == 1 && e.Stations[after[0]].Role == TakesBack && c.surelyFollows(a, e.Stations[after[0]]) {
+		s.Steps = e.Stations[after[0]].Steps
+		e.Stations[after[0]] = s
+		return after
+	}
+	return []int{e.add(s, after)}
+}
+
+// surelyFollows reports whether an activity is in the sequence of a station's.
+func (c *compiler) surelyFollows(a *bpel.Activity, s Station) bool {
+	return a.Parent.Kind == bpel.Sequence && a.Parent == c.process.Activities[s.Activity].Parent
+}
+
+func (e *Outline) add(s Station, after []int) int {
+	for _, from := range after {
+		e.Arrows = append(e.Arrows, Arrow{From: from, To: len(e.Stations), Data: []string{}})
+	}
+	e.Stations = append(e.Stations, s)
+	return len(e.Stations) - 1
 }
 
 func (c *compiler) finishOutline() {
-	e, root := c.shown, c.process.Root
+	e := c.shown
 	for _, a := range c.process.Activities {
 		if c.calls(a) && inHandler(a) && c.Protocol != Centralised {
 			e.Kept = append(e.Kept, Kept{Describe(a), a.Line, "it is in a handler"})
 		}
 	}
-	if e.Agents = append([]string{e.Process}, c.plan.Agents[1:]...); e.Stations == nil {
-		e.Stations = []Station{{Agent: e.Process, Name: "the whole process", Line: root.Line, Activity: root.ID, Role: HandsOver, Steps: []string{}}}
-	}
-	rows := map[int]int{}
-	for to := range e.Stations {
-		s := &e.Stations[to]
-		for _, a := range e.Arrows {
-			if a.To == to && a.From < to {
-				s.Column = max(s.Column, e.Stations[a.From].Column+1)
-			}
-		}
-		s.Row = rows[s.Column]
-		rows[s.Column]++
-	}
+	e.Agents, e.Joins = append([]string{e.Process}, c.plan.Agents[1:]...), e.Joins[:min(len(e.Joins), maxJoins)]
+	slices.SortFunc(e.Arrows, func(a, b Arrow) int { return cmp.Or(a.From-b.From, a.To-b.To) })
+	e.layOut()
 }
 
-func (g *graph) explain() {
-	e, place := g.shown, g.explainStations()
+func (g *graph) explain(after []int) []int {
+	e, place := g.shown, g.explainStations(after)
 	arrows := map[[2]int]int{}
 	arrow := func(from, to int) *Arrow {
 		ends := [2]int{place[g.station[from]], place[g.station[to]]}
@@ -146,7 +164,6 @@ func (g *graph) explain() {
 			a.Conditional = a.Conditional || slices.ContainsFunc(g.control[to], func(test int) bool { return g.station[test] == g.station[from] })
 		}
 	}
-	slices.SortFunc(e.Arrows, func(a, b Arrow) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 	for _, p := range g.pairs {
 		e.Joins = append(e.Joins, Join{place[p.first.to], place[p.first.from], place[p.second.from], p.class})
 	}
@@ -154,25 +171,26 @@ func (g *graph) explain() {
 		a.Station = place[a.Station]
 		e.Arbiters = append(e.Arbiters, a)
 	}
+	return []int{place[len(g.Nodes)-1]}
 }
 
 // explainStations returns their places, by their nodes.
-func (g *graph) explainStations() map[int]int {
+func (g *graph) explainStations(after []int) map[int]int {
 	e, place := g.shown, map[int]int{}
-	if n := len(e.Stations); n > 0 {
-		e.Arrows = append(e.Arrows, Arrow{From: n - 1, To: n, Data: []string{}})
-	}
 	for id, n := range g.Nodes {
-		s := Station{Agent: e.Process, Name: "hands over", Line: g.row[0].Line, Activity: g.row[0].ID, Role: HandsOver, Steps: []string{}}
+		s := Station{Agent: e.Process, Name: "hands over", Line: g.row[0].Line, Activity: int(g.First), Role: HandsOver, Steps: []string{}}
 		switch a := g.process.Activities[n.Activity]; {
 		case g.station[id] != id:
+			continue
+		case id == 0 && len(after) == 1 && e.Stations[after[0]].Role == Performs && (g.flow != nil || g.surelyFollows(g.row[0], e.Stations[after[0]])):
+			place[id], after = after[0], nil
 			continue
 		case n.Op == Op_OP_INVOKE:
 			s.Agent, s.Name, s.Line, s.Activity, s.Role = a.Message.Partner.Name, Describe(a), a.Line, a.ID, Calls
 		case id > 0:
 			s.Name, s.Line, s.Role = "takes back", g.row[len(g.row)-1].Line, TakesBack
 		}
-		place[id], e.Stations = len(e.Stations), append(e.Stations, s)
+		place[id], after = e.add(s, after), nil
 	}
 	for id, n := range g.Nodes {
 		s, step := &e.Stations[place[g.station[id]]], Describe(g.process.Activities[n.Activity])

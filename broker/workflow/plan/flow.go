@@ -80,7 +80,7 @@ func (g *graph) findBounds() {
 	}
 	for _, a := range g.process.Activities {
 		for _, s := range a.Writes() {
-			if a.ID < first.ID || repeats(a, s) {
+			if a.ID < first.ID || repeats(a, s) || g.isBeside(a) {
 				given = append(given, s)
 			}
 		}
@@ -88,9 +88,12 @@ func (g *graph) findBounds() {
 			if inHandler(a) {
 				handled = append(handled, s)
 			}
-			if a.ID >= end || inHandler(a) || repeats(a, s) {
+			if a.ID >= end || inHandler(a) || repeats(a, s) || g.isBeside(a) {
 				needed = append(needed, s)
 			}
+		}
+		if g.isBeside(a) {
+			given, needed = append(given, slotsOf(a.Sources)...), append(needed, slotsOf(a.Targets)...)
 		}
 	}
 	for scope := first.EnclosingScope(); scope != g.process.Root; scope = scope.EnclosingScope() {
@@ -109,6 +112,11 @@ func (g *graph) findBounds() {
 		})
 	}
 	g.Nodes[0].Writes, g.Nodes[len(g.Nodes)-1].Reads, g.Visible = among(given, reads), among(needed, writes), among(handled, writes)
+}
+
+// isBeside reports whether an activity is the receive or a reply of the flow whose members the region has.
+func (g *graph) isBeside(a *bpel.Activity) bool {
+	return g.flow != nil && a.Parent == g.flow && !slices.Contains(g.row, a)
 }
 
 func inHandler(a *bpel.Activity) bool { return a != nil && (a.IsHandler() || inHandler(a.Parent)) }

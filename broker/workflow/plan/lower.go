@@ -38,9 +38,15 @@ type lowering struct {
 }
 
 // lower returns nil if the activities cannot be put in one order.
-func (c *compiler) lower(row []*bpel.Activity) block {
+func (c *compiler) lower(row []*bpel.Activity, sideBySide bool) block {
 	l := lowering{compiler: c, tangled: new(bool)}
-	b := l.block(func(l *lowering) { l.sequence(row, nil) })
+	b := l.block(func(l *lowering) {
+		if sideBySide {
+			l.flow(row, nil)
+		} else {
+			l.sequence(row, nil)
+		}
+	})
 	if *l.tangled {
 		return nil
 	}
@@ -76,6 +82,17 @@ func (l *lowering) sequence(row []*bpel.Activity, after []*item) []*item {
 		after = l.activity(a, after)
 	}
 	return after
+}
+
+func (l *lowering) flow(branches []*bpel.Activity, after []*item) (ends []*item) {
+	for _, a := range branches {
+		for _, end := range l.activity(a, after) {
+			if !slices.Contains(ends, end) {
+				ends = append(ends, end)
+			}
+		}
+	}
+	return ends
 }
 
 func (l *lowering) activity(a *bpel.Activity, after []*item) []*item {
@@ -122,12 +139,7 @@ func (l *lowering) itself(a *bpel.Activity, after []*item) []*item {
 	case bpel.Sequence:
 		return l.sequence(a.Children, after)
 	case bpel.Flow:
-		var ends []*item
-		for _, child := range a.Children {
-			ends = append(ends, l.activity(child, after)...)
-		}
-		slices.SortFunc(ends, func(a, b *item) int { return slices.Index(l.items, a) - slices.Index(l.items, b) })
-		return slices.Compact(ends)
+		return l.flow(a.Children, after)
 	case bpel.Scope:
 		if a.Slots != nil && enclosingLoop(a, l.process.Root) != nil {
 			after = l.add(node(Op_OP_CLEAR, a, nil, a.Slots), after)

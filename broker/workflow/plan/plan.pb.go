@@ -213,7 +213,8 @@ func (x *Plan) GetRegions() []*Region {
 type Region struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	First int32                  `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
-	Count int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// 0 if the first is a flow, of which the coordinator itself runs the receive before, and the replies after.
+	Count int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// In the order of a sequential run. The first and the last are the coordinator's.
 	Nodes []*Node `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Edges []*Edge `protobuf:"bytes,4,rep,name=edges,proto3" json:"edges,omitempty"`

@@ -75,7 +75,7 @@ type traits struct {
 
 func (g *graph) traitsOf(i *item) (t traits) {
 	for _, n := range g.Nodes[i.first : i.last+1] {
-		effect := n.Op == Op_OP_INVOKE && !g.readOnly(g.process.Activities[n.Activity])
+		effect := n.Op == Op_OP_INVOKE && g.hasEffects(g.process.Activities[n.Activity])
 		seen := slices.ContainsFunc(n.Writes, func(slot int32) bool { return slices.Contains(g.Visible, slot) })
 		// A loop may never end where a fault would have kept it from starting. A link says that its source has ended.
 		loops := len(n.Loops) > len(g.Nodes[i.first].Loops)

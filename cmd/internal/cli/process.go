@@ -37,13 +37,18 @@ are running finish on their own version. The settings are in FILE.yaml, unless a
 		Args: arguments(1, 2, "a process", "belfry process deploy route.bpel"),
 	}
 	return operate(cmd, func(o *operator, args []string) error {
-		upload, _, err := readProcess(cmd, args)
+		upload, source, err := readProcess(cmd, args)
 		if err != nil {
 			return err
 		}
 		var p workflow.Process
 		if err := o.call(http.MethodPost, "/processes", nil, upload, &p); err != nil {
 			return err
+		}
+		for _, link := range slices.Sorted(maps.Keys(source.Partners)) {
+			if service := source.Partners[link].Service; service != "" && o.get(servicePath(service), new(struct{})) != nil {
+				o.remark("The service %s is not advertised. Calls to it are tried until their timeout.", service)
+			}
 		}
 		if !o.json {
 			o.remark("Version %d of %s runs as %s. Add ?wsdl to its address for its description.", p.Version, p.Name, soMany(len(p.Agents), "agent"))
@@ -56,12 +61,12 @@ func listProcessesCommand() *cobra.Command {
 	processes := listView[workflow.Process]{"No process is deployed.", "NAME,VERSION,NODE,PROTOCOL,AGENTS,ADDRESS", func(p workflow.Process) []any {
 		return []any{p.Name, p.Version, p.Node, p.Protocol, len(p.Agents), p.Address}
 	}}
-	instances := listView[workflow.ProcessInstance]{"No instance is running.", "INSTANCE,VERSION,BEGAN,AT", func(i workflow.ProcessInstance) []any {
+	instances := listView[workflow.ProcessInstance]{"No instance is running.", "INSTANCE,VERSION,BEGAN,CORRELATIONS,AT", func(i workflow.ProcessInstance) []any {
 		var at []string
 		for _, a := range i.Active {
 			at = append(at, a.Name)
 		}
-		return []any{i.ID, i.Version, i.BeganAt, shortened(textOf(at))}
+		return []any{i.ID, i.Version, i.BeganAt, shortened(textOf(pairs(i.Correlations))), shortened(textOf(at))}
 	}}
 	cmd := &cobra.Command{Use: "list [NAME]", Short: "List the processes, or the running instances of one", Args: arguments(0, 1, "one process at most", "belfry process list route")}
 	return operate(cmd, func(o *operator, args []string) error {
@@ -106,7 +111,8 @@ func showProgress(o *operator, name, id string) error {
 		return err
 	}
 	active := listView[workflow.Activity]{"", "AT,LINE,AGENT,NODE,LAST ERROR", func(a workflow.Activity) []any { return []any{a.Name, a.Line, a.Agent, a.Node, a.LastError} }}
-	facts := [][]any{{"Instance", p.ID}, {"Version", p.Version}, {"Began", p.BeganAt}, {"Times out", p.Deadline}, {"Homes that do not answer", p.Unreached}}
+	facts := [][]any{{"Instance", p.ID}, {"Version", p.Version}, {"Began", p.BeganAt}, {"Times out", p.Deadline}, {"Correlations", pairs(p.Correlations)},
+		{"Homes that do not answer", p.Unreached}}
 	for _, variable := range slices.Sorted(maps.Keys(p.Variables)) {
 		facts = append(facts, []any{"$" + variable, p.Variables[variable]})
 	}

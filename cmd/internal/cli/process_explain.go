@@ -23,7 +23,7 @@ func readProcess(cmd *cobra.Command, args []string) (*workflow.Upload, *workflow
 	if err != nil {
 		return nil, nil, err
 	}
-	candidates := args[1:]
+	candidates, chosen := args[1:], ""
 	if stem := strings.TrimSuffix(args[0], filepath.Ext(args[0])); len(args) == 1 {
 		candidates = []string{stem + ".yaml", stem + ".yml"}
 	}
@@ -36,9 +36,13 @@ func readProcess(cmd *cobra.Command, args []string) (*workflow.Upload, *workflow
 		} else if err := upload.Configure(settings); err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", name, err)
 		}
+		chosen = name
 		break
 	}
 	source, err := workflow.Read(upload)
+	if wrong, ok := errors.AsType[workflow.SettingsError](err); ok && chosen != "" {
+		err = fmt.Errorf("%s: %w", chosen, wrong.Cause)
+	}
 	return upload, source, err
 }
 

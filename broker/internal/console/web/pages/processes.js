@@ -73,7 +73,7 @@ export function processPage(name) {
   function running({ instances: { items, next }, progress }) {
     if (!items.length) return empty("processes", "None is running");
     const rows = table(items, (i) => i.id, [
-      { title: "Instance", kind: "wide", cell: (i) => [h("code", {}, i.id), activities(i.id === progress?.id ? progress : i)] },
+      { title: "Instance", kind: "wide", cell: (i) => [identify(i), activities(i.id === progress?.id ? progress : i)] },
       { title: "Version", kind: "number extra", cell: (i) => count(i.version) },
       { title: "Age", kind: "number", cell: (i) => age(i.began_at) },
       { title: "Action", cell: buttons },
@@ -86,7 +86,7 @@ export function processPage(name) {
     const { process, progress } = shown;
     return [
       missing(process.unreached),
-      card("Agents", progress && h("code", {}, progress.id), outline((progress ?? process).graph, progress)),
+      card("Agents", progress && identify(progress), outline((progress ?? process).graph, progress)),
       card("Instances", null, running(shown)),
       card("Deployment", null, deployment(process)),
       card("Mailboxes", null, mailboxes(process)),
@@ -97,6 +97,16 @@ export function processPage(name) {
     leave: () => feed.stop(),
   };
 }
+
+/** @param {ProcessInstance} instance */
+const identify = ({ id, correlations }) =>
+  h(
+    "code",
+    { title: id },
+    Object.entries(correlations)
+      .map(([set, values]) => `${set}=${values}`)
+      .join(", ") || `…${id.slice(-14)}`,
+  );
 
 /** @param {ProcessInstance} instance */
 const activities = ({ active }) =>
