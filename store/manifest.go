@@ -54,7 +54,7 @@ func checkManifest(fs vfs.FS, dir string) error {
 		_ = note.Close()
 	}
 	if current, err := pebble.Peek(dir, fs); err != nil || fs.PathBase(current.ManifestFilename) != name {
-		return nil //nolint:nilerr // The note is of no use.
+		return nil // the note is of no use
 	}
 	f, err := fs.Open(fs.PathJoin(dir, name))
 	if err != nil {

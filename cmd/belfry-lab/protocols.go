@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"math"
 	"net/http"
@@ -80,7 +82,7 @@ type sites struct {
 func protocolsCommand() *cobra.Command {
 	var picture string
 	cmd := command("protocols", "Compare the workflow protocols with centralised orchestration", belfry, func(ctx context.Context, l lab) (any, error) {
-		sizes, loads, length := []int{2, 8, 14, 20}, []int{1, 16}, time.Second
+		sizes, loads, length := []int{2, 11, 20}, []int{1, 16}, time.Second
 		if l.quick {
 			sizes, loads, length = []int{2, 20}, []int{4}, 0
 		}
@@ -143,11 +145,13 @@ func (s *sites) run(ctx context.Context, l lab, sizes, loads []int) (trials []pr
 	return trials, nil
 }
 
-// echoOf returns as many bytes as a text such as "y2000." asks for, which begin so too.
+// echoOf returns as many bytes as a text such as "y2000." asks for, which begin so too. The rest is random, since links compress.
 func echoOf(text string) string {
 	start, _, _ := strings.Cut(text, ".")
 	size, _ := strconv.Atoi(start[1:]) // as measure has written it
-	return start + "." + strings.Repeat("x", size-len(start)-1)
+	random := make([]byte, size)
+	_, _ = rand.Read(random) // it never fails
+	return (start + "." + base64.StdEncoding.EncodeToString(random))[:size]
 }
 
 func (s *sites) deploy(ctx context.Context, shape shape, protocol plan.Protocol) (address string, err error) {
@@ -182,7 +186,7 @@ func (s *sites) measure(ctx context.Context, address string, t *protocolRun) err
 				text, sent := echoOf(fmt.Sprintf("%c%d", "ny"[n%2], t.KB*1000)), time.Now()
 				if reply, err := partner.Call(ctx, address, "ask", partner.Text(text)); err != nil {
 					return err
-				} else if reply.Text("") != text {
+				} else if got := reply.Text(""); len(got) != len(text) || got[0] != text[0] {
 					return fmt.Errorf("%s has answered %.300s", address, reply.Doc)
 				}
 				requests.Add(1)

@@ -56,6 +56,24 @@ func TestTheCornersOfTheLanguageAreTheSameCentralisedAndSplit(t *testing.T) {
 	}
 }
 
+func TestACopyChangesOnlyItsTarget(t *testing.T) {
+	t.Parallel()
+	n := serve(t)
+	address := n.deploy(processOf("p", asked+`<assign>
+<copy><from><literal><t:answer xmlns="urn:d" xmlns:i="http://www.w3.org/2001/XMLSchema-instance" id=""><a k="v" i:nil="true"/>text<b/><c/><d>kept</d></t:answer></literal></from><to variable="out"/></copy>
+<copy><from>$in/@id</from><to>$out/@id</to></copy><copy><from>concat('&lt;', 0.5 * 3)</from><to variable="out"><query>*[1]</query></to></copy>
+<copy><from>true()</from><to>$out/text()</to></copy><copy><from>$in/*</from><to>$out/*[2]</to></copy>
+<copy keepSrcElementName="yes"><from>$in/*</from><to>$out/*[3]</to></copy><copy ignoreMissingFromData="yes"><from>$in/absent</from><to>$out/*[4]</to></copy>
+</assign><reply partnerLink="client" operation="ask" variable="out"/>`, ""))
+	reply := n.Post(address, `<t:ask id="&quot;&amp;"><item n="1"><part/>é</item></t:ask>`).Doc
+	for expression, want := range map[string]string{
+		"//t:answer/@id": `"&`, "//t:answer/*[1]": "<1.5", "//t:answer/*[1]/@*": "v", "//t:answer/text()": "true", "//t:answer/*[4]": "kept",
+		"concat(namespace-uri(//t:answer/*[2]), local-name(//t:answer/*[2]))": "urn:db", "//t:answer/*[2][@n=1][part]": "é", "//t:answer/item[@n=1][part]": "é",
+	} {
+		Equal(t, expression, XPath(t, reply, expression), want)
+	}
+}
+
 func TestAnEndlessLoopHoldsUpNothing(t *testing.T) {
 	t.Parallel()
 	n := serve(t)

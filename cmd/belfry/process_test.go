@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -176,6 +177,26 @@ func TestAStepHappensOnceAcrossACrashAndAFailover(t *testing.T) {
 	third.awaitForgotten("p")
 	_, ids = p.await(3) // a handover may have repeated the second once more
 	Equal(t, "the MessageIDs, and what else is published", []int{len(slices.Compact(ids)), len(third.Pull(results, ""))}, 2, 0)
+}
+
+func TestAnInstanceGoesOnFromABackup(t *testing.T) {
+	t.Parallel()
+	n, file := serve(t), filepath.Join(t.TempDir(), "backup")
+	n.Accepted(n.deploy(processOf("p", waitsForEver+replies("more", "$in"), "")), "<t:tell>1</t:tell>")
+	n.awaitInstance("p", "receive more")
+	n.run("", "backup", file).succeeds()
+	n.kill()
+	n.data = t.TempDir()
+	launch(t, "", "restore", file, "--data", n.data).succeeds()
+	n.start()
+	Equal(t, "the answer", []string{n.outcome(n.processURL("p"), "<t:more>1</t:more>")}, "1")
+}
+
+func TestLargeVariablesCrossACluster(t *testing.T) {
+	t.Parallel()
+	c, p, large := startCluster(t, 3, steady...), openPartners(t), strings.Repeat("x", 6<<20)
+	address := c.nodes[0].deploy(processOf("p", asked+calls("a", "$in")+calls("b", "$a")+replies("ask", "string-length(concat($in, $b))"), p.settings("a, node: n2", "b, node: n3")))
+	Equal(t, "the answer", []string{c.nodes[0].outcome(address, Element("t:ask", large))}, fmt.Sprint(2*len(large)+len("b(a())")))
 }
 
 func TestHoweverAnInstanceFailsItsCallerIsAnsweredAndItsAgentsForget(t *testing.T) {

@@ -182,11 +182,12 @@ func pieceTogether[T any](a api, r *http.Request, f homeHandler, join func(parts
 	var unreached []string
 	parts, errs := askEach[T](a, r, homes, f)
 	for i, part := range parts {
-		if errs[i] == nil {
+		switch {
+		case errs[i] == nil:
 			found = append(found, part)
-		} else if statusOf(errs[i]) >= http.StatusInternalServerError {
+		case statusOf(errs[i]) >= http.StatusInternalServerError:
 			unreached = append(unreached, homes[i])
-		} else {
+		default:
 			err = errs[i]
 		}
 	}

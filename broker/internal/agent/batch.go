@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
@@ -108,7 +107,7 @@ func (b *batch) takeInput(in input) {
 		b.command.SetTimer(s.key, b.home.Now().Add(lingers))
 	case s.instance.GetRoot() != nil:
 		b.step(s, &engine.Message{Place: &engine.Place{Instance: s.instance.Id}})
-	default:
+	case !s.live():
 		b.command.Delete(s.key)
 		b.command.SetTimer(s.key, time.Time{})
 	}
@@ -124,7 +123,7 @@ type patient struct {
 func (b *batch) takeLetter(from mailbox.ID, letter home.Letter) bool {
 	var m *engine.Message
 	var err error
-	if steps, _ := letter.Topic.Steps(); exchange.Addressee(steps) == "" { // it has been published, and one of the process's topics has selected it
+	if letter.Topic != b.topic(b.config.Name) { // so one of the process's topics has selected it
 		m, err = b.published(letter.Payload)
 	} else {
 		m, err = messageIn(letter.Payload)

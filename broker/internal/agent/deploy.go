@@ -27,7 +27,7 @@ import (
 const maxDeploymentBytes = 1 << 20
 
 // ErrRunning is that of deleting a process that has instances.
-var ErrRunning = errors.New("the process has instances or waiting requests")
+var ErrRunning = errors.New("the process has instances, waiting requests or dead letters")
 
 // Deploy makes a new version of a process at this home, unless the latest is the same. By then all homes that are up know of it.
 func (a *Agents) Deploy(ctx context.Context, u *workflow.Upload, source *workflow.Source, base string) error {
@@ -57,7 +57,7 @@ func (a *Agents) check(ctx context.Context, source *workflow.Source) error {
 		if p := source.Partners[link.Name]; p.Node != "" && a.homeAt(p.Node) == "" {
 			return fmt.Errorf("the partner %s: there is no node %.80q with the role access", link.Name, p.Node)
 		} else if err := a.config.Allows(ctx, p.Address); err != nil && p.Address != "" && link.Invoked && !link.Assigned {
-			return fmt.Errorf("the address of the partner %s cannot be used: %.400v", link.Name, err)
+			return fmt.Errorf("the address of the partner %s cannot be used: %w", link.Name, err)
 		}
 	}
 	return nil
@@ -183,7 +183,7 @@ func (w *worker) delete(ctx context.Context, latest *program, force bool) error 
 	w.turn.Lock()
 	defer w.turn.Unlock()
 	mailboxes := w.mailboxes(w.process)
-	if !force && (w.count(0) > 0 || slices.ContainsFunc(mailboxes, func(m workflow.AgentMailbox) bool { return m.Agent == w.process && m.Backlog > 0 })) {
+	if !force && (w.count(0) > 0 || slices.ContainsFunc(mailboxes, func(m workflow.AgentMailbox) bool { return m.Agent == w.process && m.Backlog+m.DeadLetters > 0 })) {
 		return fmt.Errorf("%w (%d running)", ErrRunning, w.count(0))
 	} else if err := w.unsubscribe(latest.source.Topics); err != nil {
 		return err
@@ -204,5 +204,10 @@ func (w *worker) delete(ctx context.Context, latest *program, force bool) error 
 			return err
 		}
 	}
-	return nil
+	// The other agents may still have to forget.
+	id, err := w.home.OwnPullPoint(w.pullPoint(), false)
+	if err != nil {
+		return err
+	}
+	return w.home.DestroyPullPoint(home.AsBroker, id)
 }

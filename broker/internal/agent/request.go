@@ -153,11 +153,12 @@ var abortHeader = wsn.Name{Space: access.SystemSpace, Local: "AbortIf"}
 // headersOf returns a caller's abort condition, or nil. It refuses a mandatory header that is not understood.
 func (a *Agents) headersOf(process string, t *soap.Transit) (abort *engine.Abort, err error) {
 	for _, b := range t.Blocks {
-		if b.Name != abortHeader && b.Mandatory && !b.Addressing() && !b.Understood && (b.Role == "" || b.ForBroker()) {
+		switch {
+		case b.Name != abortHeader && b.Mandatory && !b.Addressing() && !b.Understood && (b.Role == "" || b.ForBroker()):
 			return nil, &wsn.Fault{Code: wsn.MustUnderstand, Names: []wsn.Name{b.Name}, Reason: fmt.Sprintf("a process does not understand the mandatory header %.200s", b.Name)}
-		} else if b.Name == abortHeader && abort != nil {
+		case b.Name == abortHeader && abort != nil:
 			return nil, wsn.Faultf("a request may have one AbortIf")
-		} else if b.Name == abortHeader {
+		case b.Name == abortHeader:
 			abort = abortIn(t)
 		}
 	}

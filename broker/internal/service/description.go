@@ -140,7 +140,7 @@ func (s *Services) WSDL(ctx context.Context, name string, number uint32, address
 	} else if c.wsdl() == nil {
 		return nil, wsn.ResourceUnknown.Faultf("the service %s has no WSDL: advertise it with one", name)
 	}
-	key := fmt.Sprint("wsdl ", c.wsdl().Sum, number)
+	key := fmt.Sprintf("wsdl %x %d", c.wsdl().Sum, number)
 	if r := s.cache.get(key); r != nil {
 		return wsdl.At(r.Packet.unpacked().Body, address), nil
 	}
@@ -154,11 +154,12 @@ func (s *Services) WSDL(ctx context.Context, name string, number uint32, address
 	slices.SortStableFunc(holders, func(a, b *Service) int { return cmp.Compare(rank(a), rank(b)) })
 	for _, holder := range holders {
 		r := s.sendErrand(ctx, holder.Home, &Errand{What: &Errand_Page{&Page{Service: name, Number: number}}}, fetchTimeout)
-		if r.Outcome != Outcome_OUTCOME_ANSWERED {
+		switch {
+		case r.Outcome != Outcome_OUTCOME_ANSWERED:
 			continue
-		} else if r.Packet == nil {
+		case r.Packet == nil:
 			return nil, wsn.ResourceUnknown.Faultf("the WSDL of the service %s has no document %d", name, number)
-		} else if holder.Home != s.config.Name && bytes.Equal(holder.Wsdl.Sum, c.wsdl().Sum) { // for when its site is cut off
+		case holder.Home != s.config.Name && bytes.Equal(holder.Wsdl.Sum, c.wsdl().Sum): // for when its site is cut off
 			s.cache.put(key, r, 365*24*time.Hour, s.config.Rules().ServiceCache)
 		}
 		return wsdl.At(r.Packet.unpacked().Body, address), nil

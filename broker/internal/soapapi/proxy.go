@@ -118,13 +118,14 @@ func (p *proxied) readMessage() (err error) {
 
 func (p *proxied) chooseHome() (string, error) {
 	r := p.config.Relay
-	if relay.Arrived(p.ctx) { // it has been chosen
+	switch {
+	case relay.Arrived(p.ctx): // it has been chosen
 		return "", nil
-	} else if p.message != nil && p.forProcess() {
+	case p.message != nil && p.forProcess():
 		if at, err := p.config.HomeOfProcess(p.ctx, p.name); at != "" || err != nil {
 			return at, err
 		}
-	} else if p.message != nil {
+	case p.message != nil:
 		if id := service.PullPointIn(p.message.Header, r.Node.Roster().Overlay); id != "" {
 			return r.Holder(p.ctx, id)
 		}

@@ -131,11 +131,12 @@ func (e *element) resolve(qname string) wsn.Name {
 		prefix, local = "", qname
 	}
 	space := e.scope.lookup(prefix)
-	if prefixed && space == "" {
+	switch {
+	case prefixed && space == "":
 		e.failf("the prefix of %.80q is not declared", qname)
-	} else if qname == "" {
+	case qname == "":
 		return wsn.Name{}
-	} else if !xml.IsNCName(local) {
+	case !xml.IsNCName(local):
 		e.failf("%.80q is no name", qname)
 	}
 	return wsn.Name{Space: space, Local: local}

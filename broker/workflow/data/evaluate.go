@@ -74,13 +74,15 @@ func (e *Evaluator) evaluate(x *bpel.Expression, at xpath.Node, target *bpel.Slo
 		return nil, Standard("subLanguageExecutionFault", x.Line, "the expression is empty")
 	}
 	value, err := x.XPath.Evaluate(at, xpath.Env{Steps: cmp.Or(e.Steps, maxSteps), Variable: func(name wsn.Name) (xpath.Value, error) {
-		if spec := x.Variables[name]; spec.Slot == target && spec.Query == nil {
+		spec := x.Variables[name]
+		if spec.Slot == target && spec.Query == nil {
 			return xpath.NodeSet{at}, nil
-		} else if value, f := e.read(spec.Slot, spec.Query, x.Line); f != nil {
-			return nil, f
-		} else {
-			return value, nil
 		}
+		value, f := e.read(spec.Slot, spec.Query, x.Line)
+		if f != nil {
+			return nil, f
+		}
+		return value, nil
 	}})
 	if f, ok := errors.AsType[*Fault](err); ok {
 		return nil, f

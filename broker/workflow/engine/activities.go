@@ -20,7 +20,7 @@ const maxBranches = 1000
 func (c *coordinator) advance(f *Frame) (ended bool, fault *data.Fault) {
 	a := c.Activities[f.Activity]
 	if c.fatal != nil {
-		return false, nil
+		return false, nil //nolint:nilerr // No scope is to see it.
 	}
 	region, begins := c.regionAt(a), f.Phase == Phase_PHASE_NEW
 	if begins && a.Targets != nil {
@@ -262,11 +262,12 @@ func (c *coordinator) count(a *bpel.Activity, f *Frame) (fault *data.Fault) {
 // alarm sets a frame's nth if it begins, and reports whether that has rung.
 func (c *coordinator) alarm(f *Frame, n int, alarm *bpel.Alarm, begins bool) (rung bool, fault *data.Fault) {
 	if at := c.now; begins {
-		if alarm.Until != nil {
+		switch {
+		case alarm.Until != nil:
 			at, fault = c.eval.Deadline(alarm.Until)
-		} else if alarm.For != nil {
+		case alarm.For != nil:
 			at, fault = c.eval.After(alarm.For, at)
-		} else {
+		default:
 			at, fault = c.eval.After(alarm.Every, at)
 		}
 		f.Alarms = append(f.Alarms, make([]int64, n+1-len(f.Alarms))...)

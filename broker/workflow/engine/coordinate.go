@@ -77,7 +77,7 @@ func (p *Program) Coordinate(in *Instance, m *Message, w World) (out Output) {
 func (c *coordinator) walk() {
 	for c.moved = true; c.moved && c.fatal == nil && !c.spent(); {
 		c.moved, c.listeners = false, nil
-		if ended, f := c.advance(c.Instance.Root); ended || f != nil {
+		if ended, f := c.advance(c.Root); ended || f != nil {
 			c.end(f)
 			return
 		} else if c.fatal == nil && (!c.moved || c.spent()) {
@@ -96,7 +96,7 @@ func (c *coordinator) end(f *data.Fault) {
 	if c.out.Fault = f; c.fatal != nil {
 		c.out.Fault = c.fatal
 	}
-	c.abandon(c.Instance.Root, c.out.Fault)
+	c.abandon(c.Root, c.out.Fault)
 	c.forgetRun()
 	for _, request := range c.Inbox {
 		if c.out.Fault != nil && (c.fatal != nil || !c.Begun) && request.Id != "" {
@@ -105,7 +105,7 @@ func (c *coordinator) end(f *data.Fault) {
 			c.out.Left = append(c.out.Left, request)
 		}
 	}
-	c.Instance.Root, c.Inbox = nil, nil
+	c.Root, c.Inbox = nil, nil
 }
 
 // abandon gives a fault to those who wait for a reply from within a frame.

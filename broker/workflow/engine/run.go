@@ -87,11 +87,12 @@ func (r *runner) take(m *Message) {
 	waiting := r.Waiting
 	r.Waiting = nil
 	for _, t := range waiting {
-		if t.Call == nil {
+		switch {
+		case t.Call == nil:
 			r.ready = append(r.ready, t)
-		} else if t.Call.Id == m.Answer.GetCall() {
+		case t.Call.Id == m.Answer.GetCall():
 			r.answered(t, m.Answer)
-		} else {
+		default:
 			r.Waiting = append(r.Waiting, t)
 		}
 	}

@@ -35,7 +35,7 @@ func (c *coordinator) scope(a *bpel.Activity, f *Frame, begins bool) (ended bool
 
 // isolated reports whether an isolated scope is running. They take turns, which keeps any two apart.
 func (c *coordinator) isolated() (taken bool) {
-	for f := range c.Instance.Root.all {
+	for f := range c.Root.all {
 		h := c.Activities[f.Activity].Handlers
 		taken = taken || f.Phase != Phase_PHASE_NEW && f.Phase != Phase_PHASE_FAILED && h != nil && h.Isolated && !slices.Contains(c.path, f)
 	}

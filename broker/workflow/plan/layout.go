@@ -4,7 +4,7 @@ import "slices"
 
 // The measures of a picture. A gap between two columns has labels in its middle, and edges that go round at its sides.
 const (
-	BoxWidth, BoxHeight = 150, 48
+	boxWidth, boxHeight = 150, 48
 	gap, side           = 150, 24
 	rowHeight           = 90
 	laneHeight          = 24
@@ -27,16 +27,16 @@ func (e *Outline) layOut() {
 				columns[to] = max(columns[to], columns[a.From]+1)
 			}
 		}
-		at := Point{margin + columns[to]*(BoxWidth+gap), margin + rows[columns[to]]*rowHeight}
+		at := Point{margin + columns[to]*(boxWidth+gap), margin + rows[columns[to]]*rowHeight}
 		rows[columns[to]]++
-		e.Stations[to].Corner, e.Size = at, Point{max(e.Size.X, at.X+BoxWidth+margin), max(e.Size.Y, at.Y+BoxHeight+margin)}
+		e.Stations[to].Corner, e.Size = at, Point{max(e.Size.X, at.X+boxWidth+margin), max(e.Size.Y, at.Y+boxHeight+margin)}
 	}
 	floor, labels, detours := e.Size.Y, map[Point]bool{}, map[int]int{}
 	var lanes [][][2]int
 	for n := range e.Arrows {
 		a := &e.Arrows[n]
 		from, to := e.Stations[a.From].Corner, e.Stations[a.To].Corner
-		start, end := Point{from.X + BoxWidth, from.Y + BoxHeight/2}, Point{to.X, to.Y + BoxHeight/2}
+		start, end := Point{from.X + boxWidth, from.Y + boxHeight/2}, Point{to.X, to.Y + boxHeight/2}
 		if a.Caption = (Point{(start.X + end.X) / 2, (start.Y + end.Y) / 2}); end.X-start.X == gap && (!labels[a.Caption] || len(a.Data) == 0) {
 			a.Points, labels[a.Caption] = []Point{start, {start.X + side, start.Y}, {end.X - side, end.Y}, end}, labels[a.Caption] || len(a.Data) > 0
 			continue
@@ -57,7 +57,7 @@ func (e *Outline) layOut() {
 		lanes[lane], e.Size.Y = append(lanes[lane], span), max(e.Size.Y, y+margin)
 		a.Points, a.Caption.Y = []Point{start, {down, start.Y}, {down, y}, {up, y}, {up, end.Y}, end}, y
 		if end.X-start.X != gap { // below a column, which no edge crosses
-			a.Caption.X = min(from.X+BoxWidth+gap, max(from.X, to.X)) + BoxWidth/2
+			a.Caption.X = min(from.X+boxWidth+gap, max(from.X, to.X)) + boxWidth/2
 		}
 	}
 }

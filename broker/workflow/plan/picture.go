@@ -51,8 +51,8 @@ func (e *Outline) Picture() []byte {
 		text(a.Caption, 13, "note", how)
 	}
 	for n, s := range e.Stations {
-		fmt.Fprintf(&shapes, `<rect class="%s" x="%d" y="%d" width="%d" height="%d" rx="6"/>`+"\n", s.Role, s.Corner.X, s.Corner.Y, BoxWidth, BoxHeight)
-		top := Point{s.Corner.X + BoxWidth/2, s.Corner.Y}
+		fmt.Fprintf(&shapes, `<rect class="%s" x="%d" y="%d" width="%d" height="%d" rx="6"/>`+"\n", s.Role, s.Corner.X, s.Corner.Y, boxWidth, boxHeight)
+		top := Point{s.Corner.X + boxWidth/2, s.Corner.Y}
 		text(top, 20, "agent", s.Agent)
 		text(top, 38, "does", s.Name)
 		text(top, -6, "note", e.classes(n))

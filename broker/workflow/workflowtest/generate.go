@@ -142,9 +142,10 @@ func (g *generator) loop(r room) statement {
 	counter, v, kind := g.name("i"), g.pick(r.reads), g.IntN(5)
 	body := sequence(g.block(r, 3), assign(counter, "$"+counter+" - 1", func(s *state) int { return s.values[counter] - 1 }))
 	xml := fmt.Sprintf("<while><condition>$%s > 0</condition>%s</while>", counter, body.xml)
-	if kind == 0 {
+	switch kind {
+	case 0:
 		xml = fmt.Sprintf("<repeatUntil>%s<condition>1 > $%s</condition></repeatUntil>", body.xml, counter)
-	} else if kind == 1 {
+	case 1:
 		xml = fmt.Sprintf(`<forEach counterName=%q parallel="no"><startCounterValue>1</startCounterValue><finalCounterValue>$%s</finalCounterValue><scope>%s</scope></forEach>`,
 			g.name("n"), counter, body.xml)
 	}
