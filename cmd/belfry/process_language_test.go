@@ -43,7 +43,7 @@ func TestTheCornersOfTheLanguageAreTheSameCentralisedAndSplit(t *testing.T) {
 		"doubling":  {asked + "<while><condition>1</condition>" + sets("in", "concat($in, $in)") + "</while>", "limitExceeded", nil, 1},
 		"tooMuch": {asked + "<while><condition>1000000 > string-length($in)</condition>" + sets("in", "concat($in, $in)") + "</while>" +
 			`<forEach counterName="i" parallel="yes"><startCounterValue>1</startCounterValue><finalCounterValue>1000</finalCounterValue><scope><variables>` +
-			`<variable name="z" element="t:ask"><from variable="in"/></variable></variables><wait><for>'PT1H'</for></wait></scope></forEach>`, "limit of 64MiB", nil, 1},
+			`<variable name="z" element="t:ask"><from variable="in"/></variable></variables><wait><for>'PT1H'</for></wait></scope></forEach>`, "limit of 32MiB", nil, 1},
 	} {
 		for _, protocol := range []string{"centralised", "auto"} {
 			p := openPartners(t)

@@ -194,7 +194,7 @@ func TestAnInstanceGoesOnFromABackup(t *testing.T) {
 
 func TestLargeVariablesCrossACluster(t *testing.T) {
 	t.Parallel()
-	c, p, large := startCluster(t, 3, steady...), openPartners(t), strings.Repeat("x", 6<<20)
+	c, p, large := startCluster(t, 3, steady...), openPartners(t), strings.Repeat("x", 1<<20)
 	address := c.nodes[0].deploy(processOf("p", asked+calls("a", "$in")+calls("b", "$a")+replies("ask", "string-length(concat($in, $b))"), p.settings("a, node: n2", "b, node: n3")))
 	Equal(t, "the answer", []string{c.nodes[0].outcome(address, Element("t:ask", large))}, fmt.Sprint(2*len(large)+len("b(a())")))
 }

@@ -70,8 +70,8 @@ func (b *budget) spent() bool {
 	return b.used >= stepActivities || b.used > 0 && b.world.Now().Sub(b.began) > stepTime
 }
 
-// MaxStateBytes bounds an Instance, and a Run.
-const MaxStateBytes = 64 << 20
+// MaxStateBytes bounds an Instance, and a Run. Each is one record, whose commit holds up its shard.
+const MaxStateBytes = 32 << 20
 
 // oversize returns the fault for a state that is too large, or nil.
 func oversize(state proto.Message) *data.Fault {
