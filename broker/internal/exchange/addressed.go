@@ -24,7 +24,7 @@ func Addressee(topic []wsn.Name) string {
 	return strings.TrimPrefix(topic[1].Local, homeMark)
 }
 
-// toward returns the next shard on the way to a home, or nil. The caller holds e.mu.
+// toward returns the next shard on the way to a home, or nil. That way stays when its site is lost. The caller holds e.mu.
 func (e *Exchange) toward(home string) *Peer {
 	roster := e.Roster()
 	target := roster.Group(home)
@@ -32,7 +32,7 @@ func (e *Exchange) toward(home string) *Peer {
 	if i < 0 && target != nil && home != e.Name {
 		i = slices.IndexFunc(e.peers, func(p *Peer) bool {
 			g := roster.Group(p.Name)
-			return p.Gateway && g != nil && (e.gateway == nil || g.Site() == target.Site())
+			return p.Gateway && g != nil && (e.gateway == nil || g.Cluster == target.Cluster)
 		})
 	}
 	if i < 0 {
@@ -44,7 +44,7 @@ func (e *Exchange) toward(home string) *Peer {
 // Reach gives a home of this cluster its row, if it has only just joined.
 func (e *Exchange) Reach(home string) error {
 	roster := e.Roster()
-	if own, g := roster.Group(e.Name), roster.Group(home); home == e.Name || own == nil || g == nil || g.Site() != own.Site() || e.find(home) != nil {
+	if own, g := roster.Group(e.Name), roster.Group(home); home == e.Name || own == nil || g == nil || g.Cluster != own.Cluster || e.find(home) != nil {
 		return nil
 	}
 	return e.Meet()
