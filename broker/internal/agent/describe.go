@@ -5,12 +5,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/belfry-mq/belfry/broker/status"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -155,28 +151,4 @@ func (a *Agents) Progress(process, id string) (d workflow.Progress, err error) {
 		d.Done = append(d.Done, int(activity))
 	}
 	return d, nil
-}
-
-// failingFor is how long a call fails before that is a trouble.
-const failingFor = 3 * time.Second
-
-// Troubles returns the partners whose calls this home has long been trying, each once.
-func (a *Agents) Troubles() []status.Problem {
-	a.mu.Lock()
-	workers := slices.Collect(maps.Values(a.workers))
-	a.mu.Unlock()
-	problems := map[string]status.Problem{}
-	for _, w := range workers {
-		w.mu.Lock()
-		for _, calls := range w.calls {
-			for _, c := range calls {
-				if c != nil && c.lastError.Load() != nil && time.Since(c.began) > failingFor {
-					who := fmt.Sprintf("the partner %s of the process %s", c.partner, w.process)
-					problems[who] = status.Problem{What: who + " fails: " + *c.lastError.Load(), Resource: workflow.Path + w.process + "/instances"}
-				}
-			}
-		}
-		w.mu.Unlock()
-	}
-	return slices.Collect(maps.Values(problems))
 }

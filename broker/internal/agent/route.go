@@ -7,11 +7,9 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/wsn"
-	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
@@ -97,47 +95,4 @@ func (b *batch) ended(in *engine.Instance, f *data.Fault) {
 		b.config.Ended.WithLabelValues(b.process, "faulted").Inc()
 		b.config.Log.Warn("an instance has ended with a fault", "process", b.process, "instance", in.Id, "fault", f.Local, "cause", f.Reason)
 	})
-}
-
-// world is a home as the engine sees it.
-type world struct {
-	*Agents
-	*program
-}
-
-func (w world) Now() time.Time { return w.home.Now() }
-
-// Bind seats an agent where its partner is, or else with the coordinator.
-func (w world) Bind(agent string) *engine.Seat {
-	seat := &engine.Seat{Home: w.deployment.Home, Agent: agent}
-	switch p := w.source.Partners[agent]; {
-	case p == nil:
-	case p.Service != "":
-		if at, instance := w.config.Services.Choose(p.Service, p.Policy); at != "" {
-			seat.Home, seat.Instance = at, instance
-		}
-	case w.homeAt(p.Node) != "":
-		seat.Home = w.homeAt(p.Node)
-	}
-	return seat
-}
-
-// homeAt returns that of a node, or "".
-func (a *Agents) homeAt(node string) string {
-	roster := a.config.Node.Roster()
-	if n := roster.Named(node); n != nil {
-		return roster.HomeOf(n.Id).GetName()
-	}
-	return ""
-}
-
-func (w world) Address(link *bpel.PartnerLink, myRole bool) string {
-	switch p := w.source.Partners[link.Name]; {
-	case myRole:
-		return w.deployment.address(w.deployment.Base)
-	case p.Service != "":
-		return w.deployment.Base + services.Path + p.Service
-	default:
-		return p.Address
-	}
 }
