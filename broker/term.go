@@ -6,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/internal/agent"
-
 	"github.com/belfry-mq/belfry/broker/backup"
+	"github.com/belfry-mq/belfry/broker/internal/agent"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/link"

@@ -7,16 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/workflow/data"
-
-	"github.com/belfry-mq/belfry/wsn/yamlfile"
-
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
+	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
 	"github.com/belfry-mq/belfry/wsn/units"
 	"github.com/belfry-mq/belfry/wsn/wsdl"
 	"github.com/belfry-mq/belfry/wsn/xml"
+	"github.com/belfry-mq/belfry/wsn/yamlfile"
 )
 
 // Source is an Upload that has been read and checked.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/rest"
-
 	"github.com/belfry-mq/belfry/cmd/internal/rig/partner"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )

@@ -256,7 +256,7 @@ func TestTheConsoleShowsEachAccountWhatItMayUse(t *testing.T) {
 
 	signIn("shop", password)
 	b.shows(".who", "shop", "client")
-	Equal(t, "a client's pages", b.texts("nav a"), "Topics", "Subscriptions", "PullPoints", "Dead letters", "Live tail")
+	Equal(t, "a client's pages", b.texts("nav a"), "Topics", "Subscriptions", "PullPoints", "Services", "Dead letters", "Live tail")
 	b.activate("Follow")
 	b.shows(".badge", "Following")
 	administer(http.MethodPost, "/publish?topic=orders", `"for the shop"`)

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/priority"
 	"github.com/belfry-mq/belfry/broker/usage"
-
-	"github.com/belfry-mq/belfry/broker/internal/access"
 )
 
 // route is one operation of the API. The router and the OpenAPI document are both made of these.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/status"
-
 	"github.com/belfry-mq/belfry/broker/workflow"
 )
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/belfry-mq/belfry/routing/interest"
-
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/topics"

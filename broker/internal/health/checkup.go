@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/status"
-
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/status"
 	"github.com/belfry-mq/belfry/store/mailbox"
 )
 

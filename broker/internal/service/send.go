@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"

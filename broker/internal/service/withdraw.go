@@ -14,7 +14,7 @@ import (
 func (s *Services) own(ctx context.Context, id string) (*hosted, error) {
 	if i := s.find(id); i != nil && access.Owns(ctx, i.record().Owner) {
 		return i, nil
-	} else if i != nil && access.Of(ctx).MaySee(i.service) {
+	} else if i != nil && access.Of(ctx).MayServe(i.service) {
 		return nil, wsn.AccessDenied.Faultf("the instance belongs to the account %s", i.record().Owner)
 	}
 	return nil, unknown("instance", id)

@@ -10,14 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/workflow"
-
 	"github.com/gorilla/mux"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/service"
+	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/soap"

@@ -9,11 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/belfry-mq/belfry/wsn/units"
-
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
+	"github.com/belfry-mq/belfry/wsn/units"
 )
 
 // Program is one version of a process. It never changes.

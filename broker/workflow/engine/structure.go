@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belfry-mq/belfry/broker/workflow/plan"
-
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/data"
+	"github.com/belfry-mq/belfry/broker/workflow/plan"
 )
 
 func (c *coordinator) sequence(a *bpel.Activity, f *Frame) (bool, *data.Fault) {
