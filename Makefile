@@ -14,8 +14,8 @@ build:
 # RACE=all adds it to those too, which takes twice as long. They mostly wait, and so run beside the rest.
 RACING := CGO_ENABLED=1 go test -race
 test:
-	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m -parallel 4 ./cmd/belfry & binary=$$!; \
-	$(if $(RACE),$(RACING),go test) -timeout 30m $$(go list ./... | grep -v '/cmd/belfry$$'); rest=$$?; \
+	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m -p 1 -parallel 4 ./cmd/belfry ./cmd/internal/rig/faults & binary=$$!; \
+	$(if $(RACE),$(RACING),go test) -timeout 30m $$(go list ./... | grep -v -e '/cmd/belfry$$' -e '/rig/faults$$'); rest=$$?; \
 	wait $$binary && exit $$rest
 
 # Needs the toolkits that .ci/run installs.
