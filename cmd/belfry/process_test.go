@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	documents "github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
 	"github.com/belfry-mq/belfry/broker/workflow/workflowtest"
@@ -165,7 +166,9 @@ func TestAStepHappensOnceAcrossACrashAndAFailover(t *testing.T) {
 	second.begin()
 	c.settle()
 	p.release()
-	third.awaitInstance("p", "wait in line")
+	waittest.For(t, "the first result, whose commit sets the timer", func() bool {
+		return api[documents.PullPoint](third.node, apiPath(results)).Backlog > 0
+	})
 	for _, n := range c.nodes {
 		n.kill()
 	}
