@@ -54,6 +54,14 @@ func (x *Roster) HomeOf(node string) *Group {
 	return find(x.Groups, func(g *Group) bool { return g.Owner == node && !g.Inherited })
 }
 
+// HomeAt returns the name of the home of the node that has a name, or "".
+func (x *Roster) HomeAt(node string) string {
+	if n := x.Named(node); n != nil {
+		return x.HomeOf(n.Id).GetName()
+	}
+	return ""
+}
+
 // Gateway returns that of a cluster, or nil.
 func (x *Roster) Gateway(cluster string) *Group {
 	return find(x.Groups, func(g *Group) bool { return g.Kind == Kind_KIND_GATEWAY && g.Cluster == cluster })

@@ -101,9 +101,8 @@ func (a api) homeNear(r *http.Request, node string) (string, error) {
 	case node == "":
 		return a.Relay.Named(r.Context(), home, a.Relay.Own)
 	}
-	roster := a.Node.Roster()
-	if n := roster.Named(node); n != nil && roster.HomeOf(n.Id) != nil {
-		return roster.HomeOf(n.Id).Name, nil
+	if home := a.Node.Roster().HomeAt(node); home != "" {
+		return home, nil
 	}
 	return "", problemf(http.StatusBadRequest, "there is no node %.80q with the role access", node)
 }

@@ -180,7 +180,7 @@ func (b *batch) step(s *state, m *engine.Message) {
 		m = nil
 		calls := s.calls()
 		if i := slices.IndexFunc(calls, func(c *engine.Call) bool { return s.program.topicOf(c) != "" }); i >= 0 && len(b.messages) > maxOutputs { // so it goes on in the next
-			b.messages = append(b.messages, wsn.Message{Topic: b.topic(b.config.Name), Payload: payloadOf(&engine.Message{Place: s.place()})})
+			b.send(b.topic(b.config.Name), &engine.Message{Place: s.place()})
 		} else if i >= 0 {
 			b.messages = append(b.messages, wsn.Message{Topic: s.program.topicOf(calls[i]), Payload: wsn.Element{XML: calls[i].Parts[0]}})
 			m = &engine.Message{Place: s.place(), Answer: &engine.Answer{Call: calls[i].Id}}
@@ -207,12 +207,16 @@ func (p *program) index(key string) string {
 	return fmt.Sprint(keyPrefix, p.deployment.Name, "/", p.Version, "/", key, "/")
 }
 
+func (b *batch) send(to wsn.Topic, m *engine.Message) {
+	b.messages = append(b.messages, wsn.Message{Topic: to, Payload: payloadOf(m)})
+}
+
 func (b *batch) say(s *state, out engine.Output) {
 	for _, l := range out.Letters {
-		b.messages = append(b.messages, wsn.Message{Topic: name{b.process, l.To.Agent}.topic(l.To.Home), Payload: payloadOf(l.Message)})
+		b.send(name{b.process, l.To.Agent}.topic(l.To.Home), l.Message)
 	}
 	for _, request := range out.Left {
-		b.messages = append(b.messages, wsn.Message{Topic: b.topic(b.config.Name), Payload: payloadOf(&engine.Message{Request: request})})
+		b.send(b.topic(b.config.Name), &engine.Message{Request: request})
 	}
 	for _, reply := range out.Replies {
 		b.afterwards = append(b.afterwards, func() { b.answer(reply) })

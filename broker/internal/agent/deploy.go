@@ -50,7 +50,7 @@ func (a *Agents) check(ctx context.Context, source *workflow.Source) error {
 		return err
 	}
 	for _, link := range source.Process.Partners {
-		if p := source.Partners[link.Name]; p.Node != "" && a.homeAt(p.Node) == "" {
+		if p := source.Partners[link.Name]; p.Node != "" && a.config.Node.Roster().HomeAt(p.Node) == "" {
 			return fmt.Errorf("the partner %s: there is no node %.80q with the role access", link.Name, p.Node)
 		} else if err := a.config.Allows(ctx, p.Address); err != nil && p.Address != "" && link.Invoked && !link.Assigned {
 			return fmt.Errorf("the address of the partner %s cannot be used: %w", link.Name, err)

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
@@ -144,8 +145,7 @@ func (a *Agents) HomeOf(process string) string {
 
 // programOf returns the one that an instance runs on, or says why this home does not have it.
 func (a *Agents) programOf(process, instance string) (*program, error) {
-	at, _, _ := strings.Cut(instance, ".")
-	for _, d := range a.directory.versions(process, at) {
+	for _, d := range a.directory.versions(process, home.Of(instance)) {
 		if d.Version == versionOf(instance) {
 			return d.program()
 		}

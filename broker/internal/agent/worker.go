@@ -102,43 +102,35 @@ func (w *worker) run() {
 
 // round commits the steps for some inputs and some of the mailbox, and reports whether there were any. Both get a turn.
 func (w *worker) round(inbox home.Own, inputs []input) (left []input, busy bool, err error) {
-	err = w.inTurn(func(b *batch) {
-		for left = inputs; len(left) > 0 && !b.full(); left = left[1:] {
-			b.takeInput(left[0])
-		}
-		now := time.Now()
-		query := mailbox.Query{MaxCount: maxInputs, MaxBytes: maxInputBytes, Skip: func(at mailbox.Position) bool {
-			return w.parked[at] != nil && now.Before(w.parked[at].next)
-		}}
-		var items []mailbox.Waiting
-		if inbox.ID != "" {
-			items = w.shard.Choose(inbox.Mailbox, query, &w.shares)
-		}
-		parks := false
-		for i, item := range items {
-			if i > 0 && b.full() {
-				break
-			} else if letter, ok := w.home.Read(inbox.Mailbox, item); ok {
-				parks = !b.takeLetter(inbox.Mailbox, letter) || parks
-			}
-		}
-		if w.agent == "" {
-			b.afterwards = slices.Insert(b.afterwards, 0, w.retire)
-		}
-		if busy = len(inputs)+len(items) > 0; parks {
-			time.AfterFunc(retryEvery, func() { w.inject() })
-		}
-	})
-	return left, busy, err
-}
-
-// inTurn commits the steps that f takes.
-func (w *worker) inTurn(f func(*batch)) error {
 	w.turn.Lock()
 	defer w.turn.Unlock()
 	b := w.newBatch()
-	f(b)
-	return b.commit()
+	for left = inputs; len(left) > 0 && !b.full(); left = left[1:] {
+		b.takeInput(left[0])
+	}
+	now := time.Now()
+	query := mailbox.Query{MaxCount: maxInputs, MaxBytes: maxInputBytes, Skip: func(at mailbox.Position) bool {
+		return w.parked[at] != nil && now.Before(w.parked[at].next)
+	}}
+	var items []mailbox.Waiting
+	if inbox.ID != "" {
+		items = w.shard.Choose(inbox.Mailbox, query, &w.shares)
+	}
+	parks := false
+	for i, item := range items {
+		if i > 0 && b.full() {
+			break
+		} else if letter, ok := w.home.Read(inbox.Mailbox, item); ok {
+			parks = !b.takeLetter(inbox.Mailbox, letter) || parks
+		}
+	}
+	if w.agent == "" {
+		b.afterwards = slices.Insert(b.afterwards, 0, w.retire)
+	}
+	if busy = len(inputs)+len(items) > 0; parks {
+		time.AfterFunc(retryEvery, func() { w.inject() })
+	}
+	return left, busy, b.commit()
 }
 
 func (w *worker) newBatch() *batch {

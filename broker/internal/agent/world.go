@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
@@ -25,19 +26,10 @@ func (w world) Bind(agent string) *engine.Seat {
 		if at, instance := w.config.Services.Choose(p.Service, p.Policy); at != "" {
 			seat.Home, seat.Instance = at, instance
 		}
-	case w.homeAt(p.Node) != "":
-		seat.Home = w.homeAt(p.Node)
+	default:
+		seat.Home = cmp.Or(w.config.Node.Roster().HomeAt(p.Node), seat.Home)
 	}
 	return seat
-}
-
-// homeAt returns that of a node, or "".
-func (a *Agents) homeAt(node string) string {
-	roster := a.config.Node.Roster()
-	if n := roster.Named(node); n != nil {
-		return roster.HomeOf(n.Id).GetName()
-	}
-	return ""
 }
 
 func (w world) Address(link *bpel.PartnerLink, myRole bool) string {
