@@ -66,23 +66,23 @@ func readSettings(text string, p *bpel.Process) (*Settings, error) {
 	r := &settingsReader{process: p}
 	keys := r.Keys(root, "the file", "name", "node", "protocol", "binding", "timeout", "abort-if", "callers-may-abort", "topics", "partners")
 	s := &Settings{
-		Name: p.Name, Node: r.word(keys["node"], "node"), Timeout: r.duration(keys["timeout"], 0), Partners: map[string]*Partner{},
+		Name: p.Name, Node: r.Word(keys["node"], "node"), Timeout: r.duration(keys["timeout"], 0), Partners: map[string]*Partner{},
 		Protocol:        choice(r, keys["protocol"], "protocol", plan.Protocols...),
 		FirstProposal:   choice(r, keys["binding"], "binding", plan.Early, plan.FirstProposal) == plan.FirstProposal,
 		CallersMayAbort: slices.Contains([]string{"true", "yes"}, choice(r, keys["callers-may-abort"], "value of callers-may-abort", "true", "false", "yes", "no")),
 	}
-	if name := r.word(keys["name"], "name"); name != "" {
+	if name := r.Word(keys["name"], "name"); name != "" {
 		s.Name = name
 	}
 	for _, item := range r.OneOrMore(keys["abort-if"], "abort-if") {
-		x, err := p.AbortCondition(r.word(item, "a condition"), nil)
+		x, err := p.AbortCondition(r.Word(item, "a condition"), nil)
 		s.AbortIf = append(s.AbortIf, x)
-		r.check(item, err)
+		r.Check(item, err)
 	}
 	for _, item := range r.OneOrMore(keys["topics"], "topics") {
-		e, err := topics.ParseText(r.word(item, "a topic"))
+		e, err := topics.ParseText(r.Word(item, "a topic"))
 		s.Topics = append(s.Topics, e)
-		r.check(item, err)
+		r.Check(item, err)
 	}
 	for _, link := range p.Partners {
 		if s.Partners[link.Name] = (&Partner{Timeout: usualPatience}); isHTTP(link.PartnerRole.Address) { // and not a placeholder
@@ -100,23 +100,9 @@ func readSettings(text string, p *bpel.Process) (*Settings, error) {
 	return s, nil
 }
 
-// word is Text for a value that may be missing.
-func (r *settingsReader) word(at *yaml.Node, what string) string {
-	if yamlfile.IsNull(at) {
-		return ""
-	}
-	return r.Text(at, what)
-}
-
-func (r *settingsReader) check(at *yaml.Node, err error) {
-	if err != nil {
-		r.Failf(at, "%v", err)
-	}
-}
-
 // choice returns the first if none is given.
 func choice[T ~string](r *settingsReader, at *yaml.Node, what string, valid ...T) T {
-	word := T(strings.Replace(strings.ToLower(r.word(at, what)), "centralized", "centralised", 1))
+	word := T(strings.Replace(strings.ToLower(r.Word(at, what)), "centralized", "centralised", 1))
 	if word == "" {
 		return valid[0]
 	} else if !slices.Contains(valid, word) {
@@ -126,7 +112,7 @@ func choice[T ~string](r *settingsReader, at *yaml.Node, what string, valid ...T
 }
 
 func (r *settingsReader) duration(at *yaml.Node, usual time.Duration) time.Duration {
-	text := r.word(at, "timeout")
+	text := r.Word(at, "timeout")
 	if text == "" {
 		return usual
 	}
@@ -148,15 +134,15 @@ func (r *settingsReader) partner(s *Settings, pair yamlfile.Pair) {
 		keys = r.Keys(pair.Value, "a partner", "address", "service", "topic", "node", "policy", "read-only", "timeout")
 	}
 	p, portType := s.Partners[pair.Name], r.process.Partners[i].PartnerRole
-	p.Node, p.Timeout = r.word(keys["node"], "node"), r.duration(keys["timeout"], p.Timeout)
+	p.Node, p.Timeout = r.Word(keys["node"], "node"), r.duration(keys["timeout"], p.Timeout)
 	r.target(p, pair, keys)
-	if policy := r.word(keys["policy"], "policy"); policy != "" {
+	if policy := r.Word(keys["policy"], "policy"); policy != "" {
 		var err error
 		p.Policy, err = balance.Parse(policy)
-		r.check(keys["policy"], err)
+		r.Check(keys["policy"], err)
 	}
 	for _, item := range r.OneOrMore(keys["read-only"], "read-only") {
-		switch name := r.word(item, "an operation"); {
+		switch name := r.Word(item, "an operation"); {
 		case slices.ContainsFunc(portType.Operations, func(o *bpel.Operation) bool { return o.Name == name }):
 			p.ReadOnly = append(p.ReadOnly, name)
 		case slices.Contains([]string{"*", "true", "yes"}, strings.ToLower(name)):
@@ -168,7 +154,7 @@ func (r *settingsReader) partner(s *Settings, pair yamlfile.Pair) {
 }
 
 func (r *settingsReader) target(p *Partner, pair yamlfile.Pair, keys map[string]*yaml.Node) {
-	address, service, topic := r.word(keys["address"], "address"), r.word(keys["service"], "service"), r.word(keys["topic"], "topic")
+	address, service, topic := r.Word(keys["address"], "address"), r.Word(keys["service"], "service"), r.Word(keys["topic"], "topic")
 	switch all := address + service + topic; {
 	case all != address && all != service && all != topic:
 		r.Failf(pair.Key, "a partner has only one of address, service and topic")
@@ -180,7 +166,7 @@ func (r *settingsReader) target(p *Partner, pair yamlfile.Pair, keys map[string]
 		}
 	case service != "":
 		p.Address, p.Service = "", service
-		r.check(keys["service"], services.CheckName("a service", service))
+		r.Check(keys["service"], services.CheckName("a service", service))
 	case topic != "":
 		p.Address, p.Topic = "", wsn.Topic(topic)
 		if steps, err := p.Topic.Steps(); err != nil || steps[0].Space == data.Space {

@@ -120,3 +120,18 @@ func (r *Reader) Text(at *yaml.Node, what string) string {
 	}
 	return strings.TrimSpace(n.Value)
 }
+
+// Word is Text for a value that may be missing.
+func (r *Reader) Word(at *yaml.Node, what string) string {
+	if IsNull(at) {
+		return ""
+	}
+	return r.Text(at, what)
+}
+
+// Check is Failf for an error, which may be nil.
+func (r *Reader) Check(at *yaml.Node, err error) {
+	if err != nil {
+		r.Failf(at, "%v", err)
+	}
+}
