@@ -2,19 +2,22 @@ package broker
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belfry-mq/belfry/broker/internal/agent"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/link"
+	"github.com/belfry-mq/belfry/broker/internal/placement"
 	"github.com/belfry-mq/belfry/broker/internal/service"
+	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/cluster"
 )
 
 func (b *Broker) newAgents(home string, services *service.Services) *agent.Agents {
 	return agent.New(agent.Config{
-		Name: home, Node: b.node, Services: services, Work: b.calls, Allows: b.client.Allows, Ended: b.ended, Random: b.random, Log: b.config.Log,
+		Name: home, Node: b.node, Services: services, Work: b.calls, Client: b.client, Metrics: b.agentMetrics, Random: b.random, Log: b.config.Log,
 	})
 }
 
@@ -25,36 +28,86 @@ func (b *Broker) agentsOf(h *home.Home) (*agent.Agents, error) {
 	return nil, cluster.ErrNotLeader
 }
 
-// homeOfProcess returns "" if none is deployed by that name. Any home knows, and a node that leads none asks its own.
-func (b *Broker) homeOfProcess(ctx context.Context, name string) (string, error) {
+func (b *Broker) startPlacer(t *term) (stop func()) {
+	t.placer, stop = placement.Start(placement.Config{
+		Name: t.Name, Node: b.node, Shard: t.leader, Agents: t.agents, Client: b.client, Rules: b.rulesInForce, Metrics: b.agentMetrics, Log: b.config.Log,
+	})
+	return stop
+}
+
+func (b *Broker) placerOf(h *home.Home) (*placement.Placer, error) {
+	if t := b.shards.term(h.Exchange.Name); t != nil {
+		return t.placer, nil
+	}
+	return nil, cluster.ErrNotLeader
+}
+
+// homesOfProcess returns none if none is deployed by that name. Any home knows, and a node that leads none asks its own.
+func (b *Broker) homesOfProcess(ctx context.Context, name string) (home.OfProcess, error) {
 	for _, t := range b.shards.homes() {
-		if at := t.agents.HomeOf(name); at != "" {
+		if at := t.agents.HomesOf(name); at.Door != "" {
 			return at, nil
 		}
 	}
 	own, err := b.relay.Own()
 	if err != nil || b.shards.term(own) != nil {
-		return "", err
+		return home.OfProcess{}, err
 	}
 	answer, err := link.Ask(ctx, b.node, own, &home.Question{About: &home.Question_Process{Process: name}})
-	return append(answer.GetNames(), "")[0], err
+	names := append(answer.GetNames(), "", "")
+	return home.OfProcess{Door: names[0], Coordinator: names[1]}, err
 }
 
-// processMetrics counts the instances of the processes whose homes the node leads.
+// processMetrics has the figures of the agents at the homes that the node leads.
 type processMetrics struct{ *Broker }
 
-var runningMetric = prometheus.NewDesc("process_instances", "Instances of processes that are running.", []string{"process"}, nil)
+var (
+	byProcess       = []string{"process"}
+	runningMetric   = prometheus.NewDesc("process_instances", "Instances of processes that are running.", byProcess, nil)
+	costMetric      = prometheus.NewDesc("process_sla_cost", "The running average of an instance's cost, by its process's goal.", byProcess, nil)
+	thresholdMetric = prometheus.NewDesc("process_sla_threshold", "What that is to stay under.", byProcess, nil)
+	violatedMetric  = prometheus.NewDesc("process_sla_violated", "1 while it does not.", byProcess, nil)
+	branchesMetric  = prometheus.NewDesc("process_branches_total", "How often each arm of an if, a pick or a loop has been taken.", []string{"process", "line", "activity", "arm"}, nil)
+)
 
-func (processMetrics) Describe(to chan<- *prometheus.Desc) { to <- runningMetric }
+func (processMetrics) Describe(to chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{runningMetric, costMetric, thresholdMetric, violatedMetric, branchesMetric} {
+		to <- d
+	}
+}
 
 func (m processMetrics) Collect(to chan<- prometheus.Metric) {
-	counts := map[string]int64{}
+	counts, verdicts, branches := map[string]int64{}, map[string]workflow.SLAReport{}, map[string][]workflow.Branch{}
 	for _, t := range m.shards.homes() {
 		for name, count := range t.agents.Running() {
 			counts[name] += count
 		}
+		for _, name := range t.agents.Deployed() {
+			if branches[name] = append(branches[name], t.agents.Branches(name)...); t.agents.SLA(name) == nil {
+				continue
+			} else if r, err := t.placer.Report(name); err == nil && r.State != "" {
+				verdicts[name] = r
+			}
+		}
+	}
+	gauge := func(d *prometheus.Desc, name string, value float64) {
+		to <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, name)
 	}
 	for name, count := range counts {
-		to <- prometheus.MustNewConstMetric(runningMetric, prometheus.GaugeValue, float64(count), name)
+		gauge(runningMetric, name, float64(count))
+	}
+	for name, r := range verdicts {
+		if r.Cost != nil {
+			gauge(costMetric, name, r.Cost.Value)
+		}
+		if r.Threshold > 0 {
+			gauge(thresholdMetric, name, r.Threshold)
+			gauge(violatedMetric, name, map[string]float64{workflow.Violated: 1, workflow.Unreachable: 1}[r.State])
+		}
+	}
+	for name, all := range branches {
+		for _, b := range workflow.SumBranches(all) {
+			to <- prometheus.MustNewConstMetric(branchesMetric, prometheus.CounterValue, float64(b.Taken), name, strconv.Itoa(b.Line), b.Activity, b.Arm)
+		}
 	}
 }

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/agent"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
@@ -34,21 +32,21 @@ type Broker struct {
 	// stored has the part of config that the manager keeps.
 	stored *manager.Command
 
-	store   *store.Store
-	disk    *disk
-	node    *overlay.Node
-	relay   *relay.Relay
-	shards  shards
-	servers *servers
-	soap    *soapapi.API
-	calls   *service.Work
-	ended   *prometheus.CounterVec
-	client  *outbound.Client
-	gate    *access.Gate
-	tls     *tlsFiles // nil without TLS
-	metrics *metrics
-	rules   rulesCache
-	ready   chan struct{}
+	store        *store.Store
+	disk         *disk
+	node         *overlay.Node
+	relay        *relay.Relay
+	shards       shards
+	servers      *servers
+	soap         *soapapi.API
+	calls        *service.Work
+	agentMetrics *agent.Metrics
+	client       *outbound.Client
+	gate         *access.Gate
+	tls          *tlsFiles // nil without TLS
+	metrics      *metrics
+	rules        rulesCache
+	ready        chan struct{}
 
 	// undo has what stops each part, in the order in which they started.
 	undo  []func() error
@@ -81,7 +79,7 @@ func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) 
 		return nil, err
 	}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
-	b.calls, b.ended = service.NewWork(b.metrics.registerer), agent.NewEnded(b.metrics.registerer)
+	b.calls, b.agentMetrics = service.NewWork(b.metrics.registerer), agent.NewMetrics(b.metrics.registerer)
 	for _, start := range []func(context.Context) error{b.openStore, b.join, b.shareStats, b.storeConfig, b.open} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, b.Close())

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
@@ -64,6 +65,10 @@ func (b host) Links() (links []*overlay.Link) {
 		}
 	}
 	return links
+}
+
+func (b host) Evacuating() bool {
+	return slices.ContainsFunc(b.shards.homes(), func(t *term) bool { return t.placer.Evacuating() })
 }
 
 func (b host) Load() *gossip.Load {

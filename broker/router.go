@@ -29,7 +29,7 @@ func (b *Broker) router() *mux.Router {
 	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
 	b.soap = soapapi.Route(router, soapapi.Config{
 		Relay: b.relay, Gate: b.gate, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
-		Services: b.servicesOf, Agents: b.agentsOf, HomeOfProcess: b.homeOfProcess,
+		Services: b.servicesOf, Agents: b.agentsOf, HomesOfProcess: b.homesOfProcess,
 		Addresses: b.addresses, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
 		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
 		MaxConnections: int64(limits.Connections), Excess: b.servers.door.excess,
@@ -41,7 +41,7 @@ func (b *Broker) router() *mux.Router {
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
 		Base: b.addresses.Base, Metrics: b.metrics.registry, Access: admin.Access{Gate: b.gate, Random: b.random, Changing: new(sync.Mutex)},
 		Messaging: admin.Messaging{SOAP: b.soap, WriteTimeout: limits.BodyTimeout}, Health: b.health(), Services: b.servicesOf,
-		Workflows: admin.Workflows{Agents: b.agentsOf, HomeOfProcess: b.homeOfProcess},
+		Workflows: admin.Workflows{Agents: b.agentsOf, Placer: b.placerOf, HomesOfProcess: b.homesOfProcess},
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)

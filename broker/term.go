@@ -11,6 +11,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/link"
+	"github.com/belfry-mq/belfry/broker/internal/placement"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
@@ -33,6 +34,7 @@ type term struct {
 	sources  *source.Sources
 	services *service.Services
 	agents   *agent.Agents
+	placer   *placement.Placer
 	// enforcing keeps older settings from being committed after newer ones.
 	enforcing sync.Mutex
 }
@@ -82,7 +84,7 @@ func (b *Broker) openHome(ctx context.Context, t *term, config exchange.Config) 
 	t.services = b.newServices(config.Name)
 	t.agents = b.newAgents(config.Name, t.services)
 	t.home, err = home.Open(ctx, t.leader, home.Config{
-		Config: config, Features: []home.Feature{t.services, t.agents}, HomeOfProcess: t.agents.HomeOf,
+		Config: config, Features: []home.Feature{t.services, t.agents}, HomesOfProcess: t.agents.HomesOf,
 		Rules: b.rulesInForce, Random: b.random, Allows: b.client.Allows,
 		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
 			return link.Ask(ctx, b.node, other, q)
@@ -105,8 +107,10 @@ func (b *Broker) startWork(t *term) (stop func()) {
 	t.sources = source.New(t.home, t.leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: t.Log})
 	stopServices, stopAgents := t.services.Start(t.home, t.leader), t.agents.Start(t.home, t.leader)
 	stopHome, stopAnswering := t.home.Start(t.pushers, t.sources), link.Answer(b.node, t.home)
+	stopPlacer := b.startPlacer(t)
 	t.sources.Sweep()
 	return func() {
+		stopPlacer()
 		stopAnswering()
 		stopHome()
 		stopAgents()

@@ -18,6 +18,8 @@ type Upload struct {
 	Files map[string]string `json:"files" required:"true"`
 	// Settings is YAML.
 	Settings string `json:"settings,omitempty"`
+	// SLA is YAML too. Without one, that stays which is in force.
+	SLA string `json:"sla,omitempty"`
 }
 
 // Process is the latest version of one that is deployed.
@@ -29,6 +31,8 @@ type Process struct {
 	Node       string        `json:"node"`
 	Protocol   plan.Protocol `json:"protocol"`
 	Agents     []string      `json:"agents"`
+	// Goal is that of its SLA.
+	Goal string `json:"goal,omitempty"`
 }
 
 // ProcessDetails is a Process with what each home has of it.

@@ -11,6 +11,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
+	"github.com/belfry-mq/belfry/broker/workflow/sla"
 	"github.com/belfry-mq/belfry/wsn/units"
 	"github.com/belfry-mq/belfry/wsn/wsdl"
 	"github.com/belfry-mq/belfry/wsn/xml"
@@ -21,6 +22,8 @@ import (
 type Source struct {
 	Process *bpel.Process
 	*Settings
+	// SLA is nil if the upload has none.
+	SLA    *sla.SLA
 	upload *Upload
 }
 
@@ -60,13 +63,24 @@ func Read(u *Upload) (*Source, error) {
 	if err != nil {
 		return nil, SettingsError{err}
 	}
-	return &Source{process, settings, u}, checkAlarms(u.Main, process)
+	s := &Source{Process: process, Settings: settings, upload: u}
+	if u.SLA != "" {
+		if s.SLA, err = sla.Parse(u.SLA); err != nil {
+			return nil, SLAError{err}
+		}
+	}
+	return s, checkAlarms(u.Main, process)
 }
 
 // SettingsError is one in the settings.
 type SettingsError struct{ Cause error }
 
 func (e SettingsError) Error() string { return "the settings: " + e.Cause.Error() }
+
+// SLAError is one in the SLA.
+type SLAError struct{ Cause error }
+
+func (e SLAError) Error() string { return "the SLA: " + e.Cause.Error() }
 
 // checkAlarms refuses a time that is constant and wrong, which might otherwise show only after days.
 func checkAlarms(file string, p *bpel.Process) error {

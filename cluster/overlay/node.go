@@ -67,6 +67,8 @@ type Host interface {
 	Enforce(context.Context)
 	// Links returns those from the shards that it leads.
 	Links() []*Link
+	// Evacuating reports whether one of them has work left for a drain.
+	Evacuating() bool
 	Load() *gossip.Load
 }
 

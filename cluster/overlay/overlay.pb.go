@@ -459,7 +459,9 @@ type Report struct {
 	// Its replicas, by the names of their groups.
 	Holdings map[string]*Holdings `protobuf:"bytes,5,rep,name=holdings,proto3" json:"holdings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// If it is its cluster's head: the ways to the others.
-	Measures      []*heads.Measure `protobuf:"bytes,6,rep,name=measures,proto3" json:"measures,omitempty"`
+	Measures []*heads.Measure `protobuf:"bytes,6,rep,name=measures,proto3" json:"measures,omitempty"`
+	// A home that it leads has work left for a drain.
+	Evacuating    bool `protobuf:"varint,7,opt,name=evacuating,proto3" json:"evacuating,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +536,13 @@ func (x *Report) GetMeasures() []*heads.Measure {
 		return x.Measures
 	}
 	return nil
+}
+
+func (x *Report) GetEvacuating() bool {
+	if x != nil {
+		return x.Evacuating
+	}
+	return false
 }
 
 // Holdings is a node's replicas of one group. It has two while one is departing.
@@ -704,14 +713,17 @@ const file_cluster_overlay_overlay_proto_rawDesc = "" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\x12,\n" +
 	"\x03has\x18\x03 \x01(\v2\x1a.belfry.manager.PrioritiesR\x03has\"%\n" +
 	"\aInquiry\x12\x1a\n" +
-	"\brevision\x18\x01 \x01(\x04R\brevision\"\xd4\x03\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\"\xf4\x03\n" +
 	"\x06Report\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12'\n" +
 	"\x04load\x18\x02 \x01(\v2\x13.belfry.gossip.LoadR\x04load\x12:\n" +
 	"\x06groups\x18\x03 \x03(\v2\".belfry.overlay.Report.GroupsEntryR\x06groups\x12*\n" +
 	"\x05links\x18\x04 \x03(\v2\x14.belfry.overlay.LinkR\x05links\x12@\n" +
 	"\bholdings\x18\x05 \x03(\v2$.belfry.overlay.Report.HoldingsEntryR\bholdings\x121\n" +
-	"\bmeasures\x18\x06 \x03(\v2\x15.belfry.heads.MeasureR\bmeasures\x1aQ\n" +
+	"\bmeasures\x18\x06 \x03(\v2\x15.belfry.heads.MeasureR\bmeasures\x12\x1e\n" +
+	"\n" +
+	"evacuating\x18\a \x01(\bR\n" +
+	"evacuating\x1aQ\n" +
 	"\vGroupsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.belfry.cluster.StatusR\x05value:\x028\x01\x1aU\n" +

@@ -31,7 +31,7 @@ func (n *Node) inquired(ctx context.Context, s *peer.Stream, inquiry *Inquiry) (
 	state, _ := n.State()
 	report := &Report{
 		Revision: state.Revision, Load: n.config.Host.Load(), Links: n.config.Host.Links(), Measures: n.Map.Measures(),
-		Groups: n.Statuses(), Holdings: map[string]*Holdings{},
+		Groups: n.Statuses(), Holdings: map[string]*Holdings{}, Evacuating: n.config.Host.Evacuating(),
 	}
 	for _, r := range n.replicas.all() {
 		report.Holdings[r.group] = &Holdings{Of: append(report.Holdings[r.group].GetOf(), r.Holding())}
@@ -141,12 +141,12 @@ func (s *Survey) GroupSettled(g *manager.Group) bool {
 	return s.Groups[g.Name].Settled(roster.Plan(g)) && len(g.Departing) == 0 && !unlinked
 }
 
-// Settled reports whether every group is, no node is leaving, and all that answered have one state.
+// Settled reports whether every group is, no node is leaving or evacuating, and all that answered have one state.
 func (s *Survey) Settled() bool {
 	roster := s.State.Roster
 	return !slices.ContainsFunc(roster.Groups, func(g *manager.Group) bool { return !s.GroupSettled(g) }) &&
 		!slices.ContainsFunc(roster.Nodes, func(n *manager.Node) bool {
 			report := s.Reports[n.Id]
-			return n.Leaving || report != nil && report.Revision != s.State.Revision
+			return n.Leaving || report.GetEvacuating() || report != nil && report.Revision != s.State.Revision
 		})
 }

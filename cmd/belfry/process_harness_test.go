@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -10,10 +11,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/cmd/internal/rig/partner"
+	"github.com/belfry-mq/belfry/wsn/retry"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -184,4 +187,68 @@ func (n *node) later(address, body string) <-chan string {
 		outcome <- string(reply.Doc)
 	}()
 	return outcome
+}
+
+func (n *node) slaOf(process string) workflow.SLAReport {
+	n.T.Helper()
+	return api[workflow.SLAReport](n, workflow.Path+process+"/sla")
+}
+
+// places says where the agents of a process are, as in "a@n1 p@n2".
+func (n *node) places(process string) string {
+	n.T.Helper()
+	var all []string
+	for _, a := range n.slaOf(process).Agents {
+		all = append(all, a.Agent+"@"+a.Node)
+	}
+	return strings.Join(all, " ")
+}
+
+func (n *node) awaitPlaces(process, want string) {
+	n.T.Helper()
+	waittest.For(n.T, "the agents to be "+want, func() bool { return n.places(process) == want })
+}
+
+func (n *node) move(process, agent, to string) *process {
+	return n.run("", "process", "move", process, agent, to)
+}
+
+func withSLA(u *workflow.Upload, sla string) *workflow.Upload {
+	u.SLA = sla
+	return u
+}
+
+// processEvents has a consumer for those of a process below a topic.
+type processEvents struct{ *Consumer }
+
+func (n *node) followProcess(topic string) processEvents {
+	c := NewConsumer(n.T, nil)
+	n.run("", "subscription", "create", c.URL, "{urn:belfry:1}processes/"+topic+"//.").succeeds()
+	return processEvents{c}
+}
+
+// await returns what an XPath says of each, once there are so many.
+func (e processEvents) await(t testing.TB, count int, expression string) (values []string) {
+	t.Helper()
+	for _, event := range e.Await(count) {
+		values = append(values, XPath(t, event.Payload.Standalone(), expression)...)
+	}
+	return values
+}
+
+// keepAsking calls a process, one call after another, until stop is called.
+func (n *node) keepAsking(process string, pause time.Duration) (stop func()) {
+	ctx, cancel := context.WithCancel(n.T.Context())
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		for retry.Wait(ctx, pause) == nil {
+			if reply, err := n.Try(n.processURL(process), n.Envelope("<t:ask>1</t:ask>")); err != nil || reply.Status != http.StatusOK {
+				n.T.Errorf("a call of %s has failed: %v, %s", process, err, reply.Doc)
+				return
+			}
+		}
+	})
+	stop = func() { cancel(); asking.Wait() }
+	n.T.Cleanup(stop)
+	return stop
 }

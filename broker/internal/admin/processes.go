@@ -6,14 +6,20 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/agent"
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/placement"
+	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/workflow"
+	"github.com/belfry-mq/belfry/cluster/overlay"
+	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
 func (a api) processRoutes() []route {
@@ -27,25 +33,38 @@ func (a api) processRoutes() []route {
 		method: http.MethodGet, path: "/processes/{name}", needs: access.ReadOnly, handle: a.processDetails,
 		about: "Show a process, its graph, its versions and its agents' mailboxes.", gives: workflow.ProcessDetails{},
 	}, {
-		method: http.MethodDelete, path: "/processes/{name}", needs: access.Admin, handle: a.atProcess(deleteProcess),
+		method: http.MethodDelete, path: "/processes/{name}", needs: access.Admin, handle: a.atDoor(deleteProcess),
 		about: "Remove a process that has no instances.", query: map[string]string{"force": "true: cancel its instances first."}, gives: struct{}{},
 	}, {
-		method: http.MethodGet, path: "/processes/{name}/instances", needs: access.ReadOnly, handle: a.atProcess(processInstances),
+		method: http.MethodGet, path: "/processes/{name}/instances", needs: access.ReadOnly, handle: a.atCoordinator(processInstances),
 		about: "List a process's running instances, by version and then by age.", query: paged(nil), gives: rest.Page[workflow.ProcessInstance]{},
 	}, {
 		method: http.MethodGet, path: "/processes/{name}/instances/{instance}", needs: access.ReadOnly, handle: a.progress,
 		about: "Show how far an instance is, at all its agents.", gives: workflow.Progress{},
 	}, {
-		method: http.MethodDelete, path: "/processes/{name}/instances/{instance}", needs: access.Admin, handle: a.atProcess(cancelInstance),
+		method: http.MethodDelete, path: "/processes/{name}/instances/{instance}", needs: access.Admin, handle: a.atCoordinator(cancelInstance),
 		about: "Cancel an instance.", gives: struct{}{},
+	}, {
+		method: http.MethodGet, path: "/processes/{name}/sla", needs: access.ReadOnly, handle: a.slaReport,
+		about: "Show how a process does by its SLA, where its agents are, and which branches it takes.", gives: workflow.SLAReport{},
+	}, {
+		method: http.MethodPut, path: "/processes/{name}/sla", needs: access.Admin, handle: a.atDoor(setSLA),
+		about: "Give a process an SLA, in place of any other.", takes: workflow.SLAFile{}, gives: struct{}{},
+	}, {
+		method: http.MethodDelete, path: "/processes/{name}/sla", needs: access.Admin, handle: a.atDoor(removeSLA),
+		about: "Take a process's SLA away. Its agents stay where they are.", gives: struct{}{},
+	}, {
+		method: http.MethodPost, path: "/processes/{name}/agents/{agent}/move", needs: access.Admin, handle: a.moveAgent,
+		about: "Move an agent, with all that it has.", query: map[string]string{"to": "The name of a node."}, gives: workflow.Moved{},
 	}}
 }
 
 // Workflows is what the processes need of the node.
 type Workflows struct {
-	// Agents returns those of a home that this node leads, and HomeOfProcess the one that has a process, or "".
-	Agents        func(*home.Home) (*agent.Agents, error)
-	HomeOfProcess func(ctx context.Context, name string) (string, error)
+	// These return those of a home that this node leads.
+	Agents         func(*home.Home) (*agent.Agents, error)
+	Placer         func(*home.Home) (*placement.Placer, error)
+	HomesOfProcess func(ctx context.Context, name string) (home.OfProcess, error)
 }
 
 // agentHandler is a homeHandler for that home's agents.
@@ -61,17 +80,31 @@ func (a api) withAgents(f agentHandler) homeHandler {
 	}
 }
 
-// atProcess has the home of the process in the path answer.
-func (a api) atProcess(f agentHandler) handler {
+// atDoor has the home answer at which the process in the path is deployed.
+func (a api) atDoor(f agentHandler) handler {
+	return a.atProcess(f, func(at home.OfProcess) string { return at.Door })
+}
+
+func (a api) atCoordinator(f agentHandler) handler {
+	return a.atProcess(f, func(at home.OfProcess) string { return at.Coordinator })
+}
+
+func (a api) atProcess(f agentHandler, which func(home.OfProcess) string) handler {
 	return func(r *http.Request) (any, error) {
 		name := mux.Vars(r)["name"]
-		at, err := a.HomeOfProcess(r.Context(), name)
-		if err != nil {
-			return nil, err
-		} else if at == "" {
-			return nil, problemf(http.StatusNotFound, "no process is deployed as %.140q", name)
+		for giveUp := time.Now().Add(a.Node.Patience()); ; {
+			at, err := a.HomesOfProcess(r.Context(), name)
+			if err != nil {
+				return nil, err
+			} else if at.Door == "" {
+				return nil, problemf(http.StatusNotFound, "no process is deployed as %.140q", name)
+			}
+			result, err := a.ask(which(at), r, a.withAgents(f))
+			moving := err != nil && strings.Contains(err.Error(), agent.ErrMoving.Error()) // as only its text comes from another node
+			if !moving || relay.Arrived(r.Context()) || time.Now().After(giveUp) || retry.Wait(r.Context(), overlay.SearchEvery) != nil {
+				return result, err
+			}
 		}
-		return a.ask(at, r, a.withAgents(f))
 	}
 }
 
@@ -88,15 +121,16 @@ func (a api) deploy(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, problem{err, http.StatusBadRequest}
 	}
-	at, err := a.HomeOfProcess(r.Context(), source.Name)
+	homes, err := a.HomesOfProcess(r.Context(), source.Name)
 	if err != nil {
 		return nil, err
 	}
+	at := homes.Door
 	asked, err := a.homeNear(r, source.Node)
 	if err != nil {
 		return nil, err
 	} else if source.Node != "" && at != "" && asked != "" && asked != at {
-		return nil, problemf(http.StatusConflict, "the process %s is deployed at another node than %s, and its instances cannot move: delete it first", source.Name, source.Node)
+		return nil, problemf(http.StatusConflict, "the process %s is deployed at another node than %s, which keeps its subscriptions: delete it first, or move only its coordinator", source.Name, source.Node)
 	}
 	return a.ask(cmp.Or(at, asked), posting(r, "/processes", upload), a.withAgents(func(agents *agent.Agents, r *http.Request) (any, error) {
 		if err := agents.Deploy(r.Context(), &upload, source, a.Base(r)); err != nil {
@@ -126,7 +160,7 @@ func (a api) progress(r *http.Request) (any, error) {
 		return agents.Progress(mux.Vars(r)["name"], id)
 	}), func(parts []workflow.Progress, unreached []string) (any, error) {
 		i := slices.IndexFunc(parts, func(p workflow.Progress) bool { return p.ID != "" })
-		if i < 0 && slices.Contains(unreached, home.Of(id)) {
+		if at, _ := a.HomesOfProcess(r.Context(), mux.Vars(r)["name"]); i < 0 && slices.Contains(unreached, at.Coordinator) {
 			return nil, errors.New("the home of the instance does not answer")
 		} else if i < 0 {
 			return nil, problemf(http.StatusNotFound, "there is no instance %.100q: it has ended, or never was", id)
@@ -153,7 +187,11 @@ func deleteProcess(agents *agent.Agents, r *http.Request) (any, error) {
 }
 
 func processInstances(agents *agent.Agents, r *http.Request) (any, error) {
-	return firstPage(r, agents.Instances(mux.Vars(r)["name"], param(r, "after")), func(i workflow.ProcessInstance) string { return i.ID })
+	instances, err := agents.Instances(mux.Vars(r)["name"], param(r, "after"))
+	if err != nil {
+		return nil, err
+	}
+	return firstPage(r, instances, func(i workflow.ProcessInstance) string { return i.ID })
 }
 
 func cancelInstance(agents *agent.Agents, r *http.Request) (any, error) {

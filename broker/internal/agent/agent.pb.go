@@ -27,7 +27,7 @@ const (
 type Deployment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The coordinator's.
+	// The process's door, and its coordinator's origin.
 	Home    string `protobuf:"bytes,2,opt,name=home,proto3" json:"home,omitempty"`
 	Version int64  `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	// Milliseconds since 1970.
@@ -37,7 +37,9 @@ type Deployment struct {
 	Explanation []byte     `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	Plan        *plan.Plan `protobuf:"bytes,7,opt,name=plan,proto3" json:"plan,omitempty"`
 	// What its address began with for whoever deployed it.
-	Base          string `protobuf:"bytes,8,opt,name=base,proto3" json:"base,omitempty"`
+	Base string `protobuf:"bytes,8,opt,name=base,proto3" json:"base,omitempty"`
+	// The home at which each agent begins, but for those of services.
+	Origins       map[string]string `protobuf:"bytes,9,rep,name=origins,proto3" json:"origins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -128,18 +130,108 @@ func (x *Deployment) GetBase() string {
 	return ""
 }
 
+func (x *Deployment) GetOrigins() map[string]string {
+	if x != nil {
+		return x.Origins
+	}
+	return nil
+}
+
+// Terms is the record, and the notice, of a process's SLA.
+type Terms struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Process string                 `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	Text    string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	SetAt   int64                  `protobuf:"varint,3,opt,name=set_at,json=setAt,proto3" json:"set_at,omitempty"`
+	// Those of the latest version.
+	Agents        []string `protobuf:"bytes,4,rep,name=agents,proto3" json:"agents,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terms) Reset() {
+	*x = Terms{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terms) ProtoMessage() {}
+
+func (x *Terms) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terms.ProtoReflect.Descriptor instead.
+func (*Terms) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Terms) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
+func (x *Terms) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Terms) GetSetAt() int64 {
+	if x != nil {
+		return x.SetAt
+	}
+	return 0
+}
+
+func (x *Terms) GetAgents() []string {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
 // Head is the start of a message on an agent's topic. The XML of its values or its request's parts follows it as it is.
 type Head struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Message       *engine.Message        `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
-	Sizes         []int64                `protobuf:"varint,2,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Message *engine.Message        `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	Sizes   []int64                `protobuf:"varint,2,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
+	// That of the residence to which it is sent.
+	Epoch int64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The agent that has sent it, at which home, and when in nanoseconds.
+	Sender   string       `protobuf:"bytes,4,opt,name=sender,proto3" json:"sender,omitempty"`
+	SentFrom string       `protobuf:"bytes,5,opt,name=sent_from,json=sentFrom,proto3" json:"sent_from,omitempty"`
+	SentAt   int64        `protobuf:"varint,6,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
+	Cost     *engine.Cost `protobuf:"bytes,7,opt,name=cost,proto3" json:"cost,omitempty"`
+	// The door numbers the requests that it passes on, from 1.
+	Number uint64 `protobuf:"varint,8,opt,name=number,proto3" json:"number,omitempty"`
+	// Its answer is the reply for a caller who waits at the door.
+	Reply bool `protobuf:"varint,9,opt,name=reply,proto3" json:"reply,omitempty"`
+	// Its sender asks the coordinator whether the run goes on.
+	Doubt         bool `protobuf:"varint,10,opt,name=doubt,proto3" json:"doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_broker_internal_agent_agent_proto_msgTypes[1]
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -151,7 +243,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_agent_agent_proto_msgTypes[1]
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -164,7 +256,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{1}
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Head) GetMessage() *engine.Message {
@@ -181,6 +273,899 @@ func (x *Head) GetSizes() []int64 {
 	return nil
 }
 
+func (x *Head) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Head) GetSender() string {
+	if x != nil {
+		return x.Sender
+	}
+	return ""
+}
+
+func (x *Head) GetSentFrom() string {
+	if x != nil {
+		return x.SentFrom
+	}
+	return ""
+}
+
+func (x *Head) GetSentAt() int64 {
+	if x != nil {
+		return x.SentAt
+	}
+	return 0
+}
+
+func (x *Head) GetCost() *engine.Cost {
+	if x != nil {
+		return x.Cost
+	}
+	return nil
+}
+
+func (x *Head) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Head) GetReply() bool {
+	if x != nil {
+		return x.Reply
+	}
+	return false
+}
+
+func (x *Head) GetDoubt() bool {
+	if x != nil {
+		return x.Doubt
+	}
+	return false
+}
+
+// Count is the record of the last request that a door has passed on, or a coordinator has come to.
+type Count struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Count) Reset() {
+	*x = Count{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Count) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Count) ProtoMessage() {}
+
+func (x *Count) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Count.ProtoReflect.Descriptor instead.
+func (*Count) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Count) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+// Standing is the record of how a process does by its threshold.
+type Standing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of the states in the API.
+	State string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Since int64  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	// The goal's text.
+	Goal          string `protobuf:"bytes,3,opt,name=goal,proto3" json:"goal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Standing) Reset() {
+	*x = Standing{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Standing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Standing) ProtoMessage() {}
+
+func (x *Standing) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
+func (*Standing) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Standing) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Standing) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Standing) GetGoal() string {
+	if x != nil {
+		return x.Goal
+	}
+	return ""
+}
+
+// Residence is where an agent is since a move. It is a notice too.
+type Residence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Home  string                 `protobuf:"bytes,2,opt,name=home,proto3" json:"home,omitempty"`
+	// The time of the move, which is above that of the last. It is 0 at the origin, before any.
+	Epoch         int64   `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	From          string  `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	Reason        *Reason `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Residence) Reset() {
+	*x = Residence{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Residence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Residence) ProtoMessage() {}
+
+func (x *Residence) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Residence.ProtoReflect.Descriptor instead.
+func (*Residence) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Residence) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Residence) GetHome() string {
+	if x != nil {
+		return x.Home
+	}
+	return ""
+}
+
+func (x *Residence) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Residence) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Residence) GetReason() *Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
+// Reason is that for a move.
+type Reason struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of the causes in the API.
+	Cause string `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Its local costs at the two homes, and how people read them.
+	Before float64 `protobuf:"fixed64,2,opt,name=before,proto3" json:"before,omitempty"`
+	After  float64 `protobuf:"fixed64,3,opt,name=after,proto3" json:"after,omitempty"`
+	Detail string  `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	// The home that it has left for a drain, and is to go back to.
+	ReturnTo string `protobuf:"bytes,5,opt,name=return_to,json=returnTo,proto3" json:"return_to,omitempty"`
+	// How many moves for the goal it has made right before.
+	Streak        uint32 `protobuf:"varint,6,opt,name=streak,proto3" json:"streak,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reason) Reset() {
+	*x = Reason{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reason) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reason) ProtoMessage() {}
+
+func (x *Reason) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reason.ProtoReflect.Descriptor instead.
+func (*Reason) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Reason) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Reason) GetBefore() float64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
+func (x *Reason) GetAfter() float64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Reason) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *Reason) GetReturnTo() string {
+	if x != nil {
+		return x.ReturnTo
+	}
+	return ""
+}
+
+func (x *Reason) GetStreak() uint32 {
+	if x != nil {
+		return x.Streak
+	}
+	return 0
+}
+
+// Whereabouts is a home's record of an agent that has come or gone.
+type Whereabouts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Last  *Residence             `protobuf:"bytes,1,opt,name=last,proto3" json:"last,omitempty"`
+	// All its state is here, and only the home that it comes from knows whether it has left.
+	Coming        *Residence `protobuf:"bytes,2,opt,name=coming,proto3" json:"coming,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Whereabouts) Reset() {
+	*x = Whereabouts{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Whereabouts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Whereabouts) ProtoMessage() {}
+
+func (x *Whereabouts) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Whereabouts.ProtoReflect.Descriptor instead.
+func (*Whereabouts) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Whereabouts) GetLast() *Residence {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Whereabouts) GetComing() *Residence {
+	if x != nil {
+		return x.Coming
+	}
+	return nil
+}
+
+// Offer begins a move. A Receipt answers it, and each Luggage that follows.
+type Offer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Now   *Residence             `protobuf:"bytes,1,opt,name=now,proto3" json:"now,omitempty"`
+	Next  *Residence             `protobuf:"bytes,2,opt,name=next,proto3" json:"next,omitempty"`
+	// The homes at which it takes its neighbours to be.
+	View map[string]string `protobuf:"bytes,3,rep,name=view,proto3" json:"view,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The addresses of its partners that it can reach.
+	Addresses     []string `protobuf:"bytes,4,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offer) Reset() {
+	*x = Offer{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offer) ProtoMessage() {}
+
+func (x *Offer) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offer.ProtoReflect.Descriptor instead.
+func (*Offer) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Offer) GetNow() *Residence {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *Offer) GetNext() *Residence {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+func (x *Offer) GetView() map[string]string {
+	if x != nil {
+		return x.View
+	}
+	return nil
+}
+
+func (x *Offer) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+// Luggage is some of an agent's records. Another after the last says that it has left.
+type Luggage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pieces        []*Piece               `protobuf:"bytes,1,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	Last          bool                   `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Luggage) Reset() {
+	*x = Luggage{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Luggage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Luggage) ProtoMessage() {}
+
+func (x *Luggage) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Luggage.ProtoReflect.Descriptor instead.
+func (*Luggage) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Luggage) GetPieces() []*Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
+func (x *Luggage) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+// Piece is a record, without the agent's prefix, and its timer.
+type Piece struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Due           int64                  `protobuf:"varint,3,opt,name=due,proto3" json:"due,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Piece) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Piece) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Piece) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+// Receipt says yes, unless it has a refusal.
+type Receipt struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Refusal string                 `protobuf:"bytes,1,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// That is only for the moment.
+	Busy          bool `protobuf:"varint,2,opt,name=busy,proto3" json:"busy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt) Reset() {
+	*x = Receipt{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt) ProtoMessage() {}
+
+func (x *Receipt) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
+func (*Receipt) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Receipt) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *Receipt) GetBusy() bool {
+	if x != nil {
+		return x.Busy
+	}
+	return false
+}
+
+// Question is one to another home, about an agent.
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Types that are valid to be assigned to About:
+	//
+	//	*Question_Left
+	//	*Question_Call
+	//	*Question_Census
+	//	*Question_Recall
+	About         isQuestion_About `protobuf_oneof:"about"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Question) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *Question) GetAbout() isQuestion_About {
+	if x != nil {
+		return x.About
+	}
+	return nil
+}
+
+func (x *Question) GetLeft() *Residence {
+	if x != nil {
+		if x, ok := x.About.(*Question_Left); ok {
+			return x.Left
+		}
+	}
+	return nil
+}
+
+func (x *Question) GetCall() string {
+	if x != nil {
+		if x, ok := x.About.(*Question_Call); ok {
+			return x.Call
+		}
+	}
+	return ""
+}
+
+func (x *Question) GetCensus() bool {
+	if x != nil {
+		if x, ok := x.About.(*Question_Census); ok {
+			return x.Census
+		}
+	}
+	return false
+}
+
+func (x *Question) GetRecall() bool {
+	if x != nil {
+		if x, ok := x.About.(*Question_Recall); ok {
+			return x.Recall
+		}
+	}
+	return false
+}
+
+type isQuestion_About interface {
+	isQuestion_About()
+}
+
+type Question_Left struct {
+	// Has it left by this move?
+	Left *Residence `protobuf:"bytes,2,opt,name=left,proto3,oneof"`
+}
+
+type Question_Call struct {
+	// How has the try ended that it had under way? This is an epoch and a call's id.
+	Call string `protobuf:"bytes,3,opt,name=call,proto3,oneof"`
+}
+
+type Question_Census struct {
+	// What does the coordinator have?
+	Census bool `protobuf:"varint,4,opt,name=census,proto3,oneof"`
+}
+
+type Question_Recall struct {
+	// It is to go back to its origin, since its process is being deleted.
+	Recall bool `protobuf:"varint,5,opt,name=recall,proto3,oneof"`
+}
+
+func (*Question_Left) isQuestion_About() {}
+
+func (*Question_Call) isQuestion_About() {}
+
+func (*Question_Census) isQuestion_About() {}
+
+func (*Question_Recall) isQuestion_About() {}
+
+// Reply answers a Question.
+type Reply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Left  bool                   `protobuf:"varint,1,opt,name=left,proto3" json:"left,omitempty"`
+	// Absent if the try has failed.
+	Answer        *engine.Answer `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
+	TriedMs       int64          `protobuf:"varint,3,opt,name=tried_ms,json=triedMs,proto3" json:"tried_ms,omitempty"`
+	Census        *Census        `protobuf:"bytes,4,opt,name=census,proto3" json:"census,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reply) Reset() {
+	*x = Reply{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reply) ProtoMessage() {}
+
+func (x *Reply) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reply.ProtoReflect.Descriptor instead.
+func (*Reply) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Reply) GetLeft() bool {
+	if x != nil {
+		return x.Left
+	}
+	return false
+}
+
+func (x *Reply) GetAnswer() *engine.Answer {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *Reply) GetTriedMs() int64 {
+	if x != nil {
+		return x.TriedMs
+	}
+	return 0
+}
+
+func (x *Reply) GetCensus() *Census {
+	if x != nil {
+		return x.Census
+	}
+	return nil
+}
+
+// Census is what a coordinator has.
+type Census struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By version.
+	Instances map[int64]int64 `protobuf:"bytes,1,rep,name=instances,proto3" json:"instances,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The latest version that it knows, and the last request that it has come to.
+	Version int64  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Number  uint64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	// The messages in its mailbox.
+	Waiting       int64 `protobuf:"varint,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Census) Reset() {
+	*x = Census{}
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Census) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Census) ProtoMessage() {}
+
+func (x *Census) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Census.ProtoReflect.Descriptor instead.
+func (*Census) Descriptor() ([]byte, []int) {
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Census) GetInstances() map[int64]int64 {
+	if x != nil {
+		return x.Instances
+	}
+	return nil
+}
+
+func (x *Census) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Census) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Census) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
 // Mark is a record whose key says all.
 type Mark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -191,7 +1176,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_broker_internal_agent_agent_proto_msgTypes[2]
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -203,7 +1188,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_agent_agent_proto_msgTypes[2]
+	mi := &file_broker_internal_agent_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -216,7 +1201,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{2}
+	return file_broker_internal_agent_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Mark) GetSet() bool {
@@ -230,7 +1215,7 @@ var File_broker_internal_agent_agent_proto protoreflect.FileDescriptor
 
 const file_broker_internal_agent_agent_proto_rawDesc = "" +
 	"\n" +
-	"!broker/internal/agent/agent.proto\x12\fbelfry.agent\x1a#broker/workflow/engine/engine.proto\x1a\x1fbroker/workflow/plan/plan.proto\"\xed\x01\n" +
+	"!broker/internal/agent/agent.proto\x12\fbelfry.agent\x1a#broker/workflow/engine/engine.proto\x1a\x1fbroker/workflow/plan/plan.proto\"\xea\x02\n" +
 	"\n" +
 	"Deployment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -241,10 +1226,88 @@ const file_broker_internal_agent_agent_proto_rawDesc = "" +
 	"\x06upload\x18\x05 \x01(\fR\x06upload\x12 \n" +
 	"\vexplanation\x18\x06 \x01(\fR\vexplanation\x12.\n" +
 	"\x04plan\x18\a \x01(\v2\x1a.belfry.workflow.plan.PlanR\x04plan\x12\x12\n" +
-	"\x04base\x18\b \x01(\tR\x04base\"W\n" +
+	"\x04base\x18\b \x01(\tR\x04base\x12?\n" +
+	"\aorigins\x18\t \x03(\v2%.belfry.agent.Deployment.OriginsEntryR\aorigins\x1a:\n" +
+	"\fOriginsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"d\n" +
+	"\x05Terms\x12\x18\n" +
+	"\aprocess\x18\x01 \x01(\tR\aprocess\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x15\n" +
+	"\x06set_at\x18\x03 \x01(\x03R\x05setAt\x12\x16\n" +
+	"\x06agents\x18\x04 \x03(\tR\x06agents\"\xb1\x02\n" +
 	"\x04Head\x129\n" +
 	"\amessage\x18\x01 \x01(\v2\x1f.belfry.workflow.engine.MessageR\amessage\x12\x14\n" +
-	"\x05sizes\x18\x02 \x03(\x03R\x05sizes\"\x18\n" +
+	"\x05sizes\x18\x02 \x03(\x03R\x05sizes\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x03R\x05epoch\x12\x16\n" +
+	"\x06sender\x18\x04 \x01(\tR\x06sender\x12\x1b\n" +
+	"\tsent_from\x18\x05 \x01(\tR\bsentFrom\x12\x17\n" +
+	"\asent_at\x18\x06 \x01(\x03R\x06sentAt\x120\n" +
+	"\x04cost\x18\a \x01(\v2\x1c.belfry.workflow.engine.CostR\x04cost\x12\x16\n" +
+	"\x06number\x18\b \x01(\x04R\x06number\x12\x14\n" +
+	"\x05reply\x18\t \x01(\bR\x05reply\x12\x14\n" +
+	"\x05doubt\x18\n" +
+	" \x01(\bR\x05doubt\"\x1f\n" +
+	"\x05Count\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\"J\n" +
+	"\bStanding\x12\x14\n" +
+	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x12\n" +
+	"\x04goal\x18\x03 \x01(\tR\x04goal\"\x8d\x01\n" +
+	"\tResidence\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x12\n" +
+	"\x04home\x18\x02 \x01(\tR\x04home\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x03R\x05epoch\x12\x12\n" +
+	"\x04from\x18\x04 \x01(\tR\x04from\x12,\n" +
+	"\x06reason\x18\x05 \x01(\v2\x14.belfry.agent.ReasonR\x06reason\"\x99\x01\n" +
+	"\x06Reason\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\x01R\x06before\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\x01R\x05after\x12\x16\n" +
+	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x1b\n" +
+	"\treturn_to\x18\x05 \x01(\tR\breturnTo\x12\x16\n" +
+	"\x06streak\x18\x06 \x01(\rR\x06streak\"k\n" +
+	"\vWhereabouts\x12+\n" +
+	"\x04last\x18\x01 \x01(\v2\x17.belfry.agent.ResidenceR\x04last\x12/\n" +
+	"\x06coming\x18\x02 \x01(\v2\x17.belfry.agent.ResidenceR\x06coming\"\xe9\x01\n" +
+	"\x05Offer\x12)\n" +
+	"\x03now\x18\x01 \x01(\v2\x17.belfry.agent.ResidenceR\x03now\x12+\n" +
+	"\x04next\x18\x02 \x01(\v2\x17.belfry.agent.ResidenceR\x04next\x121\n" +
+	"\x04view\x18\x03 \x03(\v2\x1d.belfry.agent.Offer.ViewEntryR\x04view\x12\x1c\n" +
+	"\taddresses\x18\x04 \x03(\tR\taddresses\x1a7\n" +
+	"\tViewEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"J\n" +
+	"\aLuggage\x12+\n" +
+	"\x06pieces\x18\x01 \x03(\v2\x13.belfry.agent.PieceR\x06pieces\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"A\n" +
+	"\x05Piece\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x12\x10\n" +
+	"\x03due\x18\x03 \x01(\x03R\x03due\"7\n" +
+	"\aReceipt\x12\x18\n" +
+	"\arefusal\x18\x01 \x01(\tR\arefusal\x12\x12\n" +
+	"\x04busy\x18\x02 \x01(\bR\x04busy\"\xa2\x01\n" +
+	"\bQuestion\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12-\n" +
+	"\x04left\x18\x02 \x01(\v2\x17.belfry.agent.ResidenceH\x00R\x04left\x12\x14\n" +
+	"\x04call\x18\x03 \x01(\tH\x00R\x04call\x12\x18\n" +
+	"\x06census\x18\x04 \x01(\bH\x00R\x06census\x12\x18\n" +
+	"\x06recall\x18\x05 \x01(\bH\x00R\x06recallB\a\n" +
+	"\x05about\"\x9c\x01\n" +
+	"\x05Reply\x12\x12\n" +
+	"\x04left\x18\x01 \x01(\bR\x04left\x126\n" +
+	"\x06answer\x18\x02 \x01(\v2\x1e.belfry.workflow.engine.AnswerR\x06answer\x12\x19\n" +
+	"\btried_ms\x18\x03 \x01(\x03R\atriedMs\x12,\n" +
+	"\x06census\x18\x04 \x01(\v2\x14.belfry.agent.CensusR\x06census\"\xd5\x01\n" +
+	"\x06Census\x12A\n" +
+	"\tinstances\x18\x01 \x03(\v2#.belfry.agent.Census.InstancesEntryR\tinstances\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x16\n" +
+	"\x06number\x18\x03 \x01(\x04R\x06number\x12\x18\n" +
+	"\awaiting\x18\x04 \x01(\x03R\awaiting\x1a<\n" +
+	"\x0eInstancesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x18\n" +
 	"\x04Mark\x12\x10\n" +
 	"\x03set\x18\x01 \x01(\bR\x03setB3Z1github.com/belfry-mq/belfry/broker/internal/agentb\x06proto3"
 
@@ -260,22 +1323,53 @@ func file_broker_internal_agent_agent_proto_rawDescGZIP() []byte {
 	return file_broker_internal_agent_agent_proto_rawDescData
 }
 
-var file_broker_internal_agent_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_broker_internal_agent_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_broker_internal_agent_agent_proto_goTypes = []any{
 	(*Deployment)(nil),     // 0: belfry.agent.Deployment
-	(*Head)(nil),           // 1: belfry.agent.Head
-	(*Mark)(nil),           // 2: belfry.agent.Mark
-	(*plan.Plan)(nil),      // 3: belfry.workflow.plan.Plan
-	(*engine.Message)(nil), // 4: belfry.workflow.engine.Message
+	(*Terms)(nil),          // 1: belfry.agent.Terms
+	(*Head)(nil),           // 2: belfry.agent.Head
+	(*Count)(nil),          // 3: belfry.agent.Count
+	(*Standing)(nil),       // 4: belfry.agent.Standing
+	(*Residence)(nil),      // 5: belfry.agent.Residence
+	(*Reason)(nil),         // 6: belfry.agent.Reason
+	(*Whereabouts)(nil),    // 7: belfry.agent.Whereabouts
+	(*Offer)(nil),          // 8: belfry.agent.Offer
+	(*Luggage)(nil),        // 9: belfry.agent.Luggage
+	(*Piece)(nil),          // 10: belfry.agent.Piece
+	(*Receipt)(nil),        // 11: belfry.agent.Receipt
+	(*Question)(nil),       // 12: belfry.agent.Question
+	(*Reply)(nil),          // 13: belfry.agent.Reply
+	(*Census)(nil),         // 14: belfry.agent.Census
+	(*Mark)(nil),           // 15: belfry.agent.Mark
+	nil,                    // 16: belfry.agent.Deployment.OriginsEntry
+	nil,                    // 17: belfry.agent.Offer.ViewEntry
+	nil,                    // 18: belfry.agent.Census.InstancesEntry
+	(*plan.Plan)(nil),      // 19: belfry.workflow.plan.Plan
+	(*engine.Message)(nil), // 20: belfry.workflow.engine.Message
+	(*engine.Cost)(nil),    // 21: belfry.workflow.engine.Cost
+	(*engine.Answer)(nil),  // 22: belfry.workflow.engine.Answer
 }
 var file_broker_internal_agent_agent_proto_depIdxs = []int32{
-	3, // 0: belfry.agent.Deployment.plan:type_name -> belfry.workflow.plan.Plan
-	4, // 1: belfry.agent.Head.message:type_name -> belfry.workflow.engine.Message
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	19, // 0: belfry.agent.Deployment.plan:type_name -> belfry.workflow.plan.Plan
+	16, // 1: belfry.agent.Deployment.origins:type_name -> belfry.agent.Deployment.OriginsEntry
+	20, // 2: belfry.agent.Head.message:type_name -> belfry.workflow.engine.Message
+	21, // 3: belfry.agent.Head.cost:type_name -> belfry.workflow.engine.Cost
+	6,  // 4: belfry.agent.Residence.reason:type_name -> belfry.agent.Reason
+	5,  // 5: belfry.agent.Whereabouts.last:type_name -> belfry.agent.Residence
+	5,  // 6: belfry.agent.Whereabouts.coming:type_name -> belfry.agent.Residence
+	5,  // 7: belfry.agent.Offer.now:type_name -> belfry.agent.Residence
+	5,  // 8: belfry.agent.Offer.next:type_name -> belfry.agent.Residence
+	17, // 9: belfry.agent.Offer.view:type_name -> belfry.agent.Offer.ViewEntry
+	10, // 10: belfry.agent.Luggage.pieces:type_name -> belfry.agent.Piece
+	5,  // 11: belfry.agent.Question.left:type_name -> belfry.agent.Residence
+	22, // 12: belfry.agent.Reply.answer:type_name -> belfry.workflow.engine.Answer
+	14, // 13: belfry.agent.Reply.census:type_name -> belfry.agent.Census
+	18, // 14: belfry.agent.Census.instances:type_name -> belfry.agent.Census.InstancesEntry
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_agent_agent_proto_init() }
@@ -283,13 +1377,19 @@ func file_broker_internal_agent_agent_proto_init() {
 	if File_broker_internal_agent_agent_proto != nil {
 		return
 	}
+	file_broker_internal_agent_agent_proto_msgTypes[12].OneofWrappers = []any{
+		(*Question_Left)(nil),
+		(*Question_Call)(nil),
+		(*Question_Census)(nil),
+		(*Question_Recall)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_agent_agent_proto_rawDesc), len(file_broker_internal_agent_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,22 +1,26 @@
-// Package agent runs workflows. A process is deployed at one home, where its coordinator runs, and the homes'
-// bulletins spread it to all. An agent is a mailbox that its own topic fills. It takes some inputs, and one
-// commit settles them, writes its new state, sets its timers and publishes what it has to say.
+// Package agent runs workflows. A process is deployed at one home, its door, and the homes' bulletins spread it to all.
+// An agent is a mailbox that its own topic fills. It takes some inputs, and one commit settles them, writes its
+// new state, sets its timers and publishes what it has to say. It can move to another home, with all that it has.
 package agent
 
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/signal"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/cluster/overlay"
+	"github.com/belfry-mq/belfry/cluster/peer"
 )
 
 // Config is what a home's agents need of their node.
@@ -25,29 +29,11 @@ type Config struct {
 	Node     *overlay.Node
 	Services *service.Services
 	Work     *service.Work
-	// Allows is the outbound guard.
-	Allows func(ctx context.Context, address string) error
-	Ended  *prometheus.CounterVec
-	Random func(n int) []byte
-	Log    *slog.Logger
+	Client   *outbound.Client
+	Metrics  *Metrics
+	Random   func(n int) []byte
+	Log      *slog.Logger
 }
-
-// NewEnded registers the counter for a Config.
-func NewEnded(registry prometheus.Registerer) *prometheus.CounterVec {
-	return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
-		Name: "process_instances_ended_total", Help: "Instances of processes that have ended: completed or faulted.",
-	}, []string{"process", "outcome"})
-}
-
-// The keys of the records, and of their timers. Each goes on with the name of a process.
-const (
-	processPrefix = "process/" // and its version
-	casePrefix    = "case/"    // and the id of an instance
-	runPrefix     = "run/"     // and that id, the serial of a run, and an agent
-	keyPrefix     = "key/"     // and its version, a correlation key, and that id
-	// callingPrefix marks the record, whose key follows, of a state that has calls to make.
-	callingPrefix = "calling/"
-)
 
 // maxCalls bounds those that a home has under way. Others wait their turn.
 const maxCalls = 1024
@@ -59,6 +45,7 @@ type Agents struct {
 	shard     *shard.Leader
 	directory directory
 	calling   chan struct{}
+	changed   signal.Signal
 
 	// term ends with the function that Start returns, which waits for the chores.
 	term   context.Context
@@ -66,14 +53,21 @@ type Agents struct {
 	chores sync.WaitGroup
 
 	mu      sync.Mutex
-	workers map[name]*worker
+	workers map[Name]*worker
 	// callers wait for the replies to their requests.
 	callers map[string]chan engine.Reply
+	// moving has the processes of which an agent is coming or going.
+	moving map[string]bool
+	// lent has the calls that agents had under way when they left.
+	lent map[string]*call
 }
 
 // New returns agents that can heed notices. Call Start when their home is open.
 func New(config Config) *Agents {
-	a := &Agents{config: config, calling: make(chan struct{}, maxCalls), workers: map[name]*worker{}, callers: map[string]chan engine.Reply{}}
+	a := &Agents{
+		config: config, calling: make(chan struct{}, maxCalls),
+		workers: map[Name]*worker{}, callers: map[string]chan engine.Reply{}, moving: map[string]bool{}, lent: map[string]*call{},
+	}
 	a.term, a.end = context.WithCancel(context.Background())
 	return a
 }
@@ -84,25 +78,49 @@ func (a *Agents) Start(h *home.Home, leader *shard.Leader) (stop func()) {
 	for d := range shard.Records[Deployment](leader.Reader, processPrefix, "") {
 		a.post(d)
 	}
-	for key := range leader.Records(casePrefix, "") {
-		process, id, _ := strings.Cut(key, "/")
-		a.worker(name{process, ""}).kept[versionOf(id)]++
+	for t := range shard.Records[Terms](leader.Reader, termsPrefix, "") {
+		a.postTerms(t)
 	}
-	for key, value := range leader.Records(runPrefix, "") {
-		if run := decode[engine.Run](value); !run.Forgotten {
-			a.worker(nameIn(runPrefix + key)).kept[run.Place.Version]++
-		}
+	for record := range shard.Records[Whereabouts](leader.Reader, whereaboutsPrefix, "") {
+		a.worker(ParseName(record.Last.Agent)).note(record)
 	}
-	for key := range leader.Records(callingPrefix, "") {
-		a.worker(nameIn(key)).inject(input{resume: key})
+	for n := range a.stored {
+		a.worker(n)
 	}
+	for _, w := range a.all() {
+		w.begin()
+	}
+	stopMoves := a.config.Node.Offer(a.config.Name, moveService, a.receive)
+	stopQuestions := a.config.Node.Offer(a.config.Name, questionService, peer.Answering(a.respond))
 	return func() {
 		a.mu.Lock()
 		a.end()
 		a.mu.Unlock()
+		stopMoves()
+		stopQuestions()
 		a.chores.Wait()
 	}
 }
+
+// stored yields the agents that have records here.
+func (a *Agents) stored(yield func(Name) bool) {
+	for after, more := "", true; more; {
+		more = false
+		for key := range a.shard.Records(agentPrefix, after) {
+			after, more = ParseName(key).String()+"/~", yield(ParseName(key)) // which is above all its parts
+			break
+		}
+	}
+}
+
+func (a *Agents) all() []*worker {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Values(a.workers))
+}
+
+// Changed returns a channel that is closed when a process, an SLA or a residence has, or an agent has begun here.
+func (a *Agents) Changed() <-chan struct{} { return a.changed.Next() }
 
 // chore runs f beside the caller, unless the term is over.
 func (a *Agents) chore(f func()) {
@@ -113,27 +131,47 @@ func (a *Agents) chore(f func()) {
 	}
 }
 
+// later is chore after some time.
+func (a *Agents) later(wait time.Duration, f func()) { time.AfterFunc(wait, func() { a.chore(f) }) }
+
 // Wake implements home.Feature.
 func (a *Agents) Wake(p home.Own) {
-	if rest, ok := strings.CutPrefix(p.Name, home.AgentPrefix); ok {
-		process, agent, _ := strings.Cut(rest, "/")
-		a.worker(name{process, agent}).open(p)
+	if mailbox, ok := strings.CutPrefix(p.Name, home.AgentPrefix); ok {
+		a.worker(nameOf(mailbox, a.config.Name)).open(p)
 	}
 }
 
 // Due implements home.Feature.
 func (a *Agents) Due(key string) {
-	if strings.HasPrefix(key, casePrefix) || strings.HasPrefix(key, runPrefix) {
-		a.worker(nameIn(key)).inject(input{due: key})
+	if rest, ok := strings.CutPrefix(key, agentPrefix); ok {
+		if w := a.worker(ParseName(rest)); w.resident() {
+			w.inject(input{due: key})
+		}
 	}
 }
 
-// Running counts the instances of each process that is deployed at this home.
+// Heed implements home.Feature.
+func (a *Agents) Heed(notice *exchange.Notice) (undo func()) {
+	switch kind, _, _ := strings.Cut(notice.Key, " "); kind {
+	case deploymentKind:
+		undo = a.directory.put(decode[Deployment](notice.Value))
+	case termsKind:
+		undo = a.directory.putTerms(decode[Terms](notice.Value))
+	case residenceKind:
+		a.directory.hear(decode[Residence](notice.Value))
+	default:
+		return nil
+	}
+	a.changed.Raise()
+	return undo
+}
+
+// Running counts the instances of each process whose coordinator is at this home.
 func (a *Agents) Running() map[string]int64 {
 	counts := map[string]int64{}
 	for _, d := range a.directory.latest() {
-		if d.Home == a.config.Name {
-			counts[d.Name] = a.worker(name{d.Name, ""}).count(0)
+		if n := d.coordinator(); a.Where(n).Home == a.config.Name {
+			counts[d.Name] = a.worker(n).count(0)
 		}
 	}
 	return counts

@@ -1,18 +1,15 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
-	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 )
 
@@ -27,6 +24,8 @@ const (
 type batch struct {
 	*worker
 	began time.Time
+	// here says that the agent is at this home, and closed that the batch takes no more.
+	here, closed bool
 	// bytes counts those of the states that it has written.
 	bytes    int
 	command  shard.Command
@@ -34,12 +33,17 @@ type batch struct {
 	states   map[string]*state
 	// found has the correlation keys that these steps have made, with their instances.
 	found map[string][]string
+	// counts has the records of that kind, as these steps leave them.
+	counts map[string]uint64
+	// goal is nil unless there is one to measure for.
+	goal *SLA
+	done Usage
 	// afterwards is what may be done only once it is committed.
 	afterwards []func()
 }
 
 func (b *batch) full() bool {
-	return b.bytes > maxInputBytes || time.Since(b.began) > 50*time.Millisecond
+	return b.closed || b.bytes > maxInputBytes || time.Since(b.began) > 50*time.Millisecond
 }
 
 // state is a record as the steps leave it. It has an instance or a run, or neither if there is no such record.
@@ -49,6 +53,7 @@ type state struct {
 	instance *engine.Instance
 	run      *engine.Run
 	changed  bool
+	stepped  time.Time
 	// These are as it was stored.
 	was, called bool
 	keys        []string
@@ -76,15 +81,15 @@ func (s *state) place() *engine.Place {
 func (b *batch) load(key string) (s *state, err error) {
 	if s = b.states[key]; s == nil {
 		s = &state{key: key}
-		if in, run := new(engine.Instance), new(engine.Run); b.agent == "" && b.shard.Record(key, in) {
+		if in, run := new(engine.Instance), new(engine.Run); b.Agent == "" && b.shard.Record(key, in) {
 			s.instance = in
-		} else if b.agent != "" {
+		} else if b.Agent != "" {
 			s.run, _ = run, b.shard.Record(key, run)
 		}
 		s.was, s.called, b.states[key] = s.live(), len(s.calls()) > 0, s
 	}
 	if s.program == nil && s.live() {
-		if s.program, err = b.programOf(b.process, s.place().Instance); err == nil && s.instance != nil {
+		if s.program, err = b.programOf(b.Process, s.place().Instance); err == nil && s.instance != nil {
 			s.keys = s.program.Keys(s.instance)
 		}
 	}
@@ -92,79 +97,64 @@ func (b *batch) load(key string) (s *state, err error) {
 }
 
 func (b *batch) takeInput(in input) {
-	if in.message != nil {
-		if err := b.take(in.message); err != nil {
+	if made := in.answered; made != nil {
+		if err := b.take(&Head{Message: &engine.Message{Place: made.place, Answer: made.answer}}, func(s *state) { b.meterCall(s, made) }); err != nil {
 			b.config.Log.Warn("dropped a partner's answer", "cause", err)
 		}
 		return
 	}
 	switch s, err := b.load(in.due + in.resume); {
 	case in.resume != "" && err != nil:
-		time.AfterFunc(time.Second, func() { b.inject(in) })
+		b.later(time.Second, func() { b.inject(in) })
 	case in.resume != "":
-		b.afterwards = append(b.afterwards, func() { b.reconcile(s) })
+		b.afterwards = append(b.afterwards, func() { b.reconcile(s, in.moved) })
 	case err != nil:
 		b.command.SetTimer(s.key, b.home.Now().Add(lingers))
 	case s.instance.GetRoot() != nil:
 		b.step(s, &engine.Message{Place: &engine.Place{Instance: s.instance.Id}})
-	case !s.live():
+	case s.changed: // so its timer is set anew, or comes again
+	case s.live():
+		b.doubt(s)
+	default:
 		b.command.Delete(s.key)
 		b.command.SetTimer(s.key, time.Time{})
 	}
 }
 
-// patient is the error of a message that may yet be taken within some time.
-type patient struct {
-	error
-	within time.Duration
+// doubt asks the coordinator, ever more seldom, whether a run goes on. After a move the word to forget it may have overtaken the message that began it.
+func (b *batch) doubt(s *state) {
+	now := b.home.Now()
+	b.command.SetTimer(s.key, now.Add(max(lingers, now.Sub(birthOf(s.run.Place.Instance)))))
+	b.send(s.program.deployment.coordinator(), &Head{Message: &engine.Message{Place: s.run.Place}, Doubt: true})
 }
 
-// takeLetter reports whether it has settled it.
-func (b *batch) takeLetter(from mailbox.ID, letter home.Letter) bool {
-	var m *engine.Message
-	var err error
-	if letter.Topic != b.topic(b.config.Name) { // so one of the process's topics has selected it
-		m, err = b.published(letter.Payload)
-	} else {
-		m, err = messageIn(letter.Payload)
-	}
-	if err == nil {
-		err = b.take(m)
-	}
-	now, parked := time.Now(), b.parked[letter.Position]
-	if parked == nil {
-		parked = &parking{since: now}
-	}
-	if p, ok := errors.AsType[patient](err); ok && now.Sub(parked.since) < p.within {
-		parked.next, b.parked[letter.Position] = now.Add(retryEvery), parked
-		return false
-	}
-	if delete(b.parked, letter.Position); err == nil || b.refuse(m.GetRequest(), err) {
-		b.command.Acknowledge(from, letter.Position)
-	} else {
-		b.command.Reject(from, letter.Position, err.Error())
-	}
-	return true
-}
-
-func (b *batch) take(m *engine.Message) error {
+// take has a message find its state, which it shows to meter before the step.
+func (b *batch) take(head *Head, meter func(*state)) error {
+	m := head.Message
 	if m.Request != nil {
-		return b.route(m.Request)
+		return b.route(m.Request, meter)
 	}
 	s, err := b.load(b.key(m.Place))
 	switch {
+	case head.Doubt:
+		if s.instance.GetRun().GetPlace().GetSerial() != m.Place.Serial {
+			b.send(ParseName(head.Sender), &Head{Message: &engine.Message{Place: m.Place, Forget: true}})
+		}
+		return nil
 	case s.run != nil && (m.Forget || s.run.Forgotten):
+		b.sample(s)
 		s.changed = true
 		b.say(s, engine.Forget(s.run, m.Place))
 		return nil
 	case s.run != nil && s.program == nil && m.Answer == nil:
-		s.program, err = b.programOf(b.process, m.Place.Instance)
+		s.program, err = b.programOf(b.Process, m.Place.Instance)
 	case !s.live(): // it has ended
 		return nil
 	}
 	if err != nil {
 		return patient{err, noticeWithin}
 	}
+	meter(s)
 	b.step(s, m)
 	return nil
 }
@@ -172,15 +162,19 @@ func (b *batch) take(m *engine.Message) error {
 // step has the engine take one, and then one for each call that is a publication, which belongs to the same commit.
 func (b *batch) step(s *state, m *engine.Message) {
 	for s.changed = true; m != nil; {
-		if w := (world{b.Agents, s.program}); s.instance != nil {
-			b.say(s, s.program.Coordinate(s.instance, m, w))
+		var out engine.Output
+		began, w := time.Now(), world{b.Agents, s.program}
+		if s.instance != nil {
+			out = s.program.Coordinate(s.instance, m, w)
 		} else {
-			b.say(s, s.program.Serve(s.run, m, w))
+			out = s.program.Serve(s.run, m, w)
 		}
+		b.meterStep(s, time.Since(began))
+		b.say(s, out)
 		m = nil
 		calls := s.calls()
 		if i := slices.IndexFunc(calls, func(c *engine.Call) bool { return s.program.topicOf(c) != "" }); i >= 0 && len(b.messages) > maxOutputs { // so it goes on in the next
-			b.send(b.topic(b.config.Name), &engine.Message{Place: s.place()})
+			b.send(b.Name, &Head{Message: &engine.Message{Place: s.place()}})
 		} else if i >= 0 {
 			b.messages = append(b.messages, wsn.Message{Topic: s.program.topicOf(calls[i]), Payload: wsn.Element{XML: calls[i].Parts[0]}})
 			m = &engine.Message{Place: s.place(), Answer: &engine.Answer{Call: calls[i].Id}}
@@ -204,24 +198,26 @@ func (p *program) topicOf(c *engine.Call) wsn.Topic {
 
 // index begins the keys of the records that say which instances have a correlation key.
 func (p *program) index(key string) string {
-	return fmt.Sprint(keyPrefix, p.deployment.Name, "/", p.Version, "/", key, "/")
-}
-
-func (b *batch) send(to wsn.Topic, m *engine.Message) {
-	b.messages = append(b.messages, wsn.Message{Topic: to, Payload: payloadOf(m)})
+	return fmt.Sprint(p.deployment.coordinator().prefix(keyPart), p.Version, "/", key, "/")
 }
 
 func (b *batch) say(s *state, out engine.Output) {
 	for _, l := range out.Letters {
-		b.send(name{b.process, l.To.Agent}.topic(l.To.Home), l.Message)
+		to := Name{b.Process, l.To.Agent, l.To.Home}
+		b.send(to, &Head{Message: l.Message, Cost: b.meterLetter(s, to, l.Message)})
 	}
 	for _, request := range out.Left {
-		b.send(b.topic(b.config.Name), &engine.Message{Request: request})
+		b.send(b.Name, &Head{Message: &engine.Message{Request: request}})
 	}
 	for _, reply := range out.Replies {
-		b.afterwards = append(b.afterwards, func() { b.answer(reply) })
+		b.meterReply(s, reply)
+		b.reply(reply)
 	}
 	if s.instance != nil && s.instance.Root == nil {
+		b.sample(s)
 		b.ended(s.instance, out.Fault)
+	}
+	if out.Branches != nil {
+		b.afterwards = append(b.afterwards, func() { s.program.deployment.took(out.Branches) })
 	}
 }

@@ -21,9 +21,10 @@ func (b *batch) commit() error {
 	for _, s := range b.states {
 		if s.changed {
 			b.tally(s)
-			b.reconcile(s)
+			b.reconcile(s, nil)
 		}
 	}
+	b.report()
 	for _, f := range b.afterwards {
 		f()
 	}
@@ -39,9 +40,9 @@ func (b *batch) mark(key string, was, is bool) {
 }
 
 func (b *batch) write(s *state) {
-	b.mark(callingPrefix+s.key, s.called, len(s.calls()) > 0)
+	b.mark(b.callingKey(s.key), s.called, len(s.calls()) > 0)
 	if s.run != nil {
-		if b.command.Put(s.key, s.run); s.run.Forgotten {
+		if b.command.Put(s.key, s.run); s.run.Forgotten || !s.was { // to remove it, or to doubt it
 			b.command.SetTimer(s.key, b.home.Now().Add(lingers))
 		}
 		return

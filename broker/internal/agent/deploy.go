@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -31,15 +32,25 @@ func (a *Agents) Deploy(ctx context.Context, u *workflow.Upload, source *workflo
 		return wsn.Faultf("%v", err)
 	}
 	compiled, explanation := source.Compile(a.config.Services.ReadOnly)
+	files := *u
+	files.SLA = "" // which makes no version
 	d := &Deployment{
-		Name: source.Name, Home: a.config.Name, Version: 1, DeployedAt: a.home.Now().UnixMilli(), Upload: pack(u), Explanation: pack(explanation), Plan: compiled, Base: base,
+		Name: source.Name, Home: a.config.Name, Version: 1, DeployedAt: a.home.Now().UnixMilli(), Upload: pack(files), Explanation: pack(explanation), Plan: compiled, Base: base,
+		Origins: map[string]string{},
+	}
+	for _, agent := range compiled.Agents {
+		if p := source.Partners[agent]; p == nil {
+			d.Origins[agent] = d.Home
+		} else if p.Service == "" {
+			d.Origins[agent] = cmp.Or(a.config.Node.Roster().HomeAt(p.Node), d.Home)
+		}
 	}
 	if proto.Size(d) > maxDeploymentBytes {
 		return wsn.Faultf("the process, its imports and its plan are larger than the limit of %s in gzip", units.Bytes(maxDeploymentBytes))
-	} else if err := a.worker(name{process: d.Name}).deploy(d, source); err != nil {
+	} else if err := a.door(d.Name).deploy(d, source, u.SLA); err != nil {
 		return err
 	}
-	a.home.Confirm(ctx, "")
+	a.door(d.Name).spread(ctx)
 	return nil
 }
 
@@ -52,16 +63,20 @@ func (a *Agents) check(ctx context.Context, source *workflow.Source) error {
 	for _, link := range source.Process.Partners {
 		if p := source.Partners[link.Name]; p.Node != "" && a.config.Node.Roster().HomeAt(p.Node) == "" {
 			return fmt.Errorf("the partner %s: there is no node %.80q with the role access", link.Name, p.Node)
-		} else if err := a.config.Allows(ctx, p.Address); err != nil && p.Address != "" && link.Invoked && !link.Assigned {
+		} else if err := a.config.Client.Allows(ctx, p.Address); err != nil && p.Address != "" && link.Invoked && !link.Assigned {
 			return fmt.Errorf("the address of the partner %s cannot be used: %w", link.Name, err)
 		}
 	}
 	return nil
 }
 
-func (w *worker) deploy(d *Deployment, source *workflow.Source) error {
+func (w *worker) deploy(d *Deployment, source *workflow.Source, slaText string) error {
 	w.turn.Lock()
 	defer w.turn.Unlock()
+	terms, err := w.termsWith(d, slaText)
+	if err != nil {
+		return err
+	}
 	var before []topics.Expression
 	old, _ := w.latest(d.Name) // or there is none that can run
 	if old != nil {
@@ -74,12 +89,20 @@ func (w *worker) deploy(d *Deployment, source *workflow.Source) error {
 	if err := w.subscribe(source.Topics, d.Base); err != nil {
 		return err
 	}
-	if old == nil || !bytes.Equal(old.deployment.Upload, d.Upload) || !proto.Equal(old.Plan, d.Plan) {
-		c := new(shard.Command)
+	c, isNew := new(shard.Command), old == nil || !bytes.Equal(old.deployment.Upload, d.Upload) || !proto.Equal(old.Plan, d.Plan)
+	if isNew {
 		c.Put(d.key(), d)
-		if err := w.shard.Do(c); err != nil {
-			return err
-		}
+	}
+	if terms != nil {
+		c.Put(termsPrefix+d.Name, terms)
+	}
+	if err := w.shard.Do(c); err != nil {
+		return err
+	}
+	if terms != nil {
+		w.postTerms(terms)
+	}
+	if isNew {
 		w.post(d)
 		w.retire()
 	}
@@ -89,11 +112,11 @@ func (w *worker) deploy(d *Deployment, source *workflow.Source) error {
 }
 
 func (w *worker) subscription(e topics.Expression) string {
-	return fmt.Sprintf("process:%s:%.8x", w.process, sha256.Sum256([]byte(e.String())))
+	return fmt.Sprintf("process:%s:%.8x", w.Process, sha256.Sum256([]byte(e.String())))
 }
 
 func (w *worker) subscribe(expressions []topics.Expression, base string) error {
-	id, err := w.home.OwnPullPoint(w.pullPoint(), false)
+	id, err := w.home.OwnPullPoint(w.pullPoint(w.Origin), false)
 	for i := 0; err == nil && i < len(expressions); i++ {
 		_, err = w.home.Subscribe(home.AsBroker, home.Caller{Base: base, Version: soap.V11}, &soap.Subscribe{
 			Consumer: wsn.Endpoint{Address: base + home.PullPointPath + id}, Topics: expressions[i : i+1], Name: w.subscription(expressions[i]),
@@ -109,18 +132,6 @@ func (w *worker) unsubscribe(expressions []topics.Expression) error {
 		}
 	}
 	return nil
-}
-
-// retire removes the older versions on which no instance runs, unless a request waits that may be for one. The caller has the turn.
-func (w *worker) retire() {
-	w.mu.Lock()
-	inbox := w.inbox
-	w.mu.Unlock()
-	for i, d := range w.directory.versions(w.process, w.config.Name) {
-		if i > 0 && w.count(d.Version) == 0 && (inbox.ID == "" || w.home.Mailbox(inbox.Mailbox).Count() == 0) {
-			_ = w.remove(d.Deployment) // or the next round tries again
-		}
-	}
 }
 
 func (a *Agents) remove(d *Deployment) error {

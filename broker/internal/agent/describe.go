@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -21,15 +20,20 @@ import (
 
 func (x *Deployment) address(base string) string { return base + workflow.Path + x.Name }
 
-func (a *Agents) nodeOf(at string) string {
+// NodeOf returns the name of the node whose home one is.
+func (a *Agents) NodeOf(at string) string {
 	roster := a.config.Node.Roster()
 	return roster.Node(roster.Group(at).GetOwner()).GetName()
 }
 
 func (a *Agents) describe(d *Deployment, graph *plan.Outline, base string) workflow.Process {
-	return workflow.Process{
-		Name: d.Name, Address: d.address(base), Version: d.Version, DeployedAt: shard.Time(d.DeployedAt), Node: a.nodeOf(d.Home), Protocol: graph.Protocol, Agents: graph.Agents,
+	p := workflow.Process{
+		Name: d.Name, Address: d.address(base), Version: d.Version, DeployedAt: shard.Time(d.DeployedAt), Node: a.NodeOf(d.Home), Protocol: graph.Protocol, Agents: graph.Agents,
 	}
+	if terms := a.SLA(d.Name); terms != nil {
+		p.Goal = terms.Text
+	}
+	return p
 }
 
 // Processes yields in order those that the caller may see, and whose names are above after.
@@ -54,20 +58,25 @@ func (a *Agents) Details(ctx context.Context, process, base string) (workflow.Pr
 	if access.Of(ctx).Role == access.Admin { // since an address may have a key
 		d.Settings = versions[0].uploaded().Settings
 	}
-	for _, v := range a.directory.versions(process, a.config.Name) {
-		d.Versions = append(d.Versions, workflow.Version{Number: v.Version, Instances: a.worker(name{process: process}).count(v.Version)})
+	for _, v := range versions {
+		if n := v.coordinator(); a.Where(n).Home == a.config.Name {
+			d.Versions = append(d.Versions, workflow.Version{Number: v.Version, Instances: a.worker(n).count(v.Version)})
+		}
 	}
 	return d, nil
 }
 
 func (a *Agents) mailboxes(process string) (all []workflow.AgentMailbox) {
 	for _, p := range a.home.OwnPullPoints() {
-		if n, agent, _ := strings.Cut(p.Name, "/"); n == home.AgentPrefix+process {
-			state := a.home.Mailbox(p.Mailbox)
-			all = append(all, workflow.AgentMailbox{
-				ID: p.ID, Agent: cmp.Or(agent, process), Node: a.nodeOf(a.config.Name), Kept: a.worker(name{process, agent}).count(0),
-				Backlog: state.Count(), DeadLetters: a.home.Mailbox(state.GetDeadLetters()).Count(),
-			})
+		mailbox, ours := strings.CutPrefix(p.Name, home.AgentPrefix)
+		if n := nameOf(mailbox, a.config.Name); ours && n.Process == process {
+			state, w := a.home.Mailbox(p.Mailbox), a.worker(n)
+			m := workflow.AgentMailbox{
+				ID: p.ID, Agent: n.Called(), Node: a.NodeOf(a.config.Name), Kept: w.count(0), Backlog: state.Count(), DeadLetters: a.home.Mailbox(state.GetDeadLetters()).Count(),
+			}
+			if w.resident() || m.Backlog+m.DeadLetters > 0 {
+				all = append(all, m)
+			}
 		}
 	}
 	slices.SortFunc(all, func(a, b workflow.AgentMailbox) int { return strings.Compare(a.Agent, b.Agent) })
@@ -78,19 +87,23 @@ func unknownInstance(id string) error {
 	return wsn.ResourceUnknown.Faultf("there is no instance %.100q: it has ended, or never was", id)
 }
 
-// Instances yields in order those of a process of this home whose ids are above after.
-func (a *Agents) Instances(process, after string) iter.Seq[workflow.ProcessInstance] {
+// Instances yields in order those of a process whose ids are above after. Its coordinator must be at this home.
+func (a *Agents) Instances(process, after string) (iter.Seq[workflow.ProcessInstance], error) {
+	n := Name{process, "", a.HomesOf(process).Door}
+	if !a.worker(n).resident() {
+		return nil, ErrMoving
+	}
 	return func(yield func(workflow.ProcessInstance) bool) {
-		for in := range shard.Records[engine.Instance](a.shard.Reader, casePrefix+process+"/", after) {
+		for in := range shard.Records[engine.Instance](a.shard.Reader, n.prefix(statePart), after) {
 			if p, err := a.programOf(process, in.Id); err == nil && !yield(a.describeInstance(p, in)) { // or it has just ended
 				return
 			}
 		}
-	}
+	}, nil
 }
 
 func (a *Agents) describeInstance(p *program, in *engine.Instance) workflow.ProcessInstance {
-	n := name{process: p.deployment.Name}
+	n := p.deployment.coordinator()
 	sets := map[string]string{}
 	for slot, value := range p.Contents(in) {
 		if slot.Correlates {
@@ -99,19 +112,19 @@ func (a *Agents) describeInstance(p *program, in *engine.Instance) workflow.Proc
 	}
 	return workflow.ProcessInstance{
 		Correlations: sets,
-		ID:           in.Id, Process: n.process, Version: in.Version, BeganAt: shard.Time(in.BeganAt), Deadline: shard.Time(in.Deadline),
+		ID:           in.Id, Process: n.Process, Version: in.Version, BeganAt: shard.Time(in.BeganAt), Deadline: shard.Time(in.Deadline),
 		Active: a.activities(p, n, n.key(&engine.Place{Instance: in.Id}), in.Active(), in.Calls()),
 	}
 }
 
-func (a *Agents) activities(p *program, n name, key string, ids []int32, calls []*engine.Call) []workflow.Activity {
+func (a *Agents) activities(p *program, n Name, key string, ids []int32, calls []*engine.Call) []workflow.Activity {
 	w, list := a.worker(n), []workflow.Activity{}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, id := range ids {
 		activity := p.Activities[id]
-		d := workflow.Activity{ID: activity.ID, Name: plan.Describe(activity), Line: activity.Line, Agent: cmp.Or(n.agent, n.process), Node: a.nodeOf(a.config.Name)}
-		if n.agent == "" && slices.ContainsFunc(p.Plan.Regions, func(r *plan.Region) bool { return r.First == id }) {
+		d := workflow.Activity{ID: activity.ID, Name: plan.Describe(activity), Line: activity.Line, Agent: n.Called(), Node: a.NodeOf(a.config.Name)}
+		if n.Agent == "" && slices.ContainsFunc(p.Plan.Regions, func(r *plan.Region) bool { return r.First == id }) {
 			d.Name = "waits for its agents"
 		}
 		for _, c := range calls {
@@ -131,7 +144,7 @@ func (a *Agents) Progress(process, id string) (d workflow.Progress, err error) {
 		return d, unknownInstance(id)
 	}
 	var done []int32
-	if in := new(engine.Instance); a.shard.Record(casePrefix+process+"/"+id, in) {
+	if in := new(engine.Instance); a.worker(p.deployment.coordinator()).resident() && a.shard.Record(p.deployment.coordinator().prefix(statePart)+id, in) {
 		d.ProcessInstance, d.Graph, d.Variables, done = a.describeInstance(p, in), p.deployment.graph(), map[string]string{}, slices.Concat(in.Done, in.Run.GetDone())
 		for slot, value := range p.Contents(in) {
 			if !slot.Correlates {
@@ -139,13 +152,17 @@ func (a *Agents) Progress(process, id string) (d workflow.Progress, err error) {
 			}
 		}
 	}
-	prefix := runPrefix + process + "/" + id + "/"
-	for rest, value := range a.shard.Records(prefix, "") {
-		run, calling := decode[engine.Run](value), []int32(nil)
-		for _, c := range run.Calls() {
-			calling = append(calling, c.Activity)
+	for _, w := range a.all() {
+		if w.Process != process || w.Agent == "" || !w.resident() {
+			continue
 		}
-		d.Active, done = append(d.Active, a.activities(p, nameIn(prefix+rest), prefix+rest, calling, run.Calls())...), append(done, run.Done...)
+		for run := range shard.Records[engine.Run](a.shard.Reader, w.prefix(statePart)+id+"/", "") {
+			var calling []int32
+			for _, c := range run.Calls() {
+				calling = append(calling, c.Activity)
+			}
+			d.Active, done = append(d.Active, a.activities(p, w.Name, w.key(run.Place), calling, run.Calls())...), append(done, run.Done...)
+		}
 	}
 	for _, activity := range done {
 		d.Done = append(d.Done, int(activity))

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
@@ -23,24 +22,32 @@ import (
 type deployed struct {
 	*Deployment
 	program func() (*program, error)
+
+	mu sync.Mutex
+	// branches counts those that this home's agents have taken.
+	branches map[engine.Branch]int64
 }
 
 type program struct {
 	*engine.Program
 	source     *workflow.Source
-	deployment *Deployment
+	deployment *deployed
 	wsdl       func() (wsdl.Bundle, error)
 }
 
 func newDeployed(d *Deployment) *deployed {
-	return &deployed{d, sync.OnceValues(func() (*program, error) {
+	v := &deployed{Deployment: d, branches: map[engine.Branch]int64{}}
+	v.program = sync.OnceValues(func() (*program, error) {
 		source, err := workflow.Read(d.uploaded())
 		if err != nil {
 			return nil, fmt.Errorf("this node cannot run version %d of the process %s: %w", d.Version, d.Name, err)
 		}
-		return &program{source.Program(d.Plan, d.Version), source, d, sync.OnceValues(source.WSDL)}, nil
-	})}
+		return &program{source.Program(d.Plan, d.Version), source, v, sync.OnceValues(source.WSDL)}, nil
+	})
+	return v
 }
+
+func (x *Deployment) coordinator() Name { return Name{x.Name, "", x.Home} }
 
 func (x *Deployment) uploaded() *workflow.Upload { return unpack[workflow.Upload](x.Upload) }
 
@@ -66,6 +73,9 @@ type directory struct {
 	mu sync.RWMutex
 	// byName has the latest version first. No slice is ever changed.
 	byName map[string][]*deployed
+	terms  map[string]*SLA
+	// residences has the latest that this home has heard of, for each agent that has moved.
+	residences map[Name]*Residence
 }
 
 func (d *directory) put(record *Deployment) (undo func()) {
@@ -109,25 +119,19 @@ func (d *directory) latest() (all []*deployed) {
 	return all
 }
 
-const noticeKind = "process "
+// The kinds of notice.
+const deploymentKind, termsKind, residenceKind = "process", "sla", "agent"
 
 func (x *Deployment) noticeKey() string {
-	return fmt.Sprint(noticeKind, x.Home, " ", x.Name, " ", x.Version)
+	return fmt.Sprint(deploymentKind, " ", x.Home, " ", x.Name, " ", x.Version)
 }
 
 func (x *Deployment) key() string { return fmt.Sprint(processPrefix, x.Name, "/", x.Version) }
 
-// Heed implements home.Feature.
-func (a *Agents) Heed(notice *exchange.Notice) (undo func()) {
-	if !strings.HasPrefix(notice.Key, noticeKind) {
-		return nil
-	}
-	return a.directory.put(decode[Deployment](notice.Value))
-}
-
 func (a *Agents) post(d *Deployment) {
 	a.directory.put(d)
 	a.home.Exchange.Bulletin.Set(d.noticeKey(), store.Encode(d), true)
+	a.changed.Raise()
 }
 
 func (a *Agents) takeDown(d *Deployment) {
@@ -135,12 +139,12 @@ func (a *Agents) takeDown(d *Deployment) {
 	a.home.Exchange.Bulletin.Set(d.noticeKey(), nil, false)
 }
 
-// HomeOf returns the one at which a process is deployed, or "".
-func (a *Agents) HomeOf(process string) string {
+// HomesOf returns those of a process.
+func (a *Agents) HomesOf(process string) home.OfProcess {
 	for _, d := range a.directory.versions(process, "") {
-		return d.Home
+		return home.OfProcess{Door: d.Home, Coordinator: a.Where(d.coordinator()).Home}
 	}
-	return ""
+	return home.OfProcess{}
 }
 
 // programOf returns the one that an instance runs on, or says why this home does not have it.

@@ -46,7 +46,7 @@ func (a *Agents) Call(ctx context.Context, c service.Call) (*service.Reply, erro
 		return nil, err
 	}
 	post := func(key string) error {
-		m := wsn.Message{Topic: name{process: c.Service}.topic(a.config.Name), Payload: payloadOf(&engine.Message{Request: request}), Key: key}
+		m := wsn.Message{Topic: Name{c.Service, "", a.config.Name}.topic(a.config.Name), Payload: payloadOf(&Head{Message: &engine.Message{Request: request}}), Key: key}
 		return a.home.Post(ctx, []wsn.Message{m}, nil)
 	}
 	if key := c.Header.Get("Idempotency-Key"); operation.Output == nil && key != "" {

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/wsn"
-	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 // instanceWithin is how long a message waits for an instance to have its correlation values, since a callback can overtake a reply.
@@ -19,9 +17,9 @@ const instanceWithin = 5 * time.Second
 var errNoInstance = errors.New("no instance has the correlation values of the message, and it begins none")
 
 // route gives a request to the instance that it belongs to, on whatever version, or else begins one on the latest that can.
-func (b *batch) route(r *engine.Request) error {
+func (b *batch) route(r *engine.Request, meter func(*state)) error {
 	var latest *program
-	for _, d := range b.directory.versions(b.process, b.config.Name) {
+	for _, d := range b.directory.versions(b.Process, b.Origin) {
 		p, err := d.program()
 		if err != nil {
 			return err
@@ -29,6 +27,7 @@ func (b *batch) route(r *engine.Request) error {
 			latest = p
 		}
 		if s := b.find(p, r); s != nil {
+			meter(s)
 			b.step(s, &engine.Message{Request: r})
 			return nil
 		}
@@ -39,6 +38,7 @@ func (b *batch) route(r *engine.Request) error {
 	in := latest.Begin(b.newID(latest.Version), r, b.home.Now())
 	s := &state{key: b.key(&engine.Place{Instance: in.Id}), program: latest, instance: in}
 	b.states[s.key] = s
+	meter(s)
 	b.step(s, &engine.Message{Request: r})
 	return nil
 }
@@ -69,15 +69,15 @@ func (b *batch) having(index string) func(yield func(id string) bool) {
 }
 
 // published makes a request of the payload of a notification.
-func (b *batch) published(payload wsn.Element) (*engine.Message, error) {
-	r, _, err := b.requestFor(b.process, [][]byte{payload.Standalone()}, "")
-	return &engine.Message{Request: r}, err
+func (b *batch) published(payload wsn.Element) (*Head, error) {
+	r, _, err := b.requestFor(b.Process, [][]byte{payload.Standalone()}, "")
+	return &Head{Message: &engine.Message{Request: r}}, err
 }
 
 // refuse reports whether somebody waits for a request, which may be nil, and is told.
 func (b *batch) refuse(r *engine.Request, cause error) bool {
 	if r.GetId() != "" {
-		b.afterwards = append(b.afterwards, func() { b.answer(engine.Reply{Request: r.Id, Fault: data.Fatal("noInstance", "%v", cause)}) })
+		b.reply(engine.Reply{Request: r.Id, Fault: data.Fatal("noInstance", "%v", cause)})
 	}
 	return r.GetId() != ""
 }
@@ -85,14 +85,12 @@ func (b *batch) refuse(r *engine.Request, cause error) bool {
 // ended tells of an instance that has, with a fault or without.
 func (b *batch) ended(in *engine.Instance, f *data.Fault) {
 	if f == nil {
-		b.afterwards = append(b.afterwards, b.config.Ended.WithLabelValues(b.process, "completed").Inc)
+		b.afterwards = append(b.afterwards, b.config.Metrics.ended.WithLabelValues(b.Process, "completed").Inc)
 		return
 	}
-	doc := fmt.Appendf(nil, `<belfry:Fault xmlns:belfry="urn:belfry:1" process="%s" instance="%s" version="%d" name="%s">%s</belfry:Fault>`,
-		b.process, in.Id, in.Version, xml.AppendAttr(nil, f.Name().String()), xml.AppendText(nil, f.Reason))
-	b.messages = append(b.messages, wsn.Message{Topic: wsn.Topic("{" + access.SystemSpace + "}processes/" + b.process + "/faults"), Payload: wsn.Element{XML: doc}})
+	b.messages = append(b.messages, Event(b.Process, "faults", "Fault", f.Reason, "instance", in.Id, "version", fmt.Sprint(in.Version), "name", f.Name().String()))
 	b.afterwards = append(b.afterwards, func() {
-		b.config.Ended.WithLabelValues(b.process, "faulted").Inc()
-		b.config.Log.Warn("an instance has ended with a fault", "process", b.process, "instance", in.Id, "fault", f.Local, "cause", f.Reason)
+		b.config.Metrics.ended.WithLabelValues(b.Process, "faulted").Inc()
+		b.config.Log.Warn("an instance has ended with a fault", "process", b.Process, "instance", in.Id, "fault", f.Local, "cause", f.Reason)
 	})
 }

@@ -22,12 +22,15 @@ func contents(m *engine.Message) (places []*[]byte) {
 	for i := range m.GetRequest().GetParts() {
 		places = append(places, &m.Request.Parts[i])
 	}
+	for i := range m.GetAnswer().GetParts() {
+		places = append(places, &m.Answer.Parts[i])
+	}
 	return places
 }
 
 // payloadOf returns a message as it is published.
-func payloadOf(m *engine.Message) wsn.Element {
-	head, content := &Head{Message: proto.CloneOf(m)}, []byte(nil)
+func payloadOf(whole *Head) wsn.Element {
+	head, content := proto.CloneOf(whole), []byte(nil)
 	for _, place := range contents(head.Message) {
 		head.Sizes, content, *place = append(head.Sizes, int64(len(*place))), append(content, *place...), nil
 	}
@@ -37,11 +40,12 @@ func payloadOf(m *engine.Message) wsn.Element {
 
 var errNoStep = errors.New("it is no message for an agent")
 
-func messageIn(payload wsn.Element) (*engine.Message, error) {
+// headIn is the inverse of payloadOf.
+func headIn(payload wsn.Element) (*Head, error) {
 	encoded, content, _ := bytes.Cut(bytes.TrimPrefix(payload.XML, []byte(stepStart)), []byte(stepMiddle))
 	decoded, err := base64.StdEncoding.AppendDecode(nil, encoded)
 	head := new(Head)
-	if err != nil || proto.Unmarshal(decoded, head) != nil || head.Message.GetPlace() == nil && head.Message.GetRequest() == nil || len(head.Sizes) != len(contents(head.Message)) {
+	if err != nil || proto.Unmarshal(decoded, head) != nil || head.Message.GetPlace() == nil && head.Message.GetRequest() == nil && !head.Reply || len(head.Sizes) != len(contents(head.Message)) {
 		return nil, errNoStep
 	}
 	for i, place := range contents(head.Message) {
@@ -51,5 +55,6 @@ func messageIn(payload wsn.Element) (*engine.Message, error) {
 		}
 		*place, content = content[:size:size], content[size:]
 	}
-	return head.Message, nil
+	head.Sizes = nil
+	return head, nil
 }

@@ -15,17 +15,14 @@ const failingFor = 3 * time.Second
 
 // Troubles returns the partners whose calls this home has long been trying, each once.
 func (a *Agents) Troubles() []status.Problem {
-	a.mu.Lock()
-	workers := slices.Collect(maps.Values(a.workers))
-	a.mu.Unlock()
 	problems := map[string]status.Problem{}
-	for _, w := range workers {
+	for _, w := range a.all() {
 		w.mu.Lock()
 		for _, calls := range w.calls {
 			for _, c := range calls {
 				if c != nil && c.lastError.Load() != nil && time.Since(c.began) > failingFor {
-					who := fmt.Sprintf("the partner %s of the process %s", c.partner, w.process)
-					problems[who] = status.Problem{What: who + " fails: " + *c.lastError.Load(), Resource: workflow.Path + w.process + "/instances"}
+					who := fmt.Sprintf("the partner %s of the process %s", c.partner, w.Process)
+					problems[who] = status.Problem{What: who + " fails: " + *c.lastError.Load(), Resource: workflow.Path + w.Process + "/instances"}
 				}
 			}
 		}

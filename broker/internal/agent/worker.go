@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
-	"github.com/belfry-mq/belfry/broker/workflow/engine"
+	"github.com/belfry-mq/belfry/broker/workflow/sla"
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/retry"
@@ -20,24 +20,34 @@ const retryEvery = 100 * time.Millisecond
 
 // input is one that needs no mailbox, since the state says that it is to come. It has one of these.
 type input struct {
-	message *engine.Message
-	// These are the keys of a record whose timer is due, and of one whose calls an earlier leader has left.
+	answered *call
+	// These are the keys of a record whose timer is due, and of one whose calls an earlier leader, or another home, has left.
 	due, resume string
+	// moved is the residence by which the agent has just come, with those calls.
+	moved *Residence
 }
 
 // worker drains the mailbox of one agent. It has a goroutine only while there is something to do.
 type worker struct {
 	*Agents
-	name
+	Name
 	// turn is held from reading the agent's state until that is committed.
 	turn   sync.Mutex
 	shares sched.Scheduler
 	parked map[mailbox.Position]*parking
+	// awaited is the request after which one that is parked has its turn, or 0.
+	awaited uint64
+	// littered says that there may be records, although the agent is not here.
+	littered bool
+	// retiring says that the door is asking about older versions.
+	retiring bool
 
 	mu             sync.Mutex
 	inbox          home.Own
 	inputs         []input
 	running, woken bool
+	whereabouts    *Whereabouts
+	meter
 	// kept counts the states, by version.
 	kept map[int64]int64
 	// calls has those that are under way, by the key of their state and then their id.
@@ -47,11 +57,15 @@ type worker struct {
 // parking is that of a message which cannot be taken yet.
 type parking struct{ since, next time.Time }
 
-func (a *Agents) worker(n name) *worker {
+func (a *Agents) worker(n Name) *worker {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.workers[n] == nil {
-		a.workers[n] = &worker{Agents: a, name: n, parked: map[mailbox.Position]*parking{}, kept: map[int64]int64{}, calls: map[string]map[string]*call{}}
+		a.workers[n] = &worker{
+			Agents: a, Name: n, whereabouts: &Whereabouts{Last: n.firstResidence()},
+			parked: map[mailbox.Position]*parking{}, kept: map[int64]int64{}, calls: map[string]map[string]*call{},
+		}
+		a.changed.Raise()
 	}
 	return a.workers[n]
 }
@@ -104,9 +118,14 @@ func (w *worker) run() {
 func (w *worker) round(inbox home.Own, inputs []input) (left []input, busy bool, err error) {
 	w.turn.Lock()
 	defer w.turn.Unlock()
+	if err := w.align(); err != nil {
+		return nil, false, err
+	}
 	b := w.newBatch()
 	for left = inputs; len(left) > 0 && !b.full(); left = left[1:] {
-		b.takeInput(left[0])
+		if b.here {
+			b.takeInput(left[0])
+		}
 	}
 	now := time.Now()
 	query := mailbox.Query{MaxCount: maxInputs, MaxBytes: maxInputBytes, Skip: func(at mailbox.Position) bool {
@@ -124,15 +143,38 @@ func (w *worker) round(inbox home.Own, inputs []input) (left []input, busy bool,
 			parks = !b.takeLetter(inbox.Mailbox, letter) || parks
 		}
 	}
-	if w.agent == "" {
+	if w.isDoor() {
 		b.afterwards = slices.Insert(b.afterwards, 0, w.retire)
 	}
 	if busy = len(inputs)+len(items) > 0; parks {
-		time.AfterFunc(retryEvery, func() { w.inject() })
+		w.later(retryEvery, func() { w.inject() })
 	}
 	return left, busy, b.commit()
 }
 
+// unpark has the next round begin at the head of the mailbox. The caller has the turn.
+func (w *worker) unpark() {
+	for _, p := range w.parked {
+		p.next = time.Time{}
+	}
+	w.awaited = 0
+}
+
+// backlog counts the messages in its mailbox.
+func (w *worker) backlog() int64 {
+	w.mu.Lock()
+	inbox := w.inbox
+	w.mu.Unlock()
+	if inbox.ID == "" {
+		return 0
+	}
+	return w.home.Mailbox(inbox.Mailbox).Count()
+}
+
 func (w *worker) newBatch() *batch {
-	return &batch{worker: w, began: time.Now(), states: map[string]*state{}, found: map[string][]string{}}
+	b := &batch{worker: w, began: time.Now(), here: w.resident(), states: map[string]*state{}, found: map[string][]string{}, counts: map[string]uint64{}}
+	if terms := w.SLA(w.Process); terms != nil && terms.Aim != sla.None {
+		b.goal = terms
+	}
+	return b
 }

@@ -1,9 +1,10 @@
 package agent
 
 import (
-	"cmp"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/service"
+	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/wsn/services"
@@ -17,19 +18,26 @@ type world struct {
 
 func (w world) Now() time.Time { return w.home.Now() }
 
-// Bind seats an agent where its partner is, or else with the coordinator.
+// Bind seats an agent where its partner is, or else at the door.
 func (w world) Bind(agent string) *engine.Seat {
 	seat := &engine.Seat{Home: w.deployment.Home, Agent: agent}
-	switch p := w.source.Partners[agent]; {
-	case p == nil:
-	case p.Service != "":
-		if at, instance := w.config.Services.Choose(p.Service, p.Policy); at != "" {
+	if p := w.source.Partners[agent]; p != nil && p.Service != "" {
+		if at, instance := w.config.Services.Choose(p.Service, w.choice(w.program, p)); at != "" {
 			seat.Home, seat.Instance = at, instance
 		}
-	default:
-		seat.Home = cmp.Or(w.config.Node.Roster().HomeAt(p.Node), seat.Home)
+	} else if at := w.deployment.Origins[agent]; at != "" && at != seat.Home && !w.config.Node.Roster().Gone(at) {
+		seat.Home = at
 	}
 	return seat
+}
+
+// choice says how the instance of a service is chosen: as the settings say, or else by the goal.
+func (a *Agents) choice(p *program, partner *workflow.Partner) (c service.Choice) {
+	if terms := a.SLA(p.deployment.Name); partner.Policy == "" && terms != nil {
+		c.Policy, c.PriceSeconds = terms.Policy()
+		return c
+	}
+	return service.Choice{Policy: partner.Policy}
 }
 
 func (w world) Address(link *bpel.PartnerLink, myRole bool) string {

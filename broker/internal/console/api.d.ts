@@ -218,6 +218,27 @@ interface ProcessDetails extends Process {
   unreached?: string[];
 }
 
+type Cost = { value: number; text: string };
+
+interface SLAReport {
+  process: string;
+  goal: string;
+  state: string;
+  since?: string;
+  cost?: Cost;
+  agents: AgentPlace[];
+  branches: { line: number; activity: string; arm: string; taken: number }[];
+}
+
+interface AgentPlace {
+  agent: string;
+  node: string;
+  pin?: string;
+  candidates: { node: string; cost: Cost }[];
+  last_move?: { at: string; from: string; cause: string; detail?: string };
+  hindrance?: string;
+}
+
 interface ProcessInstance {
   id: string;
   version: number;

@@ -17,6 +17,7 @@ const (
 	diskFull        = "disk-full"
 	nodeDown        = "node-down"
 	certificateOver = "certificate-ended"
+	slaBroken       = "sla-broken"
 	partnerFailing  = "partner-failing"
 	serviceDown     = "service-down"
 	evicted         = "messages-evicted"
@@ -60,6 +61,7 @@ var kinds = []kind{
 	{ConsumerFailing, status.Error, "consumers that fail", byTrouble, "mend the consumer, change its address, or delete the subscription; its messages wait"},
 	{serviceDown, status.Error, "services that take no calls", "/services", "start or mend an instance, advertise another, or delete the service"},
 	{partnerFailing, status.Error, "partners that fail", "/processes", "mend it, or deploy the process with another address; its calls are tried until their timeout"},
+	{slaBroken, status.Warning, "SLAs that are not kept", "/processes", "see with belfry process sla where the cost arises; its agents move if that helps"},
 	{certificateOld, status.Warning, "certificates near their end", "", "replace it"},
 	{linkBacklog, status.Warning, "links that are backed up", inTopology, "see that the other end is up and has disk, and that link-bandwidth is enough"},
 	{expired, status.Warning, "mailboxes in which messages have expired", byTrouble, "get the backlog moving, or raise message-lifetime"},

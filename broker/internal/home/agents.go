@@ -16,6 +16,9 @@ import (
 // AgentPrefix begins the name of the PullPoint that an agent's topic fills. The rest of the topic follows.
 const AgentPrefix = "agent:"
 
+// OfProcess has the homes of a process's door and of its coordinator. Both are empty if it is not deployed.
+type OfProcess struct{ Door, Coordinator string }
+
 // addAgent has a message go to the agent of its topic, if that is at this home. The agent's PullPoint is made for its first.
 func (h *Home) addAgent(message *shard.Message, topic []wsn.Name) error {
 	if exchange.Addressee(topic) != h.config.Name {

@@ -90,7 +90,8 @@ func (h *Home) Answer(ctx context.Context, q *Question) *Answer {
 			answer.Names = []string{id}
 		}
 	case *Question_Process:
-		answer.Names = []string{h.config.HomeOfProcess(about.Process)}
+		at := h.config.HomesOfProcess(about.Process)
+		answer.Names = []string{at.Door, at.Coordinator}
 	case *Question_Confirm:
 		ctx, cancel := context.WithTimeout(ctx, exchange.ConfirmFor)
 		defer cancel()

@@ -34,10 +34,9 @@ type Config struct {
 	// Random returns so many random bytes.
 	Random func(n int) []byte
 	// Ask puts a question to a home's leader.
-	Ask func(ctx context.Context, home string, q *Question) (*Answer, error)
-	// HomeOfProcess returns the home at which one is deployed, or "".
-	HomeOfProcess func(name string) string
-	Features      []Feature
+	Ask            func(ctx context.Context, home string, q *Question) (*Answer, error)
+	HomesOfProcess func(name string) OfProcess
+	Features       []Feature
 }
 
 // Feature is built on a home, and has notices, PullPoints and timers of its own. Its methods must be quick.

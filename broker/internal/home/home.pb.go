@@ -1383,7 +1383,7 @@ type Question_Name struct {
 }
 
 type Question_Process struct {
-	// The answer has the home at which it is deployed.
+	// The answer has the homes of its door and its coordinator.
 	Process string `protobuf:"bytes,5,opt,name=process,proto3,oneof"`
 }
 

@@ -137,6 +137,20 @@ func (c *Client) Do(ctx context.Context, request Request) (*http.Response, []byt
 	return response, reply, err
 }
 
+// Reach returns how long it takes to connect to an address. It sends no request.
+func (c *Client) Reach(ctx context.Context, address string, timeout time.Duration) (time.Duration, error) {
+	began := time.Now()
+	call := call{Request: Request{Address: address, Header: http.Header{}}, deadline: began.Add(timeout)}
+	if err := c.prepare(ctx, &call); err != nil {
+		return 0, err
+	}
+	conn, err := c.connect(ctx, &call)
+	if err != nil {
+		return 0, err
+	}
+	return time.Since(began), conn.Close()
+}
+
 // prepare gives a call its credentials, and chooses its line.
 func (c *Client) prepare(ctx context.Context, call *call) error {
 	u, err := url.Parse(call.Address)

@@ -40,6 +40,8 @@ type Choice struct {
 	Policy   balance.Policy
 	Scope    Scope
 	Instance string
+	// PriceSeconds is how much further an instance may be for a price that is lower by 1.
+	PriceSeconds float64
 }
 
 // ChoiceIn reads the query of a service's address, or returns a fault.
@@ -138,6 +140,9 @@ func (s *Services) choose(c *contract, choice Choice, tried []string) (chosen *e
 			continue
 		}
 		i, rank := balance.Instance{Distance: v.place(e.home).distance, Trip: millis(e.Health.GetTripMs()), Price: e.price}, 0
+		if choice.PriceSeconds > 0 { // one without a price comes last
+			i.Distance += time.Duration(min(e.price*choice.PriceSeconds, 1e9) * float64(time.Second))
+		}
 		if e.standing.weigh(now, &i) {
 			rank = 1
 		}

@@ -4,24 +4,32 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/routing/balance"
 	"github.com/belfry-mq/belfry/wsn/services"
 )
 
 // These are for workflows.
 
 // Choose returns the instance that a call from this home would go to, and its home, or else "".
-func (s *Services) Choose(service string, policy balance.Policy) (home, instance string) {
+func (s *Services) Choose(service string, choice Choice) (home, instance string) {
 	if c := s.directory.contract(service); c != nil {
-		if e, _ := s.choose(c, Choice{Policy: policy}, nil); e != nil {
+		if e, _ := s.choose(c, choice, nil); e != nil {
 			return e.home, e.Id
 		}
 	}
 	return "", ""
+}
+
+// Price returns that of an instance, or 0 if it has none.
+func (s *Services) Price(service, instance string) float64 {
+	if e := s.directory.instance(service, instance); e != nil && !math.IsInf(e.price, 0) {
+		return e.price
+	}
+	return 0
 }
 
 // ReadOnly returns the operations that a service's terms declare free of side effects.

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"iter"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -52,4 +53,11 @@ func Records[R any, P interface {
 			}
 		}
 	}
+}
+
+// Timer returns when a key is due, or the zero time.
+func (r Reader) Timer(key string) time.Time {
+	timer := new(Timer)
+	r.replica.View().Read([]byte(timerPrefix+key), timer)
+	return Time(timer.At)
 }

@@ -41,9 +41,9 @@ type Config struct {
 	Addresses
 	// Services returns those of a home that this node leads.
 	Services func(*home.Home) (*service.Services, error)
-	// Agents does so too, and HomeOfProcess returns the home that has a process, or "".
-	Agents        func(*home.Home) (*agent.Agents, error)
-	HomeOfProcess func(ctx context.Context, name string) (string, error)
+	// Agents does so too.
+	Agents         func(*home.Home) (*agent.Agents, error)
+	HomesOfProcess func(ctx context.Context, name string) (home.OfProcess, error)
 
 	// These are for replies that are sent as requests, until Running ends.
 	Client  *outbound.Client

@@ -121,8 +121,8 @@ func (p *proxied) chooseHome() (string, error) {
 	case relay.Arrived(p.ctx): // it has been chosen
 		return "", nil
 	case p.message != nil && p.forProcess():
-		if at, err := p.config.HomeOfProcess(p.ctx, p.name); at != "" || err != nil {
-			return at, err
+		if at, err := p.config.HomesOfProcess(p.ctx, p.name); at.Door != "" || err != nil {
+			return at.Door, err
 		}
 	case p.message != nil:
 		if id := service.PullPointIn(p.message.Header, r.Node.Roster().Overlay); id != "" {

@@ -109,7 +109,8 @@ type Instance struct {
 	// The activities that have ended at least once.
 	Done []int32 `protobuf:"varint,10,rep,packed,name=done,proto3" json:"done,omitempty"`
 	// An activity has taken its first request.
-	Begun         bool `protobuf:"varint,11,opt,name=begun,proto3" json:"begun,omitempty"`
+	Begun         bool  `protobuf:"varint,11,opt,name=begun,proto3" json:"begun,omitempty"`
+	Cost          *Cost `protobuf:"bytes,12,opt,name=cost,proto3" json:"cost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +222,77 @@ func (x *Instance) GetBegun() bool {
 	return false
 }
 
+func (x *Instance) GetCost() *Cost {
+	if x != nil {
+		return x.Cost
+	}
+	return nil
+}
+
+// Cost is what an instance has run up so far, by its process's goal. The host keeps it.
+type Cost struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells the weights from those of another goal.
+	Weights uint32 `protobuf:"varint,1,opt,name=weights,proto3" json:"weights,omitempty"`
+	// The times, on the longest path.
+	Path float64 `protobuf:"fixed64,2,opt,name=path,proto3" json:"path,omitempty"`
+	// All else, by the agent that has caused it.
+	Shares        map[string]float64 `protobuf:"bytes,3,rep,name=shares,proto3" json:"shares,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cost) Reset() {
+	*x = Cost{}
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cost) ProtoMessage() {}
+
+func (x *Cost) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cost.ProtoReflect.Descriptor instead.
+func (*Cost) Descriptor() ([]byte, []int) {
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Cost) GetWeights() uint32 {
+	if x != nil {
+		return x.Weights
+	}
+	return 0
+}
+
+func (x *Cost) GetPath() float64 {
+	if x != nil {
+		return x.Path
+	}
+	return 0
+}
+
+func (x *Cost) GetShares() map[string]float64 {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
 // Frame is an activity that has begun.
 type Frame struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -248,7 +320,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[1]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -260,7 +332,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[1]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -273,7 +345,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{1}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Frame) GetActivity() int32 {
@@ -373,7 +445,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[2]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +457,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[2]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +470,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{2}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tally) GetFinal() int64 {
@@ -437,7 +509,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[3]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +521,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[3]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +534,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{3}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Request) GetId() string {
@@ -504,7 +576,7 @@ type Abort struct {
 
 func (x *Abort) Reset() {
 	*x = Abort{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[4]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -516,7 +588,7 @@ func (x *Abort) String() string {
 func (*Abort) ProtoMessage() {}
 
 func (x *Abort) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[4]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -529,7 +601,7 @@ func (x *Abort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abort.ProtoReflect.Descriptor instead.
 func (*Abort) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{4}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Abort) GetCondition() string {
@@ -557,7 +629,7 @@ type Open struct {
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[5]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +641,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[5]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +654,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{5}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Open) GetRequest() string {
@@ -616,7 +688,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[6]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +700,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[6]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +713,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{6}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Call) GetId() string {
@@ -691,7 +763,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[7]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +775,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[7]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +788,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{7}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Answer) GetCall() string {
@@ -761,14 +833,15 @@ type Run struct {
 	Abort *Abort  `protobuf:"bytes,10,opt,name=abort,proto3" json:"abort,omitempty"`
 	Done  []int32 `protobuf:"varint,11,rep,packed,name=done,proto3" json:"done,omitempty"`
 	// Only the place is left, which keeps late messages out for a while.
-	Forgotten     bool `protobuf:"varint,12,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Forgotten     bool  `protobuf:"varint,12,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Cost          *Cost `protobuf:"bytes,13,opt,name=cost,proto3" json:"cost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[8]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +853,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[8]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +866,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{8}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Run) GetPlace() *Place {
@@ -880,6 +953,13 @@ func (x *Run) GetForgotten() bool {
 	return false
 }
 
+func (x *Run) GetCost() *Cost {
+	if x != nil {
+		return x.Cost
+	}
+	return nil
+}
+
 // Place names one agent's share of a run.
 type Place struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -894,7 +974,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[9]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +986,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[9]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +999,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{9}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Place) GetInstance() string {
@@ -957,7 +1037,7 @@ func (x *Place) GetAgent() int32 {
 	return 0
 }
 
-// Seat is where an agent is.
+// Seat names an agent by the home at which it began. The host knows where it is now.
 type Seat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Home  string                 `protobuf:"bytes,1,opt,name=home,proto3" json:"home,omitempty"`
@@ -971,7 +1051,7 @@ type Seat struct {
 
 func (x *Seat) Reset() {
 	*x = Seat{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[10]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1063,7 @@ func (x *Seat) String() string {
 func (*Seat) ProtoMessage() {}
 
 func (x *Seat) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[10]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1076,7 @@ func (x *Seat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seat.ProtoReflect.Descriptor instead.
 func (*Seat) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{10}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Seat) GetHome() string {
@@ -1040,7 +1120,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[11]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1132,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[11]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1145,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{11}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Token) GetEdge() int32 {
@@ -1133,7 +1213,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[12]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1225,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[12]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1238,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{12}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Source) GetOrder() []int64 {
@@ -1201,7 +1281,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[13]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1293,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[13]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1306,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{13}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Value) GetSlot() int32 {
@@ -1278,7 +1358,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[14]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1370,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_workflow_engine_engine_proto_msgTypes[14]
+	mi := &file_broker_workflow_engine_engine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1383,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{14}
+	return file_broker_workflow_engine_engine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Message) GetPlace() *Place {
@@ -1415,7 +1495,7 @@ var File_broker_workflow_engine_engine_proto protoreflect.FileDescriptor
 
 const file_broker_workflow_engine_engine_proto_rawDesc = "" +
 	"\n" +
-	"#broker/workflow/engine/engine.proto\x12\x16belfry.workflow.engine\x1a\x1fbroker/workflow/data/data.proto\"\xfb\x02\n" +
+	"#broker/workflow/engine/engine.proto\x12\x16belfry.workflow.engine\x1a\x1fbroker/workflow/data/data.proto\"\xad\x03\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x19\n" +
@@ -1428,7 +1508,15 @@ const file_broker_workflow_engine_engine_proto_rawDesc = "" +
 	"\x05abort\x18\t \x01(\v2\x1d.belfry.workflow.engine.AbortR\x05abort\x12\x12\n" +
 	"\x04done\x18\n" +
 	" \x03(\x05R\x04done\x12\x14\n" +
-	"\x05begun\x18\v \x01(\bR\x05begun\"\x80\x05\n" +
+	"\x05begun\x18\v \x01(\bR\x05begun\x120\n" +
+	"\x04cost\x18\f \x01(\v2\x1c.belfry.workflow.engine.CostR\x04cost\"\xb1\x01\n" +
+	"\x04Cost\x12\x18\n" +
+	"\aweights\x18\x01 \x01(\rR\aweights\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\x01R\x04path\x12@\n" +
+	"\x06shares\x18\x03 \x03(\v2(.belfry.workflow.engine.Cost.SharesEntryR\x06shares\x1a9\n" +
+	"\vSharesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x80\x05\n" +
 	"\x05Frame\x12\x1a\n" +
 	"\bactivity\x18\x01 \x01(\x05R\bactivity\x123\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x1d.belfry.workflow.engine.PhaseR\x05phase\x12\x14\n" +
@@ -1475,7 +1563,7 @@ const file_broker_workflow_engine_engine_proto_rawDesc = "" +
 	"\x06Answer\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x14\n" +
 	"\x05parts\x18\x02 \x03(\fR\x05parts\x121\n" +
-	"\x05fault\x18\x03 \x01(\v2\x1b.belfry.workflow.data.FaultR\x05fault\"\xc4\a\n" +
+	"\x05fault\x18\x03 \x01(\v2\x1b.belfry.workflow.data.FaultR\x05fault\"\xf6\a\n" +
 	"\x03Run\x123\n" +
 	"\x05place\x18\x01 \x01(\v2\x1d.belfry.workflow.engine.PlaceR\x05place\x12<\n" +
 	"\x05seats\x18\x02 \x03(\v2&.belfry.workflow.engine.Run.SeatsEntryR\x05seats\x12E\n" +
@@ -1489,7 +1577,8 @@ const file_broker_workflow_engine_engine_proto_rawDesc = "" +
 	"\x05abort\x18\n" +
 	" \x01(\v2\x1d.belfry.workflow.engine.AbortR\x05abort\x12\x12\n" +
 	"\x04done\x18\v \x03(\x05R\x04done\x12\x1c\n" +
-	"\tforgotten\x18\f \x01(\bR\tforgotten\x1aV\n" +
+	"\tforgotten\x18\f \x01(\bR\tforgotten\x120\n" +
+	"\x04cost\x18\r \x01(\v2\x1c.belfry.workflow.engine.CostR\x04cost\x1aV\n" +
 	"\n" +
 	"SeatsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x122\n" +
@@ -1581,86 +1670,91 @@ func file_broker_workflow_engine_engine_proto_rawDescGZIP() []byte {
 }
 
 var file_broker_workflow_engine_engine_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_broker_workflow_engine_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_broker_workflow_engine_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_broker_workflow_engine_engine_proto_goTypes = []any{
 	(Phase)(0),         // 0: belfry.workflow.engine.Phase
 	(*Instance)(nil),   // 1: belfry.workflow.engine.Instance
-	(*Frame)(nil),      // 2: belfry.workflow.engine.Frame
-	(*Tally)(nil),      // 3: belfry.workflow.engine.Tally
-	(*Request)(nil),    // 4: belfry.workflow.engine.Request
-	(*Abort)(nil),      // 5: belfry.workflow.engine.Abort
-	(*Open)(nil),       // 6: belfry.workflow.engine.Open
-	(*Call)(nil),       // 7: belfry.workflow.engine.Call
-	(*Answer)(nil),     // 8: belfry.workflow.engine.Answer
-	(*Run)(nil),        // 9: belfry.workflow.engine.Run
-	(*Place)(nil),      // 10: belfry.workflow.engine.Place
-	(*Seat)(nil),       // 11: belfry.workflow.engine.Seat
-	(*Token)(nil),      // 12: belfry.workflow.engine.Token
-	(*Source)(nil),     // 13: belfry.workflow.engine.Source
-	(*Value)(nil),      // 14: belfry.workflow.engine.Value
-	(*Message)(nil),    // 15: belfry.workflow.engine.Message
-	nil,                // 16: belfry.workflow.engine.Frame.ValuesEntry
-	nil,                // 17: belfry.workflow.engine.Abort.NamespacesEntry
-	nil,                // 18: belfry.workflow.engine.Run.SeatsEntry
-	nil,                // 19: belfry.workflow.engine.Run.ArbitersEntry
-	nil,                // 20: belfry.workflow.engine.Run.SeenEntry
-	nil,                // 21: belfry.workflow.engine.Run.JoiningEntry
-	nil,                // 22: belfry.workflow.engine.Token.SourcesEntry
-	nil,                // 23: belfry.workflow.engine.Message.SeatsEntry
-	nil,                // 24: belfry.workflow.engine.Message.ArbitersEntry
-	(*data.Fault)(nil), // 25: belfry.workflow.data.Fault
+	(*Cost)(nil),       // 2: belfry.workflow.engine.Cost
+	(*Frame)(nil),      // 3: belfry.workflow.engine.Frame
+	(*Tally)(nil),      // 4: belfry.workflow.engine.Tally
+	(*Request)(nil),    // 5: belfry.workflow.engine.Request
+	(*Abort)(nil),      // 6: belfry.workflow.engine.Abort
+	(*Open)(nil),       // 7: belfry.workflow.engine.Open
+	(*Call)(nil),       // 8: belfry.workflow.engine.Call
+	(*Answer)(nil),     // 9: belfry.workflow.engine.Answer
+	(*Run)(nil),        // 10: belfry.workflow.engine.Run
+	(*Place)(nil),      // 11: belfry.workflow.engine.Place
+	(*Seat)(nil),       // 12: belfry.workflow.engine.Seat
+	(*Token)(nil),      // 13: belfry.workflow.engine.Token
+	(*Source)(nil),     // 14: belfry.workflow.engine.Source
+	(*Value)(nil),      // 15: belfry.workflow.engine.Value
+	(*Message)(nil),    // 16: belfry.workflow.engine.Message
+	nil,                // 17: belfry.workflow.engine.Cost.SharesEntry
+	nil,                // 18: belfry.workflow.engine.Frame.ValuesEntry
+	nil,                // 19: belfry.workflow.engine.Abort.NamespacesEntry
+	nil,                // 20: belfry.workflow.engine.Run.SeatsEntry
+	nil,                // 21: belfry.workflow.engine.Run.ArbitersEntry
+	nil,                // 22: belfry.workflow.engine.Run.SeenEntry
+	nil,                // 23: belfry.workflow.engine.Run.JoiningEntry
+	nil,                // 24: belfry.workflow.engine.Token.SourcesEntry
+	nil,                // 25: belfry.workflow.engine.Message.SeatsEntry
+	nil,                // 26: belfry.workflow.engine.Message.ArbitersEntry
+	(*data.Fault)(nil), // 27: belfry.workflow.data.Fault
 }
 var file_broker_workflow_engine_engine_proto_depIdxs = []int32{
-	2,  // 0: belfry.workflow.engine.Instance.root:type_name -> belfry.workflow.engine.Frame
-	4,  // 1: belfry.workflow.engine.Instance.inbox:type_name -> belfry.workflow.engine.Request
-	9,  // 2: belfry.workflow.engine.Instance.run:type_name -> belfry.workflow.engine.Run
-	5,  // 3: belfry.workflow.engine.Instance.abort:type_name -> belfry.workflow.engine.Abort
-	0,  // 4: belfry.workflow.engine.Frame.phase:type_name -> belfry.workflow.engine.Phase
-	2,  // 5: belfry.workflow.engine.Frame.children:type_name -> belfry.workflow.engine.Frame
-	16, // 6: belfry.workflow.engine.Frame.values:type_name -> belfry.workflow.engine.Frame.ValuesEntry
-	2,  // 7: belfry.workflow.engine.Frame.completed:type_name -> belfry.workflow.engine.Frame
-	25, // 8: belfry.workflow.engine.Frame.fault:type_name -> belfry.workflow.data.Fault
-	7,  // 9: belfry.workflow.engine.Frame.call:type_name -> belfry.workflow.engine.Call
-	8,  // 10: belfry.workflow.engine.Frame.answer:type_name -> belfry.workflow.engine.Answer
-	6,  // 11: belfry.workflow.engine.Frame.open:type_name -> belfry.workflow.engine.Open
-	3,  // 12: belfry.workflow.engine.Frame.tally:type_name -> belfry.workflow.engine.Tally
-	5,  // 13: belfry.workflow.engine.Request.abort:type_name -> belfry.workflow.engine.Abort
-	17, // 14: belfry.workflow.engine.Abort.namespaces:type_name -> belfry.workflow.engine.Abort.NamespacesEntry
-	25, // 15: belfry.workflow.engine.Answer.fault:type_name -> belfry.workflow.data.Fault
-	10, // 16: belfry.workflow.engine.Run.place:type_name -> belfry.workflow.engine.Place
-	18, // 17: belfry.workflow.engine.Run.seats:type_name -> belfry.workflow.engine.Run.SeatsEntry
-	19, // 18: belfry.workflow.engine.Run.arbiters:type_name -> belfry.workflow.engine.Run.ArbitersEntry
-	20, // 19: belfry.workflow.engine.Run.seen:type_name -> belfry.workflow.engine.Run.SeenEntry
-	21, // 20: belfry.workflow.engine.Run.joining:type_name -> belfry.workflow.engine.Run.JoiningEntry
-	12, // 21: belfry.workflow.engine.Run.waiting:type_name -> belfry.workflow.engine.Token
-	14, // 22: belfry.workflow.engine.Run.values:type_name -> belfry.workflow.engine.Value
-	15, // 23: belfry.workflow.engine.Run.held:type_name -> belfry.workflow.engine.Message
-	11, // 24: belfry.workflow.engine.Run.told:type_name -> belfry.workflow.engine.Seat
-	5,  // 25: belfry.workflow.engine.Run.abort:type_name -> belfry.workflow.engine.Abort
-	22, // 26: belfry.workflow.engine.Token.sources:type_name -> belfry.workflow.engine.Token.SourcesEntry
-	25, // 27: belfry.workflow.engine.Token.fault:type_name -> belfry.workflow.data.Fault
-	7,  // 28: belfry.workflow.engine.Token.call:type_name -> belfry.workflow.engine.Call
-	10, // 29: belfry.workflow.engine.Message.place:type_name -> belfry.workflow.engine.Place
-	23, // 30: belfry.workflow.engine.Message.seats:type_name -> belfry.workflow.engine.Message.SeatsEntry
-	24, // 31: belfry.workflow.engine.Message.arbiters:type_name -> belfry.workflow.engine.Message.ArbitersEntry
-	5,  // 32: belfry.workflow.engine.Message.abort:type_name -> belfry.workflow.engine.Abort
-	12, // 33: belfry.workflow.engine.Message.token:type_name -> belfry.workflow.engine.Token
-	14, // 34: belfry.workflow.engine.Message.values:type_name -> belfry.workflow.engine.Value
-	14, // 35: belfry.workflow.engine.Message.wanted:type_name -> belfry.workflow.engine.Value
-	11, // 36: belfry.workflow.engine.Message.proposal:type_name -> belfry.workflow.engine.Seat
-	8,  // 37: belfry.workflow.engine.Message.answer:type_name -> belfry.workflow.engine.Answer
-	4,  // 38: belfry.workflow.engine.Message.request:type_name -> belfry.workflow.engine.Request
-	25, // 39: belfry.workflow.engine.Message.cancel:type_name -> belfry.workflow.data.Fault
-	11, // 40: belfry.workflow.engine.Run.SeatsEntry.value:type_name -> belfry.workflow.engine.Seat
-	12, // 41: belfry.workflow.engine.Run.SeenEntry.value:type_name -> belfry.workflow.engine.Token
-	12, // 42: belfry.workflow.engine.Run.JoiningEntry.value:type_name -> belfry.workflow.engine.Token
-	13, // 43: belfry.workflow.engine.Token.SourcesEntry.value:type_name -> belfry.workflow.engine.Source
-	11, // 44: belfry.workflow.engine.Message.SeatsEntry.value:type_name -> belfry.workflow.engine.Seat
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	3,  // 0: belfry.workflow.engine.Instance.root:type_name -> belfry.workflow.engine.Frame
+	5,  // 1: belfry.workflow.engine.Instance.inbox:type_name -> belfry.workflow.engine.Request
+	10, // 2: belfry.workflow.engine.Instance.run:type_name -> belfry.workflow.engine.Run
+	6,  // 3: belfry.workflow.engine.Instance.abort:type_name -> belfry.workflow.engine.Abort
+	2,  // 4: belfry.workflow.engine.Instance.cost:type_name -> belfry.workflow.engine.Cost
+	17, // 5: belfry.workflow.engine.Cost.shares:type_name -> belfry.workflow.engine.Cost.SharesEntry
+	0,  // 6: belfry.workflow.engine.Frame.phase:type_name -> belfry.workflow.engine.Phase
+	3,  // 7: belfry.workflow.engine.Frame.children:type_name -> belfry.workflow.engine.Frame
+	18, // 8: belfry.workflow.engine.Frame.values:type_name -> belfry.workflow.engine.Frame.ValuesEntry
+	3,  // 9: belfry.workflow.engine.Frame.completed:type_name -> belfry.workflow.engine.Frame
+	27, // 10: belfry.workflow.engine.Frame.fault:type_name -> belfry.workflow.data.Fault
+	8,  // 11: belfry.workflow.engine.Frame.call:type_name -> belfry.workflow.engine.Call
+	9,  // 12: belfry.workflow.engine.Frame.answer:type_name -> belfry.workflow.engine.Answer
+	7,  // 13: belfry.workflow.engine.Frame.open:type_name -> belfry.workflow.engine.Open
+	4,  // 14: belfry.workflow.engine.Frame.tally:type_name -> belfry.workflow.engine.Tally
+	6,  // 15: belfry.workflow.engine.Request.abort:type_name -> belfry.workflow.engine.Abort
+	19, // 16: belfry.workflow.engine.Abort.namespaces:type_name -> belfry.workflow.engine.Abort.NamespacesEntry
+	27, // 17: belfry.workflow.engine.Answer.fault:type_name -> belfry.workflow.data.Fault
+	11, // 18: belfry.workflow.engine.Run.place:type_name -> belfry.workflow.engine.Place
+	20, // 19: belfry.workflow.engine.Run.seats:type_name -> belfry.workflow.engine.Run.SeatsEntry
+	21, // 20: belfry.workflow.engine.Run.arbiters:type_name -> belfry.workflow.engine.Run.ArbitersEntry
+	22, // 21: belfry.workflow.engine.Run.seen:type_name -> belfry.workflow.engine.Run.SeenEntry
+	23, // 22: belfry.workflow.engine.Run.joining:type_name -> belfry.workflow.engine.Run.JoiningEntry
+	13, // 23: belfry.workflow.engine.Run.waiting:type_name -> belfry.workflow.engine.Token
+	15, // 24: belfry.workflow.engine.Run.values:type_name -> belfry.workflow.engine.Value
+	16, // 25: belfry.workflow.engine.Run.held:type_name -> belfry.workflow.engine.Message
+	12, // 26: belfry.workflow.engine.Run.told:type_name -> belfry.workflow.engine.Seat
+	6,  // 27: belfry.workflow.engine.Run.abort:type_name -> belfry.workflow.engine.Abort
+	2,  // 28: belfry.workflow.engine.Run.cost:type_name -> belfry.workflow.engine.Cost
+	24, // 29: belfry.workflow.engine.Token.sources:type_name -> belfry.workflow.engine.Token.SourcesEntry
+	27, // 30: belfry.workflow.engine.Token.fault:type_name -> belfry.workflow.data.Fault
+	8,  // 31: belfry.workflow.engine.Token.call:type_name -> belfry.workflow.engine.Call
+	11, // 32: belfry.workflow.engine.Message.place:type_name -> belfry.workflow.engine.Place
+	25, // 33: belfry.workflow.engine.Message.seats:type_name -> belfry.workflow.engine.Message.SeatsEntry
+	26, // 34: belfry.workflow.engine.Message.arbiters:type_name -> belfry.workflow.engine.Message.ArbitersEntry
+	6,  // 35: belfry.workflow.engine.Message.abort:type_name -> belfry.workflow.engine.Abort
+	13, // 36: belfry.workflow.engine.Message.token:type_name -> belfry.workflow.engine.Token
+	15, // 37: belfry.workflow.engine.Message.values:type_name -> belfry.workflow.engine.Value
+	15, // 38: belfry.workflow.engine.Message.wanted:type_name -> belfry.workflow.engine.Value
+	12, // 39: belfry.workflow.engine.Message.proposal:type_name -> belfry.workflow.engine.Seat
+	9,  // 40: belfry.workflow.engine.Message.answer:type_name -> belfry.workflow.engine.Answer
+	5,  // 41: belfry.workflow.engine.Message.request:type_name -> belfry.workflow.engine.Request
+	27, // 42: belfry.workflow.engine.Message.cancel:type_name -> belfry.workflow.data.Fault
+	12, // 43: belfry.workflow.engine.Run.SeatsEntry.value:type_name -> belfry.workflow.engine.Seat
+	13, // 44: belfry.workflow.engine.Run.SeenEntry.value:type_name -> belfry.workflow.engine.Token
+	13, // 45: belfry.workflow.engine.Run.JoiningEntry.value:type_name -> belfry.workflow.engine.Token
+	14, // 46: belfry.workflow.engine.Token.SourcesEntry.value:type_name -> belfry.workflow.engine.Source
+	12, // 47: belfry.workflow.engine.Message.SeatsEntry.value:type_name -> belfry.workflow.engine.Seat
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_broker_workflow_engine_engine_proto_init() }
@@ -1674,7 +1768,7 @@ func file_broker_workflow_engine_engine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_workflow_engine_engine_proto_rawDesc), len(file_broker_workflow_engine_engine_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

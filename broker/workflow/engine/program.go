@@ -38,6 +38,8 @@ type World interface {
 type Output struct {
 	Letters []Letter
 	Replies []Reply
+	// Branches counts those that have been taken.
+	Branches map[Branch]int64
 	// These are set when an instance has ended: why, if it has failed, and the messages that it has not taken.
 	Fault *data.Fault
 	Left  []*Request

@@ -60,7 +60,10 @@ func (c *coordinator) pick(a *bpel.Activity, f *Frame, begins bool) (bool, *data
 
 func (c *coordinator) choose(pick, branch *Frame) {
 	pick.Children, pick.Alarms = []*Frame{branch}, nil
-	c.skip(slices.DeleteFunc(slices.Clone(c.Activities[pick.Activity].Children), func(a *bpel.Activity) bool { return a.ID == int(branch.Activity) })...)
+	a := c.Activities[pick.Activity]
+	arm := slices.Index(a.Children, c.Activities[branch.Activity])
+	c.out.took(a, arm)
+	c.skip(slices.Concat(a.Children[:arm], a.Children[arm+1:])...)
 }
 
 // deliver gives the first message that is wanted to its activity. It is called when nothing else can go on, so that all

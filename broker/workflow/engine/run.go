@@ -42,8 +42,8 @@ func (p *Program) Serve(r *Run, m *Message, w World) (out Output) {
 	return out
 }
 
-// Forget drops all that an agent has of a run, and has those do so that it has sent to. A path keeps
-// the order of its messages, so nothing can come after the word to forget it. It needs no program.
+// Forget drops all that an agent has of a run, and has those do so that it has sent to. A path keeps the
+// order of its messages, so nothing comes after the word to forget it unless an agent moves. It needs no program.
 func Forget(r *Run, place *Place) (out Output) {
 	for _, seat := range r.Told {
 		out.Letters = append(out.Letters, Letter{seat, &Message{Place: place, Forget: true}})
@@ -202,7 +202,9 @@ func (r *runner) perform(n *plan.Node, e *data.Evaluator) (writes data.Writes, o
 	case plan.Op_OP_EXIT:
 		f = data.Exit(a)
 	case plan.Op_OP_IF, plan.Op_OP_UNLESS:
-		holds, f = e.Holds(a.Conditions[n.Condition])
+		if holds, f = e.Holds(a.Conditions[n.Condition]); f == nil {
+			r.out.tested(a, int(n.Condition), holds)
+		}
 		other = f != nil || holds == (n.Op == plan.Op_OP_UNLESS)
 	case plan.Op_OP_JOIN:
 		holds, f = e.Joins(a)

@@ -54,7 +54,7 @@ func (c *coordinator) branch(a *bpel.Activity, f *Frame, begins bool) (bool, *da
 	for ; begins && int(f.Index) < len(a.Conditions); f.Index++ {
 		if holds, fault := c.eval.Holds(a.Conditions[f.Index]); fault != nil {
 			return false, fault
-		} else if holds {
+		} else if c.out.tested(a, int(f.Index), holds); holds {
 			break
 		}
 	}
@@ -68,8 +68,10 @@ func (c *coordinator) branch(a *bpel.Activity, f *Frame, begins bool) (bool, *da
 
 func (c *coordinator) loop(a *bpel.Activity, f *Frame, begins bool) (bool, *data.Fault) {
 	if len(f.Children) == 0 && (!begins || a.Kind == bpel.While) {
-		if holds, fault := c.eval.Holds(a.Conditions[0]); fault != nil || holds == (a.Kind == bpel.RepeatUntil) {
+		if holds, fault := c.eval.Holds(a.Conditions[0]); fault != nil {
 			return true, fault
+		} else if c.out.tested(a, 0, holds); holds == (a.Kind == bpel.RepeatUntil) {
+			return true, nil
 		}
 	}
 	_, fault := c.only(f, a.Children[0])

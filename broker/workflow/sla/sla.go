@@ -14,8 +14,8 @@ import (
 	"github.com/belfry-mq/belfry/wsn/yamlfile"
 )
 
-// MaxBytes bounds a file.
-const MaxBytes = 64 << 10
+// maxBytes bounds a file.
+const maxBytes = 64 << 10
 
 // The defaults of the paper's T_benefit and T_duration.
 const usualBenefit, usualRest = 0.1, 30 * time.Second
@@ -49,6 +49,17 @@ func (p Pin) Allows(node, cluster string) bool {
 // Place returns the name of the node or the cluster.
 func (p Pin) Place() string { return cmp.Or(p.Node, p.Cluster) }
 
+// Describe says what it names.
+func (p Pin) Describe() string {
+	switch {
+	case p.Cluster == "":
+		return fmt.Sprintf("node %.80q", p.Node)
+	case p.Node == "":
+		return fmt.Sprintf("cluster %.80q", p.Cluster)
+	}
+	return fmt.Sprintf("node or cluster %.80q", p.Node)
+}
+
 // AgentCalled returns the one among a process's agents that people mean by a name. The coordinator is "".
 func AgentCalled(name, process string, agents []string) (string, error) {
 	switch {
@@ -75,9 +86,17 @@ func (s *SLA) PinsBy(process string, agents []string) (pins map[string]Pin, err 
 	return pins, err
 }
 
+// Decode returns the text of a file, in whatever encoding, if that is a sound SLA.
+func Decode(file []byte) (text string, err error) {
+	if text, _, err = yamlfile.Parse(file, maxBytes); err == nil {
+		_, err = Parse(text)
+	}
+	return text, err
+}
+
 // Parse reads YAML.
 func Parse(text string) (*SLA, error) {
-	_, root, err := yamlfile.Parse([]byte(text), MaxBytes)
+	_, root, err := yamlfile.Parse([]byte(text), maxBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 
 func processCommand() *cobra.Command {
 	cmd := family("process", "Explain, deploy and look after WS-BPEL processes",
-		explainProcessCommand(), deployCommand(), listProcessesCommand(), showProcessCommand(), cancelCommand(), deleteProcessCommand())
+		explainProcessCommand(), deployCommand(), listProcessesCommand(), showProcessCommand(), slaCommand(), moveAgentCommand(), cancelCommand(), deleteProcessCommand())
 	cmd.Aliases, cmd.Long = []string{"processes"}, cmd.Short+".\n\nClients call a process at /processes/NAME of any node."
 	return cmd
 }
@@ -33,11 +33,13 @@ func deployCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "deploy FILE.bpel [SETTINGS.yaml]", Short: "Deploy a process, or a new version of one, and print its address",
 		Long: `Deploy a process with the files that it imports, and print its SOAP address. Instances that
-are running finish on their own version. The settings are in FILE.yaml, unless another is named.`,
+are running finish on their own version. The settings are in FILE.yaml, unless another is named.
+Without an SLA, the process keeps the one that it has.`,
 		Args: arguments(1, 2, "a process", "belfry process deploy route.bpel"),
 	}
+	files := newProcessFiles(cmd)
 	return operate(cmd, func(o *operator, args []string) error {
-		upload, source, err := readProcess(cmd, args)
+		upload, source, err := files.read(args)
 		if err != nil {
 			return err
 		}
@@ -49,6 +51,9 @@ are running finish on their own version. The settings are in FILE.yaml, unless a
 			if service := source.Partners[link].Service; service != "" && o.get(servicePath(service), new(struct{})) != nil {
 				o.remark("The service %s is not advertised. Calls to it are tried until their timeout.", service)
 			}
+		}
+		if !o.json && files.sla != "" {
+			o.remark("The SLA in %s is in force.", files.sla)
 		}
 		if !o.json {
 			o.remark("Version %d of %s runs as %s. Add ?wsdl to its address for its description.", p.Version, p.Name, soMany(len(p.Agents), "agent"))
@@ -99,7 +104,7 @@ func showProcessCommand() *cobra.Command {
 		return o.show(d, func() error {
 			return errors.Join(o.details(d, [][]any{
 				{"Name", d.Name}, {"Address", d.Address}, {"Version", d.Version}, {"Deployed", d.DeployedAt}, {"Node", d.Node},
-				{"Protocol", d.Protocol}, {"Instances", running}, {"Homes that do not answer", d.Unreached},
+				{"Protocol", d.Protocol}, {"Goal", d.Goal}, {"Instances", running}, {"Homes that do not answer", d.Unreached},
 			}), o.say(""), mailboxes.print(o, d.Mailboxes, nil), o.say(""), printGraph(o, d.Graph))
 		})
 	}).completing(processNames, fixedWords())

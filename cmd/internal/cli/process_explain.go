@@ -3,48 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
 )
-
-// readProcess takes the name of a process's file, and perhaps that of its settings.
-func readProcess(cmd *cobra.Command, args []string) (*workflow.Upload, *workflow.Source, error) {
-	dir := filepath.Dir(args[0])
-	upload, err := workflow.Gather(filepath.Base(args[0]), func(path string) ([]byte, error) {
-		return readInput(dir+string(filepath.Separator)+filepath.FromSlash(path), nil)
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	candidates, chosen := args[1:], ""
-	if stem := strings.TrimSuffix(args[0], filepath.Ext(args[0])); len(args) == 1 {
-		candidates = []string{stem + ".yaml", stem + ".yml"}
-	}
-	for _, name := range candidates {
-		settings, err := readInput(name, cmd.InOrStdin())
-		if errors.Is(err, fs.ErrNotExist) && len(args) == 1 {
-			continue
-		} else if err != nil {
-			return nil, nil, err
-		} else if err := upload.Configure(settings); err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", name, err)
-		}
-		chosen = name
-		break
-	}
-	source, err := workflow.Read(upload)
-	if wrong, ok := errors.AsType[workflow.SettingsError](err); ok && chosen != "" {
-		err = fmt.Errorf("%s: %w", chosen, wrong.Cause)
-	}
-	return upload, source, err
-}
 
 func explainProcessCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -54,12 +19,18 @@ the protocols. It needs no broker, and so does not know what advertisements decl
 		Args: arguments(1, 2, "a process", "belfry process explain route.bpel"),
 	}
 	picture := cmd.Flags().String("svg", "", "`file` to draw the graph in")
+	files := newProcessFiles(cmd)
 	return operate(cmd, func(o *operator, args []string) error {
-		_, source, err := readProcess(cmd, args)
+		_, source, err := files.read(args)
 		if err != nil {
 			return err
 		}
-		_, e := source.Compile(func(string) []string { return nil })
+		compiled, e := source.Compile(func(string) []string { return nil })
+		if source.SLA != nil {
+			if _, err := source.SLA.PinsBy(source.Name, compiled.Agents); err != nil {
+				return fmt.Errorf("%s: %w", files.sla, err)
+			}
+		}
 		if *picture != "" {
 			err = os.WriteFile(*picture, e.Picture(), 0o644) //nolint:gosec // It is for anybody to see.
 		}

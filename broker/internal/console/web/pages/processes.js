@@ -8,6 +8,7 @@ import { askFirst } from "../parts/actions.js";
 import { card, facts, heading, table } from "../parts/layout.js";
 import { outline } from "../parts/outline.js";
 import { Pager } from "../parts/pager.js";
+import { placement } from "../parts/placement.js";
 import { empty, loaded, missing } from "../parts/states.js";
 
 export function processesPage() {
@@ -34,7 +35,7 @@ export function processesPage() {
   };
 }
 
-/** @typedef {{process: ProcessDetails, instances: List<ProcessInstance>, progress?: Progress}} Shown */
+/** @typedef {{process: ProcessDetails, instances: List<ProcessInstance>, sla: SLAReport, progress?: Progress}} Shown */
 
 /** @param {string} name */
 export function processPage(name) {
@@ -42,11 +43,11 @@ export function processPage(name) {
   let chosen = "";
   /** @type {Feed<Shown>} */
   const feed = new Feed(async () => {
-    /** @type {[ProcessDetails, List<ProcessInstance>]} */
-    const [process, instances] = await Promise.all([get(path), get(`${path}/instances?limit=50`)]);
+    /** @type {[ProcessDetails, List<ProcessInstance>, SLAReport]} */
+    const [process, instances, sla] = await Promise.all([get(path), get(`${path}/instances?limit=50`), get(`${path}/sla`)]);
     const id = (instances.items.find((i) => i.id === chosen) ?? instances.items[0])?.id;
     // It may end in between.
-    return { process, instances, progress: id && (await get(`${path}/instances/${id}`).catch(() => undefined)) };
+    return { process, instances, sla, progress: id && (await get(`${path}/instances/${id}`).catch(() => undefined)) };
   });
 
   /** @param {ProcessInstance} instance */
@@ -88,6 +89,7 @@ export function processPage(name) {
       missing(process.unreached),
       card("Agents", progress && identify(progress), outline((progress ?? process).graph, progress)),
       card("Instances", null, running(shown)),
+      placement(shown.sla),
       card("Deployment", null, deployment(process)),
       card("Mailboxes", null, mailboxes(process)),
     ];
