@@ -61,7 +61,8 @@ func checkManifest(fs vfs.FS, dir string) error {
 		return err
 	}
 	defer f.Close()
-	records, whole := record.NewReader(io.LimitReader(f, synced), 0), int64(0)
+	// All is read, since a note that a power cut has torn names no record's end.
+	records, whole := record.NewReader(f, 0), int64(0)
 	for r, err := records.Next(); err == nil; r, err = records.Next() {
 		if _, err := io.Copy(io.Discard, r); err != nil {
 			break

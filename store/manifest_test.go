@@ -35,3 +35,19 @@ func TestABadEndOfTheManifestIsDamageUnlessItWasNeverSynced(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestATornNoteOfTheManifestIsNoDamage(t *testing.T) {
+	t.Parallel()
+	dir, log := t.TempDir(), slog.New(slog.DiscardHandler)
+	s, err := Open(vfs.Default, dir, log)
+	Must(errors.Join(err, s.db.Set([]byte("key"), []byte("value"), nil), s.db.Flush(), s.Close()))
+	path := filepath.Join(dir, databaseFolder, syncedFile)
+	note, err := os.ReadFile(path)
+	Must(err)
+	for length := range note {
+		Must(os.WriteFile(path, note[:length], 0o600))
+		if err := checkManifest(vfs.Default, filepath.Dir(path)); err != nil {
+			t.Errorf("with %q: %v", note[:length], err)
+		}
+	}
+}
