@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/belfry-mq/belfry/broker/workflow"
+	"github.com/belfry-mq/belfry/broker/workflow/plan"
 )
 
 // Each partner writes the variable of its own name, unless the call says otherwise. The join is at c.
@@ -47,6 +48,23 @@ func TestThePapersFiguresGetTheirClassesAndProtocols(t *testing.T) {
 		if !slices.Equal(got, []string{c.want}) {
 			t.Errorf("got %q, want %q, of %s\n%+v", got, c.want, c.activities, o.Joins)
 		}
+	}
+}
+
+func TestALoopsTestStaysWithTheCallThatItReads(t *testing.T) {
+	t.Parallel()
+	call := func(link, from string) string {
+		return fmt.Sprintf(`<invoke partnerLink=%q operation="o" inputVariable=%q outputVariable=%[1]q/>`, link, from)
+	}
+	source, err := workflow.Read(figure("<repeatUntil><sequence>"+call("b", "c")+`<assign><copy><from>$b</from><to variable="d"/></copy></assign>`+call("c", "d")+
+		"</sequence><condition>$c</condition></repeatUntil>", "auto"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, _ := source.Compile(func(string) []string { return nil })
+	nodes := p.Regions[0].Nodes
+	if test := nodes[slices.IndexFunc(nodes, func(n *plan.Node) bool { return n.Op == plan.Op_OP_UNLESS })]; p.Agents[test.Agent] != "c" {
+		t.Errorf("it is with %q, which costs a message at the end", p.Agents[test.Agent])
 	}
 }
 

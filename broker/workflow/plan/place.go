@@ -14,7 +14,7 @@ type tie struct {
 }
 
 // place gives each call to the agent of its partner. Each other node begins with what follows it, and then
-// moves to a neighbour, alone or with those beside it, for as long as that saves messages.
+// moves to a neighbour, alone or with some beside it, for as long as that saves messages.
 func (g *graph) place() {
 	g.station = make([]int, len(g.Nodes))
 	for _, n := range g.Nodes {
@@ -32,7 +32,13 @@ func (g *graph) place() {
 	for moved := true; moved; {
 		moved = false
 		for _, id := range glue {
-			moved = g.improve([]int{id}, ties) || g.improve(g.beside(id, ties), ties) || moved
+			group := g.beside(id, ties)
+			for count := 1; count <= len(group); count++ {
+				if g.improve(group[:count], ties) {
+					moved = true
+					break
+				}
+			}
 		}
 	}
 	for id, n := range g.Nodes {
@@ -40,7 +46,7 @@ func (g *graph) place() {
 	}
 }
 
-// beside returns a node with those that are tied to it at its station, and run as often.
+// beside returns a node with those that are tied to it at its station, and run as often. The nearest come first.
 func (g *graph) beside(id int, ties [][]tie) []int {
 	const most = 16
 	group := []int{id}
