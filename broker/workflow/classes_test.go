@@ -56,7 +56,7 @@ func TestALoopsTestStaysWithTheCallThatItReads(t *testing.T) {
 	call := func(link, from string) string {
 		return fmt.Sprintf(`<invoke partnerLink=%q operation="o" inputVariable=%q outputVariable=%[1]q/>`, link, from)
 	}
-	source, err := workflow.Read(figure("<repeatUntil><sequence>"+call("b", "c")+`<assign><copy><from>$b</from><to variable="d"/></copy></assign>`+call("c", "d")+
+	source, err := workflow.Read(figure("<repeatUntil><sequence>"+call("b", "c")+"<while><condition>$b</condition><sequence>"+call("a", "b")+call("b", "a")+"</sequence></while>"+call("c", "b")+
 		"</sequence><condition>$c</condition></repeatUntil>", "auto"))
 	if err != nil {
 		t.Fatal(err)

@@ -39,7 +39,7 @@ func main() {
 	root := &cobra.Command{Use: "belfry-lab", Short: "Experiments against the real binary", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(),
-		pdeCommand(), edorCommand(), planCommand(), peersCommand(), scaleCommand(), servicesCommand(), instanceCommand(), bpelCommand(), protocolsCommand())
+		pdeCommand(), edorCommand(), planCommand(), peersCommand(), scaleCommand(), servicesCommand(), instanceCommand(), bpelCommand(), protocolsCommand(), placementCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)

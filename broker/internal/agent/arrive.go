@@ -103,7 +103,7 @@ func (w *worker) takeIn(stream *peer.Stream, offer *Offer) error {
 		} else if err := w.store(luggage, offer); err != nil {
 			return err
 		}
-		w.trace("stored")
+		w.trace(map[bool]string{false: "stored", true: "promised"}[luggage.Last])
 	}
 	if err := w.reside(offer.Next); err != nil {
 		return err
@@ -122,7 +122,7 @@ func (w *worker) store(luggage *Luggage, offer *Offer) error {
 	if luggage.Last {
 		c.Put(w.whereaboutsKey(), record)
 	}
-	err := w.home.Post(home.AsBroker, nil, c)
+	err := w.home.Exchange.Unheld(func() error { return w.home.Post(home.AsBroker, nil, c) }) // or a backup could have the agent nowhere
 	if err == nil && luggage.Last {
 		w.note(record)
 	}

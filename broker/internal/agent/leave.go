@@ -141,7 +141,7 @@ func (t trip) travel() error {
 		if err := t.send(luggage); err != nil {
 			return err
 		}
-		t.trace("sent")
+		t.trace(map[bool]string{false: "sent", true: "prepared"}[luggage.Last])
 	}
 	next := t.offer.Next
 	record, c := &Whereabouts{Last: next}, new(shard.Command)

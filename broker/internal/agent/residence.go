@@ -94,7 +94,7 @@ func (w *worker) callingKey(state string) string {
 func (w *worker) reside(r *Residence) error {
 	record, c := &Whereabouts{Last: r}, new(shard.Command)
 	c.Put(w.whereaboutsKey(), record)
-	if err := w.shard.Do(c); err != nil {
+	if err := w.home.Exchange.Unheld(func() error { return w.shard.Do(c) }); err != nil { // or a backup could have it twice
 		return err
 	}
 	w.settle(record)

@@ -73,6 +73,8 @@ type Exchange struct {
 
 	// meeting is held while rows are made and dropped.
 	meeting sync.Mutex
+	// holding is locked by Hold.
+	holding sync.RWMutex
 
 	// mu is never held during a commit, which needs it.
 	mu sync.RWMutex

@@ -55,10 +55,12 @@ var kinds = []kind{
 var (
 	destroySite = kind{name: "destroy-site", strike: (*scene).destroySite}
 	takeover    = kind{name: "takeover", strike: (*scene).takeOver}
+	killSource  = kind{name: "kill-move-source", strike: func(s *scene) heal { return s.breakMoves(true) }}
+	killTarget  = kind{name: "kill-move-target", strike: func(s *scene) heal { return s.breakMoves(false) }}
 )
 
 func kindNamed(name string) kind {
-	all := slices.Concat(kinds, []kind{destroySite, takeover})
+	all := slices.Concat(kinds, []kind{destroySite, takeover, killSource, killTarget})
 	return all[slices.IndexFunc(all, func(k kind) bool { return k.name == name })]
 }
 

@@ -33,11 +33,17 @@ func ThreeOfThree() []rig.Cluster {
 	return clusters
 }
 
-func startOverlay(ctx context.Context, binary string, clusters []rig.Cluster, spread bool, ports *rig.Ports) (*overlay, error) {
-	flags := flags
-	if spread {
-		flags = slices.Concat(flags, []string{"--placement", "spread"})
+func (s Schedule) flags() []string {
+	switch {
+	case s.Spread:
+		return slices.Concat(flags, []string{"--placement", "spread"})
+	case s.breaksMoves(): // whose steps are logged
+		return slices.Concat(flags, []string{"--log-level", "debug"})
 	}
+	return flags
+}
+
+func startOverlay(ctx context.Context, binary string, clusters []rig.Cluster, flags []string, ports *rig.Ports) (*overlay, error) {
 	r, err := rig.StartOverlay(ctx, binary, clusters, ports, flags...)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,9 @@ type Report struct {
 	ledger.Tally
 	// Workflows counts the instances that have run.
 	Workflows int `json:"workflows"`
+	// Moves counts those of their agents, and BrokenMoves those in which one end was killed on purpose.
+	Moves       int `json:"moves"`
+	BrokenMoves int `json:"broken_moves"`
 	// Faults counts those that struck, by kind.
 	Faults map[string]int `json:"faults"`
 	// Compared counts the replicas that were found equal to the others of their shard.
@@ -44,6 +47,7 @@ func (r *Report) add(played *run, tally ledger.Tally) {
 		return
 	}
 	r.Runs, r.Workflows = r.Runs+1, r.Workflows+played.instances
+	r.Moves, r.BrokenMoves = r.Moves+played.moves, r.BrokenMoves+played.brokenMoves
 	r.Add(tally)
 	for _, kind := range played.struck {
 		r.Faults[kind]++

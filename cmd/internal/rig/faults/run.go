@@ -26,9 +26,9 @@ type run struct {
 	schedule Schedule
 	before   topology.Overlay
 	load     *workload.Workload
-	// workflows is nil in a takeover. It has had so many instances.
-	workflows *workload.Workflows
-	instances int
+	// workflows is nil in a takeover. It has had so many instances, and moves that were ordered and made, and moves in which a node was killed.
+	workflows                     *workload.Workflows
+	instances, moves, brokenMoves int
 	// ctx ends with the first failure, which is its cause.
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -59,7 +59,7 @@ func (r *run) play(ctx context.Context, messages int) (tally ledger.Tally, err e
 	r.notef("%v", r.load)
 	if !r.schedule.takesOver() { // which may lose a new subscription, or a step of a workflow
 		r.load.Churn()
-		if r.workflows, err = r.load.StartWorkflows(clients, r.schedule.Seed); err != nil {
+		if r.workflows, err = r.load.StartWorkflows(clients, r.schedule.Seed, !r.schedule.breaksMoves()); err != nil {
 			return tally, fmt.Errorf("before any fault: %w", err)
 		}
 	}
@@ -152,7 +152,7 @@ func (r *run) finishWorkflows() error {
 	if r.workflows == nil {
 		return nil
 	}
-	r.instances = r.workflows.Stop()
+	r.instances, r.moves = r.workflows.Stop()
 	return until(r.ctx, "they have not ended well", func() error { return r.workflows.Check(r.ctx, r.Nodes[0].URL) })
 }
 

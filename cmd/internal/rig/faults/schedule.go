@@ -20,6 +20,11 @@ type Schedule struct {
 // takesOver reports whether it has an outside backup take over, which may lose messages.
 func (s Schedule) takesOver() bool { return len(s.Faults) > 0 && s.Faults[0].Kind == takeover.name }
 
+// breaksMoves reports whether it kills nodes in the middle of agents' moves.
+func (s Schedule) breaksMoves() bool {
+	return len(s.Faults) > 0 && (s.Faults[0].Kind == killSource.name || s.Faults[0].Kind == killTarget.name)
+}
+
 // Fault strikes some time after messages have begun to flow, and is healed some time after that.
 type Fault struct {
 	Kind    string
@@ -43,6 +48,14 @@ func PlanTakeovers(first uint64, count int) (schedules []Schedule) {
 	for seed := first; len(schedules) < count; seed++ {
 		dice := rand.New(rand.NewPCG(seed, 0))
 		schedules = append(schedules, Schedule{Seed: seed, Faults: []Fault{{Kind: takeover.name, At: leastSlack, For: upTo(dice, 1000)}}})
+	}
+	return schedules
+}
+
+// PlanMoves is Plan for runs in which one end of an agent's move is killed, at each step in turn. Four seeds have every case.
+func PlanMoves(first uint64, count int) (schedules []Schedule) {
+	for seed := first; len(schedules) < count; seed++ {
+		schedules = append(schedules, Schedule{Seed: seed, Faults: []Fault{{Kind: []kind{killSource, killTarget}[seed%2].name}}})
 	}
 	return schedules
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
@@ -34,7 +35,7 @@ func (s Suite) Run(ctx context.Context, schedules []Schedule) (Report, error) {
 	var failures []error
 	for report.played() < len(schedules) && len(failures) <= s.GoOn && ctx.Err() == nil {
 		next := forOneOverlay(schedules[report.played():])
-		o, err := startOverlay(ctx, s.Binary, s.Clusters, next[0].Spread, ports)
+		o, err := startOverlay(ctx, s.Binary, s.Clusters, next[0].flags(), ports)
 		if err != nil {
 			return report, errors.Join(append(failures, err)...)
 		}
@@ -51,7 +52,7 @@ func (s Suite) Run(ctx context.Context, schedules []Schedule) (Report, error) {
 
 func forOneOverlay(schedules []Schedule) []Schedule {
 	count := 1
-	for count < min(len(schedules), runsPerOverlay) && schedules[count].Spread == schedules[0].Spread {
+	for count < min(len(schedules), runsPerOverlay) && slices.Equal(schedules[count].flags(), schedules[0].flags()) {
 		count++
 	}
 	return schedules[:count]

@@ -71,3 +71,11 @@ func TestSeedsFixSchedulesThatHaveEveryKindAloneAndMixed(t *testing.T) {
 		t.Error("no run is without a fault")
 	}
 }
+
+func TestAMoveSurvivesTheLossOfEitherEndAtEveryStep(t *testing.T) {
+	suite := Suite{Binary: build(t), Clusters: rig.Clusters(3, 1), Messages: 100, Logf: t.Logf}
+	report, err := suite.Run(t.Context(), PlanMoves(1, 2))
+	if t.Logf("%+v", report); err != nil || report.BrokenMoves != 2*len(moveSteps) {
+		t.Fatal(err)
+	}
+}

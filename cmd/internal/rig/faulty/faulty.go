@@ -27,6 +27,8 @@ type Conditions struct {
 	SyncDelay time.Duration
 	// DiskError, unless 0, is the result of every write and sync.
 	DiskError syscall.Errno
+	// HaltAt, unless empty, holds up whatever logs a line with this text, until it changes.
+	HaltAt string
 }
 
 // The conditions are in a file beside the data folder, so that they outlast the process.
@@ -53,12 +55,13 @@ func (c Conditions) Impose(data string) error {
 // World is the node's end. It lasts as long as the process.
 type World struct {
 	Disk       *Disk
+	data       string
 	conditions atomic.Pointer[Conditions]
 }
 
 // NewWorld returns that of the node that has a data folder.
 func NewWorld(data string) *World {
-	w := new(World)
+	w := &World{data: data}
 	w.Disk = newDisk(w.conditions.Load)
 	w.read(data)
 	go func() {

@@ -22,5 +22,5 @@ func main() {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}()
 	env := broker.Env{Disk: world.Disk, Dial: world.Dial, Now: world.Now}
-	os.Exit(cli.Main(os.Args[1:], env, os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(cli.Main(os.Args[1:], env, os.Stdin, os.Stdout, world.Log(os.Stderr)))
 }
