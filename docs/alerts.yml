@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: "Instances of services that get no calls: {{ $value }}. Run belfry service find --all."
 
+      - alert: BelfryGoalMissed
+        expr: max by (process) (belfry_process_sla_violated) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The process {{ $labels.process }} misses its goal. Run belfry process sla."
+
       - alert: BelfryPublishersQuiet
         expr: sum(belfry_publishers_quiet) > 0
         labels: {severity: warning}

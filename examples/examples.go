@@ -3,7 +3,7 @@ package examples
 
 import "embed"
 
-// Files has a folder for each, with its process, its WSDL and its settings.
+// Files has a folder for each, with its process, its WSDL, its settings and perhaps its SLA.
 //
 //go:embed route loan
 var Files embed.FS

@@ -54,7 +54,8 @@ func TestThePapersFiguresGetTheirClassesAndProtocols(t *testing.T) {
 func TestALoopsTestStaysWithTheCallThatItReads(t *testing.T) {
 	t.Parallel()
 	call := func(link, from string) string {
-		return fmt.Sprintf(`<invoke partnerLink=%q operation="o" inputVariable=%q outputVariable=%[1]q/>`, link, from)
+		return fmt.Sprintf(`<scope><variables><variable name="r" element="t:e"><from>$%s</from></variable></variables>
+<invoke partnerLink=%q operation="o" inputVariable="r" outputVariable=%[2]q/></scope>`, from, link)
 	}
 	source, err := workflow.Read(figure("<repeatUntil><sequence>"+call("b", "c")+"<while><condition>$b</condition><sequence>"+call("a", "b")+call("b", "a")+"</sequence></while>"+call("c", "b")+
 		"</sequence><condition>$c</condition></repeatUntil>", "auto"))

@@ -45,7 +45,7 @@ type Settings struct {
 type Partner struct {
 	Address, Service string
 	Topic            wsn.Topic
-	// Node is where the agent of an Address runs, and Policy how the instance of a Service is chosen.
+	// Node is where the agent of an Address begins, and Policy how the instance of a Service is chosen.
 	Node     string
 	Policy   balance.Policy
 	ReadOnly []string
@@ -159,7 +159,7 @@ func (r *settingsReader) target(p *Partner, pair yamlfile.Pair, keys map[string]
 	case all != address && all != service && all != topic:
 		r.Failf(pair.Key, "a partner has only one of address, service and topic")
 	case p.Node != "" && all != address, keys["policy"] != nil && service == "":
-		r.Failf(pair.Key, "node goes only with an address, and policy only with a service, whose agent runs where its instance is advertised")
+		r.Failf(pair.Key, "node goes only with an address, and policy only with a service, whose agent begins where its instance is advertised")
 	case address != "":
 		if p.Address = address; !isHTTP(address) {
 			r.Failf(keys["address"], "the address %.200q is no http or https URL", address)

@@ -74,7 +74,9 @@ func TestAlertsNameRealMetrics(t *testing.T) {
 		scrape = string(must(io.ReadAll(response.Body)))
 		return strings.Contains(scrape, "cluster_reachable")
 	})
-	labels := scrapedLabels(scrape + "up 1\n")
+	first.deploy(withSLA(processOf("p", waitsForEver, ""), "goal: load under 1"))
+	_, ofProcess := first.request(http.MethodGet, "/metrics", "")
+	labels := scrapedLabels(scrape + ofProcess + "up 1\n")
 
 	var file struct {
 		Groups []struct {

@@ -79,6 +79,8 @@ func (d *demo) runWorkflow(ctx context.Context, r *rig.Rig) error {
 	if settings, _ := read(d.example + ".yaml"); err != nil || upload.Configure(settings) != nil {
 		return fmt.Errorf("the example is broken: %w", err)
 	}
+	goal, _ := read(d.example + ".sla.yaml") // if it has one
+	upload.SLA = string(goal)
 	p, err := partner.Deploy(ctx, first.URL, upload)
 	if err != nil {
 		return err
