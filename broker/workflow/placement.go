@@ -59,6 +59,8 @@ type Cost struct {
 type AgentPlace struct {
 	Agent string `json:"agent"`
 	Node  string `json:"node"`
+	// Origin is the node at which it began, which tells apart those of one name.
+	Origin string `json:"origin"`
 	// Pin is the name of a node or a cluster.
 	Pin string `json:"pin,omitempty"`
 	// Candidates has its local cost at the nodes that it has considered, the best first.

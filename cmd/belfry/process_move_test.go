@@ -61,14 +61,15 @@ func TestAnAgentMovesWithItsStateItsCallsAndItsTimers(t *testing.T) {
 	door.awaitPlaces("p", "a@n1 b@n1 p@n1")
 }
 
-func TestRequestsKeepTheirOrderWhileTheCoordinatorMoves(t *testing.T) {
+func TestRequestsKeepTheirOrderAndNoCallIsRepeatedWhileTheCoordinatorMoves(t *testing.T) {
 	t.Parallel()
 	w := startWAN(t, "east west south", append([]string{"--placement", "isolated"}, steady...)...)
-	door, correlated := w.nodes[0], `<correlations><correlation set="key"/></correlations>`
-	address := door.deploy(processOf("p", told+sets("a", "''")+`<while><condition>true()</condition><pick>
+	door, p, correlated := w.nodes[0], openPartners(t), `<correlations><correlation set="key"/></correlations>`
+	address := door.deploy(processOf("p", told+sets("a", "''")+"<flow><sequence>"+calls("b", "'hold'")+`</sequence><while><condition>true()</condition><pick>
 <onMessage partnerLink="client" operation="tell">`+correlated+`<fromParts><fromPart part="p" toVariable="in"/></fromParts>`+sets("a", "concat($a, ' ', $in/@n)")+`</onMessage>
-<onMessage partnerLink="client" operation="more">`+correlated+`<sequence>`+replies("more", "$a")+`</sequence></onMessage></pick></while>`, ""))
+<onMessage partnerLink="client" operation="more">`+correlated+`<sequence>`+replies("more", "$a")+`</sequence></onMessage></pick></while></flow>`, p.settings("b")))
 	door.Accepted(address, "<t:tell>1</t:tell>")
+	p.await(1)
 	// What goes by way of the second node is overtaken.
 	for _, other := range []string{"east", "south"} {
 		w.change("west", other, func(l *wanLink) { l.delay = 60 * time.Millisecond })
@@ -87,6 +88,8 @@ func TestRequestsKeepTheirOrderWhileTheCoordinatorMoves(t *testing.T) {
 		moving.succeeds()
 	}
 	Equal(t, "the order", strings.Fields(door.outcome(address, "<t:more>1</t:more>")), sent...)
+	made, _ := p.await(1)
+	Equal(t, "the calls, of which one has been under way all the time", made, "b(hold)")
 }
 
 func TestADrainMovesAgentsAwayAndATargetMayRefuse(t *testing.T) {
@@ -106,13 +109,19 @@ func TestADrainMovesAgentsAwayAndATargetMayRefuse(t *testing.T) {
 	door.move("p", "a", "n4").fails(`there is no node "n4"`)
 	door.move("q", "a", "n1").fails("no process is deployed")
 
-	door.run("", "node", "drain", "n2", "--wait", "1m").succeeds()
-	Equal(t, "the places", []string{door.places("p")}, "a@n1 b@n2 p@n1")
-	contains(t, "the report", door.run("", "process", "sla", "p").succeeds(), "drain", "b would move, but no other node")
+	draining := door.run("", "node", "drain", "n2", "--wait", "1m")
+	door.awaitPlaces("p", "a@n1 b@n2 p@n1")
+	if door.topology().Settled {
+		t.Error("the drain has settled, with a call under way at the node")
+	}
+	p.release()
+	draining.succeeds()
+	contains(t, "the report", door.run("", "process", "sla", "p").succeeds(), "drain", "b would move, but it is pinned to west")
 	door.move("p", "a", "n2").fails("the node n2 is drained")
 	drained.kill()
-	p.release()
 	Equal(t, "the answer", []string{door.outcome(door.processURL("p"), "<t:more>1</t:more>")}, "a(holdb(1))")
+	made, _ := p.await(2)
+	Equal(t, "the calls", made, "b(1)", "a(holdb(1))")
 
 	drained.begin()
 	door.order(http.MethodPost, "n2/resume", http.StatusOK, "")

@@ -104,10 +104,26 @@ func TestAgentsFindTheirPlacesByThemselves(t *testing.T) {
 	Equal(t, "the costs of the move", events.await(t, 1, "string(/*/@costAfter < /*/@costBefore div 2 and contains(/*, 'for least bandwidth'))"), "true")
 	Equal(t, "the bytes of probes, which this goal does not need", []float64{w.sum(`process_placement_bytes_total{process="rally0",purpose="probing"}`)}, 0)
 
+	// After an operator's order it rests, although it knows better.
+	door.run("goal: least bandwidth\nrest: 1h\npins: {coordinator: n1, b: n3}", "process", "sla", "rally1", "-").succeeds()
+	door.move("rally1", "a", "n1").succeeds()
+	stop := door.keepAsking("rally1", 100*time.Millisecond)
+	waittest.For(t, "it to say so", func() bool {
+		a := door.slaOf("rally1").Agents[0]
+		return a.Node == "n1" && strings.Contains(a.Hindrance, "rests")
+	})
+	// With the opposite goal it shuns its neighbours.
+	door.run("goal: most messages\nrest: 1s\npins: {coordinator: n1, b: n1}", "process", "sla", "rally1", "-").succeeds()
+	waittest.For(t, "it to leave them", func() bool {
+		r := door.slaOf("rally1")
+		return len(r.Agents) == 3 && r.Agents[0].Node != "n1" && r.Agents[1].Node == "n1"
+	})
+	stop()
+
 	// The coordinator goes where its agents are, unless the goal is only watched.
 	door.deploy(withSLA(processOf("far", asked+calls("a", "$in")+"<wait><for>'PT0S'</for></wait>"+calls("a", "$a")+replies("ask", "$a"), p.settings("a, node: n2")),
 		"goal: fewest messages\nmove: false\npins: {a: n2}"))
-	stop := door.keepAsking("far", 100*time.Millisecond)
+	stop = door.keepAsking("far", 100*time.Millisecond)
 	ended("far", 12)
 	if r := door.slaOf("far"); moves("far") != 0 || r.Cost.Value != 4 {
 		t.Errorf("after %v moves: %+v, %v", moves("far"), r, r.Cost)
@@ -127,7 +143,8 @@ func TestAgentsFindTheirPlacesByThemselves(t *testing.T) {
 	waittest.For(t, "the agent to leave the load", func() bool { return moves("light") > 0 })
 	stop()
 
-	b := openTab(t, door.URL+"/#/processes/rally0")
+	b := openTab(t, door.URL+"/")
+	b.visit(door.URL + "/#/processes/rally0")
 	b.shows("main", "least bandwidth", "pinned to n1", "its own cost is", "again")
 	b.isQuiet()
 }
@@ -163,32 +180,46 @@ func TestABrokenThresholdIsPushedBackOrElseReported(t *testing.T) {
 	door.awaitProblem("sla-broken", "cannot reach its goal, response time under 100 ms")
 	door.awaitMetric(`process_sla_violated{process="p"}`, 1)
 	Equal(t, "the moves", moves.await(t, 1, moveFacts), "a n2 n1 push-back")
+	door.run("", "process", "sla", "p", "--remove").succeeds()
+	Equal(t, "the last event", events.await(t, 5, "local-name(/*)")[4:], "SLAWithdrawn")
+}
+
+func TestInstancesThatTimeOutBreakATimeGoal(t *testing.T) {
+	t.Parallel()
+	n, p := serve(t), openPartners(t)
+	address := n.deploy(withSLA(processOf("p", told+calls("a", "'hold'"), "timeout: 1s\n"+p.settings("a")), "goal: response time under 500 ms"))
+	for i := range 4 {
+		n.Accepted(address, fmt.Sprint("<t:tell>", i, "</t:tell>"))
+	}
+	n.awaitProblem("sla-broken", "misses its goal")
+	n.run("goal: cost under 3", "process", "sla", "p", "-").fails("the process calls none")
 }
 
 func TestAServiceIsChosenByTheGoal(t *testing.T) {
 	t.Parallel()
-	n := serve(t)
+	c := startCluster(t, 2)
+	n := c.nodes[0]
 	server := httptest.NewServer(partner.Service(func(m partner.Message) (string, bool) {
 		_ = retry.Wait(t.Context(), map[string]time.Duration{"/cheap": 150 * time.Millisecond}[m.Path])
 		return Element(`answer xmlns="urn:t"`, m.Path[1:]), true
 	}))
 	defer server.Close()
-	n.advertise("check", server.URL+"/cheap", `"attributes": {"price": 1}`)
-	n.advertise("check", server.URL+"/fast", `"attributes": {"price": 5}`)
+	c.nodes[1].advertise("check", server.URL+"/cheap", `"attributes": {"price": 1}`)
+	c.nodes[1].advertise("check", server.URL+"/fast", `"attributes": {"price": 5}`)
 	address := n.deploy(processOf("p", asked+calls("a", "$in")+replies("ask", "$a"), "partners: {a: {service: check}}"))
-	for _, c := range [][2]string{
+	for _, wanted := range [][2]string{
 		{"goal: least cost", "cheap"},
 		{"goal: response time under 3 s", "fast"},
 		{"goal: least cost\ncost: {service-execution: 1, price: 1}", "cheap"},
 		{"goal: least cost\ncost: {service-execution: 1000, price: 1}", "fast"},
 		{"goal: price under 2", "cheap"},
 	} {
-		n.run(c[0], "process", "sla", "p", "-").succeeds()
+		n.run(wanted[0]+"\nmove: false", "process", "sla", "p", "-").succeeds()
 		var answers []string
 		for range 6 {
 			answers = append(answers, n.outcome(address, "<t:ask/>"))
 		}
-		Equal(t, c[0], slices.Compact(answers[2:]), c[1]) // once both have been timed
+		Equal(t, wanted[0], slices.Compact(answers[3:]), wanted[1]) // once both have been timed
 	}
-	n.awaitMetric(`process_sla_cost{process="p"}`, 1)
+	waittest.For(t, "the price to show", func() bool { return c.sum(`process_sla_cost{process="p"}`) == 1 })
 }

@@ -39,7 +39,9 @@ type Deployment struct {
 	// What its address began with for whoever deployed it.
 	Base string `protobuf:"bytes,8,opt,name=base,proto3" json:"base,omitempty"`
 	// The home at which each agent begins, but for those of services.
-	Origins       map[string]string `protobuf:"bytes,9,rep,name=origins,proto3" json:"origins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Origins map[string]string `protobuf:"bytes,9,rep,name=origins,proto3" json:"origins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The service of each of those.
+	Services      map[string]string `protobuf:"bytes,10,rep,name=services,proto3" json:"services,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,12 +139,20 @@ func (x *Deployment) GetOrigins() map[string]string {
 	return nil
 }
 
+func (x *Deployment) GetServices() map[string]string {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
 // Terms is the record, and the notice, of a process's SLA.
 type Terms struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Process string                 `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
 	Text    string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
-	SetAt   int64                  `protobuf:"varint,3,opt,name=set_at,json=setAt,proto3" json:"set_at,omitempty"`
+	// When the goal last changed.
+	SetAt int64 `protobuf:"varint,3,opt,name=set_at,json=setAt,proto3" json:"set_at,omitempty"`
 	// Those of the latest version.
 	Agents        []string `protobuf:"bytes,4,rep,name=agents,proto3" json:"agents,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -380,8 +390,11 @@ type Standing struct {
 	// One of the states in the API.
 	State string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	Since int64  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
-	// The goal's text.
-	Goal          string `protobuf:"bytes,3,opt,name=goal,proto3" json:"goal,omitempty"`
+	// The goal's text, and the time of its Terms.
+	Goal  string `protobuf:"bytes,3,opt,name=goal,proto3" json:"goal,omitempty"`
+	SetAt int64  `protobuf:"varint,4,opt,name=set_at,json=setAt,proto3" json:"set_at,omitempty"`
+	// An instance's, when that was found.
+	Cost          float64 `protobuf:"fixed64,5,opt,name=cost,proto3" json:"cost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,6 +448,20 @@ func (x *Standing) GetGoal() string {
 		return x.Goal
 	}
 	return ""
+}
+
+func (x *Standing) GetSetAt() int64 {
+	if x != nil {
+		return x.SetAt
+	}
+	return 0
+}
+
+func (x *Standing) GetCost() float64 {
+	if x != nil {
+		return x.Cost
+	}
+	return 0
 }
 
 // Residence is where an agent is since a move. It is a notice too.
@@ -1104,6 +1131,7 @@ type Census struct {
 	Number  uint64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
 	// The messages in its mailbox.
 	Waiting       int64 `protobuf:"varint,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	DeadLetters   int64 `protobuf:"varint,5,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1166,6 +1194,13 @@ func (x *Census) GetWaiting() int64 {
 	return 0
 }
 
+func (x *Census) GetDeadLetters() int64 {
+	if x != nil {
+		return x.DeadLetters
+	}
+	return 0
+}
+
 // Mark is a record whose key says all.
 type Mark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1215,7 +1250,7 @@ var File_broker_internal_agent_agent_proto protoreflect.FileDescriptor
 
 const file_broker_internal_agent_agent_proto_rawDesc = "" +
 	"\n" +
-	"!broker/internal/agent/agent.proto\x12\fbelfry.agent\x1a#broker/workflow/engine/engine.proto\x1a\x1fbroker/workflow/plan/plan.proto\"\xea\x02\n" +
+	"!broker/internal/agent/agent.proto\x12\fbelfry.agent\x1a#broker/workflow/engine/engine.proto\x1a\x1fbroker/workflow/plan/plan.proto\"\xeb\x03\n" +
 	"\n" +
 	"Deployment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -1227,8 +1262,13 @@ const file_broker_internal_agent_agent_proto_rawDesc = "" +
 	"\vexplanation\x18\x06 \x01(\fR\vexplanation\x12.\n" +
 	"\x04plan\x18\a \x01(\v2\x1a.belfry.workflow.plan.PlanR\x04plan\x12\x12\n" +
 	"\x04base\x18\b \x01(\tR\x04base\x12?\n" +
-	"\aorigins\x18\t \x03(\v2%.belfry.agent.Deployment.OriginsEntryR\aorigins\x1a:\n" +
+	"\aorigins\x18\t \x03(\v2%.belfry.agent.Deployment.OriginsEntryR\aorigins\x12B\n" +
+	"\bservices\x18\n" +
+	" \x03(\v2&.belfry.agent.Deployment.ServicesEntryR\bservices\x1a:\n" +
 	"\fOriginsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rServicesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"d\n" +
 	"\x05Terms\x12\x18\n" +
@@ -1249,11 +1289,13 @@ const file_broker_internal_agent_agent_proto_rawDesc = "" +
 	"\x05doubt\x18\n" +
 	" \x01(\bR\x05doubt\"\x1f\n" +
 	"\x05Count\x12\x16\n" +
-	"\x06number\x18\x01 \x01(\x04R\x06number\"J\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\"u\n" +
 	"\bStanding\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x12\n" +
-	"\x04goal\x18\x03 \x01(\tR\x04goal\"\x8d\x01\n" +
+	"\x04goal\x18\x03 \x01(\tR\x04goal\x12\x15\n" +
+	"\x06set_at\x18\x04 \x01(\x03R\x05setAt\x12\x12\n" +
+	"\x04cost\x18\x05 \x01(\x01R\x04cost\"\x8d\x01\n" +
 	"\tResidence\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x12\n" +
 	"\x04home\x18\x02 \x01(\tR\x04home\x12\x14\n" +
@@ -1299,12 +1341,13 @@ const file_broker_internal_agent_agent_proto_rawDesc = "" +
 	"\x04left\x18\x01 \x01(\bR\x04left\x126\n" +
 	"\x06answer\x18\x02 \x01(\v2\x1e.belfry.workflow.engine.AnswerR\x06answer\x12\x19\n" +
 	"\btried_ms\x18\x03 \x01(\x03R\atriedMs\x12,\n" +
-	"\x06census\x18\x04 \x01(\v2\x14.belfry.agent.CensusR\x06census\"\xd5\x01\n" +
+	"\x06census\x18\x04 \x01(\v2\x14.belfry.agent.CensusR\x06census\"\xf8\x01\n" +
 	"\x06Census\x12A\n" +
 	"\tinstances\x18\x01 \x03(\v2#.belfry.agent.Census.InstancesEntryR\tinstances\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x16\n" +
 	"\x06number\x18\x03 \x01(\x04R\x06number\x12\x18\n" +
-	"\awaiting\x18\x04 \x01(\x03R\awaiting\x1a<\n" +
+	"\awaiting\x18\x04 \x01(\x03R\awaiting\x12!\n" +
+	"\fdead_letters\x18\x05 \x01(\x03R\vdeadLetters\x1a<\n" +
 	"\x0eInstancesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x18\n" +
@@ -1323,7 +1366,7 @@ func file_broker_internal_agent_agent_proto_rawDescGZIP() []byte {
 	return file_broker_internal_agent_agent_proto_rawDescData
 }
 
-var file_broker_internal_agent_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_broker_internal_agent_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_broker_internal_agent_agent_proto_goTypes = []any{
 	(*Deployment)(nil),     // 0: belfry.agent.Deployment
 	(*Terms)(nil),          // 1: belfry.agent.Terms
@@ -1342,34 +1385,36 @@ var file_broker_internal_agent_agent_proto_goTypes = []any{
 	(*Census)(nil),         // 14: belfry.agent.Census
 	(*Mark)(nil),           // 15: belfry.agent.Mark
 	nil,                    // 16: belfry.agent.Deployment.OriginsEntry
-	nil,                    // 17: belfry.agent.Offer.ViewEntry
-	nil,                    // 18: belfry.agent.Census.InstancesEntry
-	(*plan.Plan)(nil),      // 19: belfry.workflow.plan.Plan
-	(*engine.Message)(nil), // 20: belfry.workflow.engine.Message
-	(*engine.Cost)(nil),    // 21: belfry.workflow.engine.Cost
-	(*engine.Answer)(nil),  // 22: belfry.workflow.engine.Answer
+	nil,                    // 17: belfry.agent.Deployment.ServicesEntry
+	nil,                    // 18: belfry.agent.Offer.ViewEntry
+	nil,                    // 19: belfry.agent.Census.InstancesEntry
+	(*plan.Plan)(nil),      // 20: belfry.workflow.plan.Plan
+	(*engine.Message)(nil), // 21: belfry.workflow.engine.Message
+	(*engine.Cost)(nil),    // 22: belfry.workflow.engine.Cost
+	(*engine.Answer)(nil),  // 23: belfry.workflow.engine.Answer
 }
 var file_broker_internal_agent_agent_proto_depIdxs = []int32{
-	19, // 0: belfry.agent.Deployment.plan:type_name -> belfry.workflow.plan.Plan
+	20, // 0: belfry.agent.Deployment.plan:type_name -> belfry.workflow.plan.Plan
 	16, // 1: belfry.agent.Deployment.origins:type_name -> belfry.agent.Deployment.OriginsEntry
-	20, // 2: belfry.agent.Head.message:type_name -> belfry.workflow.engine.Message
-	21, // 3: belfry.agent.Head.cost:type_name -> belfry.workflow.engine.Cost
-	6,  // 4: belfry.agent.Residence.reason:type_name -> belfry.agent.Reason
-	5,  // 5: belfry.agent.Whereabouts.last:type_name -> belfry.agent.Residence
-	5,  // 6: belfry.agent.Whereabouts.coming:type_name -> belfry.agent.Residence
-	5,  // 7: belfry.agent.Offer.now:type_name -> belfry.agent.Residence
-	5,  // 8: belfry.agent.Offer.next:type_name -> belfry.agent.Residence
-	17, // 9: belfry.agent.Offer.view:type_name -> belfry.agent.Offer.ViewEntry
-	10, // 10: belfry.agent.Luggage.pieces:type_name -> belfry.agent.Piece
-	5,  // 11: belfry.agent.Question.left:type_name -> belfry.agent.Residence
-	22, // 12: belfry.agent.Reply.answer:type_name -> belfry.workflow.engine.Answer
-	14, // 13: belfry.agent.Reply.census:type_name -> belfry.agent.Census
-	18, // 14: belfry.agent.Census.instances:type_name -> belfry.agent.Census.InstancesEntry
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	17, // 2: belfry.agent.Deployment.services:type_name -> belfry.agent.Deployment.ServicesEntry
+	21, // 3: belfry.agent.Head.message:type_name -> belfry.workflow.engine.Message
+	22, // 4: belfry.agent.Head.cost:type_name -> belfry.workflow.engine.Cost
+	6,  // 5: belfry.agent.Residence.reason:type_name -> belfry.agent.Reason
+	5,  // 6: belfry.agent.Whereabouts.last:type_name -> belfry.agent.Residence
+	5,  // 7: belfry.agent.Whereabouts.coming:type_name -> belfry.agent.Residence
+	5,  // 8: belfry.agent.Offer.now:type_name -> belfry.agent.Residence
+	5,  // 9: belfry.agent.Offer.next:type_name -> belfry.agent.Residence
+	18, // 10: belfry.agent.Offer.view:type_name -> belfry.agent.Offer.ViewEntry
+	10, // 11: belfry.agent.Luggage.pieces:type_name -> belfry.agent.Piece
+	5,  // 12: belfry.agent.Question.left:type_name -> belfry.agent.Residence
+	23, // 13: belfry.agent.Reply.answer:type_name -> belfry.workflow.engine.Answer
+	14, // 14: belfry.agent.Reply.census:type_name -> belfry.agent.Census
+	19, // 15: belfry.agent.Census.instances:type_name -> belfry.agent.Census.InstancesEntry
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_agent_agent_proto_init() }
@@ -1389,7 +1434,7 @@ func file_broker_internal_agent_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_agent_agent_proto_rawDesc), len(file_broker_internal_agent_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

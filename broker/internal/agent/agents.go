@@ -145,13 +145,14 @@ func (a *Agents) Wake(p home.Own) {
 func (a *Agents) Due(key string) {
 	if rest, ok := strings.CutPrefix(key, agentPrefix); ok {
 		if w := a.worker(ParseName(rest)); w.resident() {
-			w.inject(input{due: key})
+			w.ring(key)
 		}
 	}
 }
 
 // Heed implements home.Feature.
-func (a *Agents) Heed(notice *exchange.Notice) (undo func()) {
+func (a *Agents) Heed(notice *exchange.Notice) func() {
+	var undo func()
 	switch kind, _, _ := strings.Cut(notice.Key, " "); kind {
 	case deploymentKind:
 		undo = a.directory.put(decode[Deployment](notice.Value))
@@ -163,7 +164,12 @@ func (a *Agents) Heed(notice *exchange.Notice) (undo func()) {
 		return nil
 	}
 	a.changed.Raise()
-	return undo
+	return func() {
+		if undo != nil {
+			undo()
+			a.changed.Raise()
+		}
+	}
 }
 
 // Running counts the instances of each process whose coordinator is at this home.

@@ -34,6 +34,8 @@ func (a *Agents) Admits(n Name, at, cause string) error {
 		return nil
 	case node.Draining || node.Leaving:
 		return peer.Refusef("the node %s is drained", node.Name)
+	case a.config.Node.Dead(node.Id):
+		return peer.Refusef("the node %s is down", node.Name)
 	case !a.Fits(n, at):
 		return peer.Refusef("the SLA pins it to %s", a.SLA(n.Process).pins[n.Agent].Place())
 	}

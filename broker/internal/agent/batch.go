@@ -107,7 +107,7 @@ func (b *batch) takeInput(in input) {
 	case in.resume != "" && err != nil:
 		b.later(time.Second, func() { b.inject(in) })
 	case in.resume != "":
-		b.afterwards = append(b.afterwards, func() { b.reconcile(s, in.moved) })
+		b.afterwards = append(b.afterwards, func() { b.reconcile(s) })
 	case err != nil:
 		b.command.SetTimer(s.key, b.home.Now().Add(lingers))
 	case s.instance.GetRoot() != nil:
@@ -209,6 +209,7 @@ func (b *batch) say(s *state, out engine.Output) {
 	for _, request := range out.Left {
 		b.send(b.Name, &Head{Message: &engine.Message{Request: request}})
 	}
+	b.meterEnd(s, out.Fault)
 	for _, reply := range out.Replies {
 		b.meterReply(s, reply)
 		b.reply(reply)

@@ -32,6 +32,8 @@ type call struct {
 	// cancel cuts it off, and stop only keeps it from trying again.
 	cancel, stop context.CancelFunc
 	lastError    atomic.Pointer[string]
+	// lentAt is under Agents.mu.
+	lentAt time.Time
 
 	// The rest is for after done. The answer is nil if it has been stopped.
 	done   chan struct{}
@@ -41,9 +43,14 @@ type call struct {
 
 // reconcile makes the calls that a committed state has, and gives up those that it has no more.
 // If the agent has just moved, its former home may have them under way.
-func (w *worker) reconcile(s *state, moved *Residence) {
+func (w *worker) reconcile(s *state) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	var moved *Residence
+	if w.inherited[s.key] {
+		moved = w.whereabouts.Last
+		delete(w.inherited, s.key)
+	}
 	before, now := w.calls[s.key], map[string]*call{}
 	for _, c := range s.calls() {
 		if now[c.Id] = before[c.Id]; now[c.Id] == nil && s.program.topicOf(c) == "" {

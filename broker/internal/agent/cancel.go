@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,7 +11,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
-	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 )
@@ -76,7 +74,7 @@ func (a *Agents) Delete(ctx context.Context, process string, force bool) error {
 	a.home.Confirm(ctx, "")
 	var recalling sync.WaitGroup
 	for _, n := range agents {
-		recalling.Go(func() { _ = a.recall(ctx, n) }) // or it stays where it is
+		recalling.Go(func() { _ = a.recall(ctx, n) }) // or it comes by itself
 	}
 	recalling.Wait()
 	return nil
@@ -95,8 +93,7 @@ func (w *worker) idle(c *Census) error {
 	for _, count := range c.Instances {
 		running += count
 	}
-	waits := func(m workflow.AgentMailbox) bool { return m.Agent == w.Process && m.Backlog+m.DeadLetters > 0 }
-	if running+c.Waiting > 0 || c.Number < w.storedCount(w.sentKey()) || slices.ContainsFunc(w.mailboxes(w.Process), waits) {
+	if waiting, dead := w.backlog(); running+c.Waiting+c.DeadLetters+waiting+dead > 0 || c.Number < w.storedCount(w.sentKey()) {
 		return fmt.Errorf("%w (%d running)", ErrRunning, running)
 	}
 	return nil

@@ -21,7 +21,7 @@ func (b *batch) commit() error {
 	for _, s := range b.states {
 		if s.changed {
 			b.tally(s)
-			b.reconcile(s, nil)
+			b.reconcile(s)
 		}
 	}
 	b.report()

@@ -36,13 +36,13 @@ func (a *Agents) Deploy(ctx context.Context, u *workflow.Upload, source *workflo
 	files.SLA = "" // which makes no version
 	d := &Deployment{
 		Name: source.Name, Home: a.config.Name, Version: 1, DeployedAt: a.home.Now().UnixMilli(), Upload: pack(files), Explanation: pack(explanation), Plan: compiled, Base: base,
-		Origins: map[string]string{},
+		Origins: map[string]string{}, Services: map[string]string{},
 	}
 	for _, agent := range compiled.Agents {
-		if p := source.Partners[agent]; p == nil {
-			d.Origins[agent] = d.Home
-		} else if p.Service == "" {
+		if p := cmp.Or(source.Partners[agent], new(workflow.Partner)); p.Service == "" {
 			d.Origins[agent] = cmp.Or(a.config.Node.Roster().HomeAt(p.Node), d.Home)
+		} else {
+			d.Services[agent] = p.Service
 		}
 	}
 	if proto.Size(d) > maxDeploymentBytes {

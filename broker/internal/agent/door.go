@@ -75,7 +75,8 @@ func (w *worker) census() (*Census, error) {
 	if !w.resident() {
 		return nil, peer.Refusef("%v", ErrMoving)
 	}
-	c := &Census{Number: w.storedCount(w.prefix(countPart)), Waiting: w.backlog()}
+	c := &Census{Number: w.storedCount(w.prefix(countPart))}
+	c.Waiting, c.DeadLetters = w.backlog()
 	for _, d := range w.directory.versions(w.Process, w.Origin) {
 		c.Version = max(c.Version, d.Version)
 	}
@@ -99,10 +100,11 @@ func (w *worker) retire() {
 	if w.retiring || len(w.directory.versions(w.Process, w.Origin)) < 2 {
 		return
 	}
-	sent, quiet := w.storedCount(w.sentKey()), w.backlog() == 0
+	sent := w.storedCount(w.sentKey())
+	waiting, _ := w.backlog()
 	remove := func(c *Census) {
 		for _, d := range w.directory.versions(w.Process, w.Origin) {
-			if quiet && d.Version < c.Version && c.Instances[d.Version] == 0 && c.Waiting == 0 && c.Number >= sent {
+			if waiting == 0 && d.Version < c.Version && c.Instances[d.Version] == 0 && c.Waiting == 0 && c.Number >= sent {
 				_ = w.remove(d.Deployment) // or the next time does
 			}
 		}

@@ -133,7 +133,7 @@ func (t trip) send(m proto.Message) error {
 func (t trip) travel() error {
 	t.turn.Lock()
 	defer t.turn.Unlock()
-	if err := t.align(); err != nil || !t.resident() {
+	if err := t.align(); err != nil || !t.resident() || !t.unpacked() {
 		return cmp.Or(err, ErrBusy)
 	}
 	for luggage, after := new(Luggage), ""; !luggage.Last; {

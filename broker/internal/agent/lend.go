@@ -27,7 +27,7 @@ func (w *worker) lend(epoch int64) {
 			made.stop()
 			key := lentKey(epoch, id)
 			w.Agents.mu.Lock()
-			w.lent[key] = made
+			w.lent[key], made.lentAt = made, time.Now()
 			w.Agents.mu.Unlock()
 			w.chore(func() {
 				<-made.done
@@ -35,6 +35,20 @@ func (w *worker) lend(epoch int64) {
 			})
 		}
 	}
+}
+
+// lending reports whether a call that has lately been lent is still under way. The caller holds a.mu.
+func (a *Agents) lending() bool {
+	for _, made := range a.lent {
+		select {
+		case <-made.done:
+		default:
+			if time.Since(made.lentAt) < lingers {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (a *Agents) dropLent(key string) {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/belfry-mq/belfry/broker/workflow/data"
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/broker/workflow/sla"
 )
@@ -145,11 +146,13 @@ func (b *batch) meterArrival(s *state, head *Head) {
 			c.Shares[agent] = max(c.Shares[agent], share)
 		}
 	}
-	// What the clocks differ by cancels out on the way back to the coordinator.
-	var transit sla.Costs
-	transit[map[bool]sla.Component{true: sla.MessageLatency, false: sla.TaskComplexity}[remote]] = b.home.Now().Sub(time.Unix(0, head.SentAt)).Seconds()
-	b.lengthen(s, head.Cost.GetPath(), transit)
-	if e := b.gauges().engine; first {
+	e, transit := b.gauges().engine, b.home.Now().Sub(time.Unix(0, head.SentAt)).Seconds()
+	if remote {
+		b.lengthen(s, head.Cost.GetPath(), sla.Costs{sla.MessageLatency: transit + e.Ahead[head.SentFrom]})
+	} else {
+		b.lengthen(s, head.Cost.GetPath(), sla.Costs{sla.TaskComplexity: transit})
+	}
+	if first {
 		b.spend(s, sla.Costs{sla.EngineLoad: e.Load, sla.EngineResources: e.Busy})
 	}
 	if remote && head.Sender == "" {
@@ -202,6 +205,13 @@ func (b *batch) meterSent(s *state, to Name, costs sla.Costs) {
 	b.done.Agents.Add(to.String(), sla.Flow{Messages: 1, Bytes: costs[sla.MessageSize]})
 	if b.Where(to).Home != b.config.Name {
 		b.spend(s, costs)
+	}
+}
+
+// meterEnd has an instance that has timed out count with all the time that it has waited, which no message has brought.
+func (b *batch) meterEnd(s *state, f *data.Fault) {
+	if f.GetSpace() == data.Space && f.GetLocal() == "processTimeout" {
+		b.lengthen(s, 0, sla.Costs{sla.ServiceExecution: b.home.Now().Sub(birthOf(s.instance.Id)).Seconds()})
 	}
 }
 

@@ -64,26 +64,35 @@ func (w *worker) whereaboutsKey() string { return whereaboutsPrefix + w.String()
 // begin takes up what an earlier leader has left.
 func (w *worker) begin() {
 	if w.resident() {
-		w.unpack(nil)
+		w.unpack(false)
 	} else {
 		w.littered = true
 	}
 	w.inject()
 }
 
-// unpack counts the agent's states, and has their calls made. It has just come by a move, unless that is nil.
-func (w *worker) unpack(moved *Residence) {
+// unpack counts the agent's states, and has their calls made.
+func (w *worker) unpack(arrived bool) {
 	kept := map[int64]int64{}
 	for key, value := range w.shard.Records(w.prefix(statePart), "") {
 		if w.Agent == "" || !decode[engine.Run](value).Forgotten {
 			kept[versionOf(key)]++
 		}
 	}
-	var calling []input
+	calling, inherited := []input(nil), map[string]bool{}
 	for key := range w.shard.Records(w.prefix(callingPart), "") {
-		calling = append(calling, input{resume: w.prefix(statePart) + key, moved: moved})
+		if calling = append(calling, input{resume: w.prefix(statePart) + key}); arrived {
+			inherited[w.prefix(statePart)+key] = true
+		}
 	}
-	w.wake(func() { w.kept, w.inputs = kept, calling })
+	w.wake(func() { w.kept, w.inputs, w.ringing, w.inherited = kept, calling, map[string]bool{}, inherited })
+}
+
+// unpacked reports whether it has taken up all the calls that it has come with.
+func (w *worker) unpacked() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.inherited) == 0
 }
 
 func (w *worker) callingKey(state string) string {
@@ -94,6 +103,9 @@ func (w *worker) callingKey(state string) string {
 func (w *worker) reside(r *Residence) error {
 	record, c := &Whereabouts{Last: r}, new(shard.Command)
 	c.Put(w.whereaboutsKey(), record)
+	if sent := w.storedCount(w.sentKey()); sent > 0 && w.isDoor() && r.From == "" && r.Home == w.config.Name { // it begins anew, and awaits nothing
+		c.Put(w.prefix(countPart), &Count{Number: sent})
+	}
 	if err := w.home.Exchange.Unheld(func() error { return w.shard.Do(c) }); err != nil { // or a backup could have it twice
 		return err
 	}
@@ -107,7 +119,7 @@ func (w *worker) settle(record *Whereabouts) {
 	w.note(record)
 	w.unpark()
 	if w.littered = !w.resident(); !was && w.resident() {
-		w.unpack(record.Last)
+		w.unpack(true)
 	} else if was && !w.resident() {
 		w.lend(record.Last.Epoch)
 	}

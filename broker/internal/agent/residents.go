@@ -15,21 +15,25 @@ func (a *Agents) known(process string) []Name {
 	names, versions := map[Name]bool{}, a.directory.versions(process, "")
 	for _, d := range versions {
 		for agent, origin := range d.Origins {
-			names[Name{process, agent, origin}] = true
+			if names[Name{process, agent, origin}] = true; origin != d.Home && a.config.Node.Roster().Gone(origin) {
+				names[Name{process, agent, d.Home}] = true
+			}
 		}
 	}
-	ofService := func(n Name) bool {
-		return n.Process == process && slices.ContainsFunc(versions, func(d *deployed) bool { return d.Origins[n.Agent] == "" && slices.Contains(d.Plan.Agents, n.Agent) })
+	ofService := func(n Name, busy bool) bool {
+		return n.Process == process && slices.ContainsFunc(versions, func(d *deployed) bool {
+			return d.Services[n.Agent] != "" && (busy || a.config.Services.Offers(d.Services[n.Agent], n.Origin))
+		})
 	}
 	for _, w := range a.all() {
-		if ofService(w.Name) {
+		if w.Process == process && ofService(w.Name, w.count(0) > 0) {
 			names[w.Name] = true
 		}
 	}
 	a.directory.mu.RLock()
 	defer a.directory.mu.RUnlock()
 	for n := range a.directory.residences {
-		if ofService(n) {
+		if ofService(n, false) {
 			names[n] = true
 		}
 	}
@@ -49,6 +53,25 @@ func (a *Agents) Residents(process string) []Name {
 	return slices.DeleteFunc(a.known(process), func(n Name) bool { return a.Where(n).Home != a.config.Name })
 }
 
+// Strays returns the agents that have moved here, and whose processes have been deleted since.
+func (a *Agents) Strays() (names []Name) {
+	for _, w := range a.all() {
+		if w.Origin != a.config.Name && w.resident() && len(a.directory.versions(w.Process, "")) == 0 {
+			names = append(names, w.Name)
+		}
+	}
+	return names
+}
+
+// LastMove returns nil if an agent has made none, or is back where a later deployment has expected it.
+func (a *Agents) LastMove(n Name) *Residence {
+	r, versions := a.Where(n), a.directory.versions(n.Process, "")
+	if r.Reason == nil || r.Reason.Cause == workflow.ForDeletion || r.Home == n.Origin && len(versions) > 0 && r.Epoch < versions[len(versions)-1].DeployedAt {
+		return nil
+	}
+	return r
+}
+
 // Refugees returns the processes of which a drain has sent an agent here.
 func (a *Agents) Refugees() (processes []string) {
 	for _, w := range a.all() {
@@ -59,11 +82,11 @@ func (a *Agents) Refugees() (processes []string) {
 	return processes
 }
 
-// Moving reports whether an agent is coming or going.
+// Moving reports whether an agent is coming or going, or one that has just gone has a call under way here.
 func (a *Agents) Moving() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(a.moving) > 0
+	return len(a.moving) > 0 || a.lending()
 }
 
 // AgentsOf returns those that any version of a process has, or a fault.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/workflow"
+	"github.com/belfry-mq/belfry/broker/workflow/bpel"
 	"github.com/belfry-mq/belfry/broker/workflow/sla"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/store"
@@ -88,13 +90,25 @@ func (a *Agents) termsFor(d *Deployment, text string) (*Terms, error) {
 	for i := 0; err == nil && i < len(parsed.Pins); i++ {
 		pin := parsed.Pins[i]
 		if !slices.ContainsFunc(a.config.Node.Roster().Homes(), func(g *manager.Group) bool { return pin.Allows(a.NodeOf(g.Name), g.Cluster) }) {
-			err = yamlfile.ErrorAt(pin.Line, "there is no %s with the role access", pin.Describe())
+			err = yamlfile.ErrorAt(pin.Line, "there is no %s that takes agents: see belfry node list", pin.Describe())
 		}
+	}
+	if err == nil && parsed.Aim != sla.None && parsed.Weights.Only(sla.Price) && !callsService(d) {
+		err = errors.New("the goal is about the prices of services, and the process calls none: a sum of other costs needs its weights under the key cost")
 	}
 	if err != nil {
 		return nil, workflow.SLAError{Cause: err}
 	}
-	return &Terms{Process: d.Name, Text: text, Agents: d.Plan.Agents, SetAt: a.home.Now().UnixMilli()}, nil
+	t := &Terms{Process: d.Name, Text: text, Agents: d.Plan.Agents, SetAt: a.home.Now().UnixMilli()}
+	if old := a.SLA(d.Name); old != nil && old.Goal == parsed.Goal { // so the verdict stands
+		t.SetAt = old.Terms.SetAt
+	}
+	return t, nil
+}
+
+func callsService(d *Deployment) bool {
+	p, err := newDeployed(d).program()
+	return err == nil && slices.ContainsFunc(p.Partners, func(link *bpel.PartnerLink) bool { return p.source.Partners[link.Name].Service != "" })
 }
 
 // termsWith returns those that come with a deployment, or else those in force, or else nil.

@@ -23,8 +23,6 @@ type input struct {
 	answered *call
 	// These are the keys of a record whose timer is due, and of one whose calls an earlier leader, or another home, has left.
 	due, resume string
-	// moved is the residence by which the agent has just come, with those calls.
-	moved *Residence
 }
 
 // worker drains the mailbox of one agent. It has a goroutine only while there is something to do.
@@ -48,6 +46,8 @@ type worker struct {
 	running, woken bool
 	whereabouts    *Whereabouts
 	meter
+	// ringing has the timers among the inputs, and inherited the states whose calls a former home may have under way.
+	ringing, inherited map[string]bool
 	// kept counts the states, by version.
 	kept map[int64]int64
 	// calls has those that are under way, by the key of their state and then their id.
@@ -63,7 +63,7 @@ func (a *Agents) worker(n Name) *worker {
 	if a.workers[n] == nil {
 		a.workers[n] = &worker{
 			Agents: a, Name: n, whereabouts: &Whereabouts{Last: n.firstResidence()},
-			parked: map[mailbox.Position]*parking{}, kept: map[int64]int64{}, calls: map[string]map[string]*call{},
+			parked: map[mailbox.Position]*parking{}, ringing: map[string]bool{}, kept: map[int64]int64{}, calls: map[string]map[string]*call{},
 		}
 		a.changed.Raise()
 	}
@@ -73,6 +73,15 @@ func (a *Agents) worker(n Name) *worker {
 func (w *worker) open(p home.Own) { w.wake(func() { w.inbox = p }) }
 
 func (w *worker) inject(inputs ...input) { w.wake(func() { w.inputs = append(w.inputs, inputs...) }) }
+
+// ring injects a timer once, however often it comes while the agent is held up.
+func (w *worker) ring(key string) {
+	w.wake(func() {
+		if !w.ringing[key] {
+			w.ringing[key], w.inputs = true, append(w.inputs, input{due: key})
+		}
+	})
+}
 
 func (w *worker) wake(change func()) {
 	w.mu.Lock()
@@ -109,7 +118,12 @@ func (w *worker) run() {
 			_ = retry.Wait(w.term, retryEvery) // or the loop ends
 			w.inject(inputs...)
 		} else if busy {
-			w.inject(left...)
+			w.wake(func() {
+				for _, in := range inputs[:len(inputs)-len(left)] {
+					delete(w.ringing, in.due)
+				}
+				w.inputs = append(w.inputs, left...)
+			})
 		}
 	}
 }
@@ -160,15 +174,10 @@ func (w *worker) unpark() {
 	w.awaited = 0
 }
 
-// backlog counts the messages in its mailbox.
-func (w *worker) backlog() int64 {
-	w.mu.Lock()
-	inbox := w.inbox
-	w.mu.Unlock()
-	if inbox.ID == "" {
-		return 0
-	}
-	return w.home.Mailbox(inbox.Mailbox).Count()
+// backlog counts the messages in its mailbox, and its dead letters.
+func (w *worker) backlog() (waiting, dead int64) {
+	state := w.home.OwnMailbox(w.pullPoint(w.config.Name))
+	return state.Count(), w.home.Mailbox(state.GetDeadLetters()).Count()
 }
 
 func (w *worker) newBatch() *batch {

@@ -233,6 +233,7 @@ interface SLAReport {
 interface AgentPlace {
   agent: string;
   node: string;
+  origin: string;
   pin?: string;
   candidates: { node: string; cost: Cost }[];
   last_move?: { at: string; from: string; cause: string; detail?: string };

@@ -42,6 +42,14 @@ func (h *Home) ownPullPoint(name string, archive bool, limit int64) (string, err
 	})
 }
 
+// OwnMailbox returns the state of the one that has a name, or nil.
+func (h *Home) OwnMailbox(name string) *mailbox.State {
+	if p := h.findPullPoint(h.newID(AsBroker, "pullpoint", name)); p != nil {
+		return h.Mailbox(p.mailbox)
+	}
+	return nil
+}
+
 // OwnPullPoints returns them all, in no order.
 func (h *Home) OwnPullPoints() (all []Own) {
 	h.mu.RLock()

@@ -3,6 +3,7 @@ package placement
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"io"
 	"maps"
 	"math"
@@ -34,6 +35,7 @@ const (
 type estimators struct {
 	mu       sync.Mutex
 	readings map[string]*reading
+	ahead    sync.Map // seconds, by home
 }
 
 type reading struct {
@@ -116,19 +118,42 @@ func (p *Placer) trip(ctx context.Context, process, to string) (float64, error) 
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	p.spent(process, 2*tries)
-	return quickest(func() error {
-		ping := []byte{0}
-		_, err := stream.Write(ping)
-		if err == nil {
-			_, err = io.ReadFull(stream, ping)
+	p.spent(process, tries*(1+8))
+	least, ahead := math.Inf(1), 0.0
+	for range tries {
+		began, theirs := p.Shard.Now(), make([]byte, 8)
+		if _, err := stream.Write([]byte{0}); err != nil {
+			return 0, err
+		} else if _, err := io.ReadFull(stream, theirs); err != nil {
+			return 0, err
 		}
-		return err
-	})
+		if trip := p.Shard.Now().Sub(began).Seconds(); trip < least {
+			least, ahead = max(trip, 0), time.Unix(0, int64(binary.BigEndian.Uint64(theirs))).Sub(began).Seconds()-trip/2
+		}
+	}
+	p.estimators.ahead.Store(to, ahead)
+	return least, nil
 }
 
-func echo(_ context.Context, stream *peer.Stream) {
-	_, _ = io.CopyN(stream, stream, tries) // or the other end has gone
+// pinged answers each byte with the time.
+func (p *Placer) pinged(_ context.Context, stream *peer.Stream) {
+	for range tries {
+		if _, err := io.ReadFull(stream, []byte{0}); err != nil {
+			return
+		}
+		_, _ = stream.Write(binary.BigEndian.AppendUint64(nil, uint64(p.Shard.Now().UnixNano()))) // or the next read fails
+	}
+}
+
+// clocks returns how far those of some homes were ahead at their last pings.
+func (e *estimators) clocks(homes []string) map[string]float64 {
+	clocks := map[string]float64{}
+	for _, at := range homes {
+		if ahead, pinged := e.ahead.Load(at); pinged {
+			clocks[at] = ahead.(float64)
+		}
+	}
+	return clocks
 }
 
 var sampleXML = append(append([]byte("<list>"), bytes.Repeat([]byte(`<item key="value">some text</item>`), 500)...), "</list>"...)

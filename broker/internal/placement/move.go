@@ -46,7 +46,17 @@ func (w *watch) obey() bool {
 	}
 	_, err := w.move(targets, func(string) *agent.Reason { return why }, nil)
 	w.stranded = err != nil && !errors.Is(err, agent.ErrBusy)
+	if pin, pinned := w.terms.Pin(w.agent.Agent); pinned && len(targets) == 0 {
+		w.hindrance = "it is pinned to " + pin.Place() + ", where every node is drained or down"
+	}
 	return !w.stranded
+}
+
+// goBack sends an agent to its origin, which was out of reach when its process was deleted.
+func (w *watch) goBack() {
+	if time.Now().After(w.notBefore) {
+		_, _ = w.move([]string{w.agent.Origin}, func(string) *agent.Reason { return &agent.Reason{Cause: workflow.ForDeletion} }, nil) // or it tries again
+	}
 }
 
 // refuges returns all the homes that the agent may go to: those that serve its goal best, and then the nearest.
@@ -76,7 +86,7 @@ func (w *watch) refuges() (homes []string) {
 	return homes
 }
 
-var errNowhere = errors.New("no other node that it may go to is up, and not drained")
+var errNowhere = errors.New("every other node is drained or down")
 
 // move takes the first of some homes that has it.
 func (w *watch) move(targets []string, why func(to string) *agent.Reason, view map[string]string) (to string, err error) {
@@ -96,8 +106,8 @@ func (w *watch) move(targets []string, why func(to string) *agent.Reason, view m
 
 // rest is how long the agent stays after its last move. It doubles while moves for the goal follow each other, so that they die down.
 func (w *watch) rest() time.Duration {
-	why := w.Agents.Where(w.agent).Reason
-	if why == nil || why.Cause == workflow.ForPin || why.Cause == workflow.ForDeletion {
+	why := w.Agents.LastMove(w.agent).GetReason()
+	if why == nil || why.Cause == workflow.ForPin {
 		return 0
 	}
 	return min(w.terms.Rest, 365*24*time.Hour) << min(why.Streak, maxStreak)
@@ -105,7 +115,7 @@ func (w *watch) rest() time.Duration {
 
 // improve moves the agent if it has a better place, and returns what that should save. It is pending if that cannot be said or done yet.
 func (w *watch) improve(excess float64, cause string) (saved float64, pending bool) {
-	s, stayed := w.situation(w.agent, &w.knowledge), w.Shard.Now().Sub(time.UnixMilli(w.epoch))
+	s, stayed := w.situation(w.agent, &w.knowledge), max(time.Since(w.began), w.Shard.Now().Sub(time.UnixMilli(w.epoch))) // which is by another clock
 	resting, engines := stayed < w.rest(), w.known(true)
 	if probeFor("", w.terms.Goal, s) == nil { // so it need not wait for a survey to see where a neighbour is
 		for _, at := range w.candidates(s) {

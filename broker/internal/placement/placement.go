@@ -5,7 +5,6 @@ package placement
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -52,7 +51,7 @@ func Start(config Config) (p *Placer, stop func()) {
 	stops := []func(){
 		end,
 		p.Node.Offer(p.Name, probeService, peer.Answering(p.probed)),
-		p.Node.Offer(p.Name, pingService, echo),
+		p.Node.Offer(p.Name, pingService, p.pinged),
 		p.Node.Offer(p.Name, pushService, peer.Answering(p.pushed)),
 		p.work.Wait,
 	}
@@ -98,9 +97,20 @@ func (p *Placer) look() bool {
 			}
 		}
 	}
+	for _, n := range p.Agents.Strays() {
+		w := p.watch(n)
+		if watched[n] = true; w.turn.TryLock() {
+			p.work.Go(func() { defer w.turn.Unlock(); w.goBack() })
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.watches, func(n agent.Name, _ *watch) bool { return !watched[n] })
+	for n, w := range p.watches {
+		if !watched[n] {
+			delete(p.watches, n)
+			p.work.Go(w.withdraw)
+		}
+	}
 	return len(watched) > 0
 }
 
@@ -110,7 +120,7 @@ func (p *Placer) watch(n agent.Name) *watch {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if w := p.watches[n]; w == nil || w.epoch != epoch {
-		p.watches[n] = &watch{Placer: p, agent: n, epoch: epoch}
+		p.watches[n] = &watch{Placer: p, agent: n, epoch: epoch, began: time.Now()}
 	}
 	return p.watches[n]
 }

@@ -107,7 +107,7 @@ func (x *Probe) GetEffort() bool {
 	return false
 }
 
-// Estimate answers a Probe, as an sla.Engine. An empty one is a ping too.
+// Estimate answers a Probe, as an sla.Engine.
 type Estimate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Trips  map[string]float64     `protobuf:"bytes,1,rep,name=trips,proto3" json:"trips,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`

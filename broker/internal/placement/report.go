@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/belfry-mq/belfry/broker/internal/agent"
@@ -34,8 +35,8 @@ func (p *Placer) verdict(r *workflow.SLAReport, coordinator agent.Name, terms *a
 	if r.State = workflow.Measuring; k.lastCost != nil {
 		r.Cost = &workflow.Cost{Value: *k.lastCost, Text: terms.Show(*k.lastCost)}
 	}
-	if standing := p.Agents.Standing(coordinator); terms.Aim == sla.Under && standing.Goal == terms.Text {
-		r.State, r.Since = standing.State, shard.Time(standing.Since)
+	if standing := p.Agents.Standing(coordinator); terms.Aim == sla.Under && standing.SetAt == terms.Terms.SetAt {
+		r.State, r.Since, r.Cost = standing.State, shard.Time(standing.Since), cmp.Or(r.Cost, &workflow.Cost{Value: standing.Cost, Text: terms.Show(standing.Cost)})
 	} else if terms.Aim != sla.Under && r.Cost != nil {
 		r.State = workflow.Pursued
 	}
@@ -43,8 +44,8 @@ func (p *Placer) verdict(r *workflow.SLAReport, coordinator agent.Name, terms *a
 
 func (p *Placer) place(n agent.Name, terms *agent.SLA, k *knowledge) workflow.AgentPlace {
 	pin, _ := terms.Pin(n.Agent)
-	place := workflow.AgentPlace{Agent: n.Called(), Node: p.Agents.NodeOf(p.Name), Pin: pin.Place(), Hindrance: k.hindrance, Candidates: []workflow.Candidate{}}
-	if at := p.Agents.Where(n); at.Reason != nil && at.Reason.Cause != workflow.ForDeletion {
+	place := workflow.AgentPlace{Agent: n.Called(), Node: p.Agents.NodeOf(p.Name), Origin: p.Agents.NodeOf(n.Origin), Pin: pin.Place(), Hindrance: k.hindrance, Candidates: []workflow.Candidate{}}
+	if at := p.Agents.LastMove(n); at != nil {
 		place.LastMove = &workflow.AgentMove{At: shard.Time(at.Epoch), From: p.Agents.NodeOf(at.From), Cause: at.Reason.Cause, Detail: at.Reason.Detail}
 	}
 	if k.hasGoal() {
@@ -64,10 +65,10 @@ func (p *Placer) Troubles() (problems []status.Problem) {
 		add := func(advice, format string, args ...any) {
 			problems = append(problems, status.Problem{What: fmt.Sprintf(format, args...), Advice: advice, Resource: workflow.Path + process + "/sla"})
 		}
-		r, _ := p.Report(process) // or it has just been deleted
-		if r.State == workflow.Violated {
+		switch r, _ := p.Report(process); r.State { // which has none if it has just been deleted
+		case workflow.Violated:
 			add("", "the process %s misses its goal, %s", process, r.Goal)
-		} else if r.State == workflow.Unreachable {
+		case workflow.Unreachable:
 			add("speed up its services or links, loosen its pins, or change its goal", "the process %s cannot reach its goal, %s, by moving agents", process, r.Goal)
 		}
 		for _, n := range p.Agents.Residents(process) {

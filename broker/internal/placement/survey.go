@@ -110,7 +110,11 @@ func (w *watch) survey() {
 		}
 		if e := answers[i]; e != nil && (at == w.Name || w.open(w.agent, at, workflow.ForGoal)) {
 			old, seen := w.engines[at]
-			engines[at] = estimate{old.Then(sla.Engine{Home: at, Load: e.Load, Busy: e.Busy, Commit: e.Commit, Effort: e.Effort, Trips: e.Trips}), seen || probe == nil}
+			next := sla.Engine{Home: at, Load: e.Load, Busy: e.Busy, Commit: e.Commit, Effort: e.Effort, Trips: e.Trips}
+			if at == w.Name {
+				next.Ahead = w.estimators.clocks(probe.GetTrips())
+			}
+			engines[at] = estimate{old.Then(next), seen || probe == nil}
 		}
 	}
 	w.engines, w.probedAt = engines, time.Now()

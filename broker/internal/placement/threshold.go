@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -50,34 +51,49 @@ func (w *watch) judge() {
 	if w.agent.Agent != "" || !w.holds() {
 		return
 	}
-	standing := w.Agents.Standing(w.agent)
-	broken, current := standing.State == workflow.Violated || standing.State == workflow.Unreachable, standing.Goal == w.terms.Text
-	switch {
-	case w.over && (!broken || !current):
-		w.declare(workflow.Violated, "violated", "SLAViolated", "is broken")
+	switch standing := w.Agents.Standing(w.agent); {
+	case standing.SetAt != w.terms.Terms.SetAt && broken(standing):
+		w.withdraw()
+	case w.over && !broken(standing):
+		if w.declare(workflow.Violated, slog.LevelWarn, "violated", "SLAViolated", "is broken") {
+			w.Metrics.Violations.WithLabelValues(w.agent.Process).Inc()
+		}
 	case w.over && w.inVain >= hopelessAfter && standing.State == workflow.Violated:
-		w.declare(workflow.Unreachable, "unreachable", "SLAUnreachable", "cannot be met by moving agents")
-	case !w.over && broken:
-		w.declare(workflow.Met, "recovered", "SLARecovered", "is met again")
-	case !w.over && !current:
-		_ = w.Agents.Declare(w.agent, &agent.Standing{State: workflow.Met, Since: w.Shard.Now().UnixMilli(), Goal: w.terms.Text}) // or the next look does
+		w.declare(workflow.Unreachable, slog.LevelWarn, "unreachable", "SLAUnreachable", "cannot be met by moving agents")
+	case !w.over && broken(standing):
+		w.declare(workflow.Met, slog.LevelInfo, "recovered", "SLARecovered", "is met again")
+	case !w.over && standing.SetAt != w.terms.Terms.SetAt:
+		_ = w.Agents.Declare(w.agent, w.standing(workflow.Met)) // or the next look does
 	}
 }
 
-func (w *watch) declare(state, topic, element, verdict string) {
+func broken(s *agent.Standing) bool {
+	return s.State == workflow.Violated || s.State == workflow.Unreachable
+}
+
+func (w *watch) standing(state string) *agent.Standing {
+	return &agent.Standing{State: state, Since: w.Shard.Now().UnixMilli(), Goal: w.terms.Text, SetAt: w.terms.Terms.SetAt, Cost: w.costs.Value()}
+}
+
+// declare reports whether it has. If not, the next look tries again.
+func (w *watch) declare(state string, level slog.Level, topic, element, verdict string) bool {
 	process, cost := w.agent.Process, w.costs.Value()
 	event := agent.Event(process, "sla/"+topic, element, "the goal "+verdict+": it is at "+w.terms.Show(cost),
 		"goal", w.terms.Text, "cost", sla.Round(cost), "threshold", sla.Round(w.terms.Threshold))
-	if w.Agents.Declare(w.agent, &agent.Standing{State: state, Since: w.Shard.Now().UnixMilli(), Goal: w.terms.Text}, event) != nil {
-		return // and the next look tries again
+	if w.Agents.Declare(w.agent, w.standing(state), event) != nil {
+		return false
 	}
-	log := w.Log.Warn
-	if state == workflow.Met {
-		log = w.Log.Info
-	} else if state == workflow.Violated {
-		w.Metrics.Violations.WithLabelValues(process).Inc()
+	w.Log.Log(w.term, level, "the goal of a process "+verdict, "process", process, "goal", w.terms.Text, "cost", w.terms.Show(cost))
+	return true
+}
+
+// withdraw ends the alarm about a goal that no longer holds.
+func (w *watch) withdraw() {
+	standing, terms := w.Agents.Standing(w.agent), w.Agents.SLA(w.agent.Process)
+	if broken(standing) && (terms == nil || terms.Terms.SetAt != standing.SetAt) {
+		event := agent.Event(w.agent.Process, "sla/withdrawn", "SLAWithdrawn", "the goal that was broken has been changed or removed", "goal", standing.Goal)
+		_ = w.Agents.Declare(w.agent, &agent.Standing{State: workflow.Measuring}, event) // or it has moved, and does so there
 	}
-	log("the goal of a process "+verdict, "process", process, "goal", w.terms.Text, "cost", w.terms.Show(cost))
 }
 
 // pushBack seeks relief if that is due. It does not hold the turn while others work, since they may push on this agent too.

@@ -16,6 +16,7 @@ type watch struct {
 	agent agent.Name
 	// epoch is that of its residence.
 	epoch int64
+	began time.Time
 
 	// turn is held to change what it knows, and to move the agent.
 	turn sync.Mutex
@@ -85,6 +86,7 @@ func (w *watch) learn() {
 			w.costs, w.lastCost, w.engines = sla.Average{}, nil, nil
 		}
 		w.terms, w.breach, w.notBefore, w.hindrance, w.probedAt = terms, breach{}, time.Time{}, "", time.Time{}
+		w.withdraw()
 	}
 	usage, now := w.Agents.Usage(w.agent, w.engines[w.Name].Engine), time.Now()
 	if usage.Steps > 0 {

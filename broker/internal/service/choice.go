@@ -42,6 +42,8 @@ type Choice struct {
 	Instance string
 	// PriceSeconds is how much further an instance may be for a price that is lower by 1.
 	PriceSeconds float64
+	// hearsay says that another home makes the calls, so that only the notices know their times.
+	hearsay bool
 }
 
 // ChoiceIn reads the query of a service's address, or returns a fault.
@@ -145,6 +147,9 @@ func (s *Services) choose(c *contract, choice Choice, tried []string) (chosen *e
 		}
 		if e.standing.weigh(now, &i) {
 			rank = 1
+		}
+		if choice.hearsay {
+			i.Took = millis(e.Health.GetTookMs())
 		}
 		entries[rank], weighed[rank] = append(entries[rank], e), append(weighed[rank], i)
 	}

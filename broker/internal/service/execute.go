@@ -80,6 +80,7 @@ func (i *hosted) count(r *Result, began time.Time, bytes int, abandoned bool) *R
 		i.doubt()
 	case r.Outcome == Outcome_OUTCOME_ANSWERED && r.Packet.Status/100 == 2: // an instance that is quick to fault must not draw the calls
 		i.took, report.TookUs = blend(i.took, now.Sub(began)), max(1, now.Sub(began).Microseconds())
+		i.postTiming()
 	}
 	return report
 }

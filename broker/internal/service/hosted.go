@@ -96,6 +96,20 @@ func (i *hosted) postHealth(health *Health) {
 	}
 }
 
+// timingLasts is how long after an instance's last call the homes still know how long that took.
+const timingLasts = time.Minute
+
+// postTiming tells the homes only of a large change, since each notice is a commit at all. The caller holds i.mu.
+func (i *hosted) postTiming() {
+	const noiseMs = 10
+	posted, took := i.posted.Health.GetTookMs(), max(1, i.took.Milliseconds())
+	if posted == 0 || max(posted, took) > noiseMs+min(posted, took)*3/2 {
+		health := proto.CloneOf(cmp.Or(i.posted.Health, new(Health)))
+		health.TookMs = took
+		i.postHealth(health)
+	}
+}
+
 func (i *hosted) retire() {
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -16,12 +16,18 @@ import (
 
 // Choose returns the instance that a call from this home would go to, and its home, or else "".
 func (s *Services) Choose(service string, choice Choice) (home, instance string) {
+	choice.hearsay = true
 	if c := s.directory.contract(service); c != nil {
 		if e, _ := s.choose(c, choice, nil); e != nil {
 			return e.home, e.Id
 		}
 	}
 	return "", ""
+}
+
+// Offers reports whether a service has an instance at a home.
+func (s *Services) Offers(service, at string) bool {
+	return slices.ContainsFunc(s.directory.instances(service), func(e *entry) bool { return e.home == at })
 }
 
 // Price returns that of an instance, or 0 if it has none.

@@ -168,7 +168,11 @@ func (i *hosted) probed(record *Instance, began time.Time, err error) (first, ba
 	}
 	first, i.trip = i.trip == 0, min(cmp.Or(i.trip, probeTimeout), max(now.Sub(began), 1))
 	i.probeAt, i.downAt = now.Add(every), time.Time{}
-	i.postHealth(&Health{TripMs: i.trip.Truncate(balance.TripStep).Milliseconds()})
+	health := &Health{TripMs: i.trip.Truncate(balance.TripStep).Milliseconds()}
+	if now.Sub(i.rate.at) < timingLasts { // or one slow spell would keep it out for ever
+		health.TookMs = i.posted.Health.GetTookMs()
+	}
+	i.postHealth(health)
 	return first, !wasUp
 }
 

@@ -602,7 +602,9 @@ type Health struct {
 	Failure string `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
 	Lapsed  bool   `protobuf:"varint,2,opt,name=lapsed,proto3" json:"lapsed,omitempty"`
 	// The quickest, in whole steps.
-	TripMs        int64 `protobuf:"varint,3,opt,name=trip_ms,json=tripMs,proto3" json:"trip_ms,omitempty"`
+	TripMs int64 `protobuf:"varint,3,opt,name=trip_ms,json=tripMs,proto3" json:"trip_ms,omitempty"`
+	// About how long its calls have lately taken, or 0. It is for those who choose it and leave the call to another home.
+	TookMs        int64 `protobuf:"varint,4,opt,name=took_ms,json=tookMs,proto3" json:"took_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -654,6 +656,13 @@ func (x *Health) GetLapsed() bool {
 func (x *Health) GetTripMs() int64 {
 	if x != nil {
 		return x.TripMs
+	}
+	return 0
+}
+
+func (x *Health) GetTookMs() int64 {
+	if x != nil {
+		return x.TookMs
 	}
 	return 0
 }
@@ -1373,11 +1382,12 @@ const file_broker_internal_service_service_proto_rawDesc = "" +
 	"\x06health\x18\r \x01(\v2\x16.belfry.service.HealthR\x06health\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"S\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"l\n" +
 	"\x06Health\x12\x18\n" +
 	"\afailure\x18\x01 \x01(\tR\afailure\x12\x16\n" +
 	"\x06lapsed\x18\x02 \x01(\bR\x06lapsed\x12\x17\n" +
-	"\atrip_ms\x18\x03 \x01(\x03R\x06tripMs\"\\\n" +
+	"\atrip_ms\x18\x03 \x01(\x03R\x06tripMs\x12\x17\n" +
+	"\atook_ms\x18\x04 \x01(\x03R\x06tookMs\"\\\n" +
 	"\aSending\x12\x1d\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\tR\tpullPoint\x12\x1a\n" +

@@ -91,7 +91,7 @@ func (l *Leader) Watch(handler Handler) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var chores sync.WaitGroup
 	chores.Go(func() { repeatChore(ctx, l.tidy) })
-	chores.Go(func() { repeatChore(ctx, func() bool { return l.fire(handler) }) })
+	chores.Go(func() { repeatChore(ctx, func() bool { l.fire(ctx, handler); return false }) })
 	return func() {
 		cancel()
 		chores.Wait()
@@ -120,12 +120,16 @@ func (l *Leader) tidy() (more bool) {
 	return len(untidy) > 0 && l.Do(&Command{Tidy: untidy}) == nil && len(l.Mailboxes.Untidy(now, 1)) > 0
 }
 
-func (l *Leader) fire(handler Handler) (more bool) {
-	due := l.shard.dueTimers(l.Now().UnixMilli())
-	var firing sync.WaitGroup
-	for _, key := range due {
-		firing.Go(func() { handler.Due(key) })
+// fire has each timer that is due come once, so that those which stay due neither spin nor hide the others.
+func (l *Leader) fire(ctx context.Context, handler Handler) {
+	now := l.Now().UnixMilli()
+	for due, last := l.shard.dueTimers(now, nil); ctx.Err() == nil; due, last = l.shard.dueTimers(now, last) {
+		var firing sync.WaitGroup
+		for _, key := range due {
+			firing.Go(func() { handler.Due(key) })
+		}
+		if firing.Wait(); last == nil {
+			return
+		}
 	}
-	firing.Wait()
-	return len(due) == choresAtOnce
 }

@@ -3,6 +3,7 @@ package shard_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -203,4 +204,28 @@ func TestWhenMoreWaitsThanAnEntryTakesTheUrgentGoFirst(t *testing.T) {
 	if critical, first := items[0].Parts[0].Index, items[1].Parts[0].Index; critical != first+1 {
 		t.Errorf("it came in entry %d, and entry %d was under way", critical, first)
 	}
+}
+
+// deaf leaves every timer due.
+type deaf struct {
+	shard.Handler
+	due chan string
+}
+
+func (d deaf) Due(key string) {
+	if key == "last" {
+		d.due <- key
+	}
+}
+
+func TestTimersThatStayDueHideNoOther(t *testing.T) {
+	s, c := shardtest.Start(t, vfs.NewMem()), new(shard.Command)
+	for i := range 3000 {
+		c.SetTimer(fmt.Sprint(i), time.Now().Add(-time.Hour))
+	}
+	c.SetTimer("last", time.Now())
+	do(t, s, c)
+	handler := deaf{dueKeys{}, make(chan string, 1000)}
+	defer s.Watch(handler)()
+	waittest.Receive(t, "the last timer", handler.due)
 }

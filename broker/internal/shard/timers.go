@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/belfry-mq/belfry/store"
@@ -29,21 +30,22 @@ func (s *Shard) expectTimer(at int64) {
 	s.timers.from = min(s.timers.from, at)
 }
 
-// dueTimers returns the keys of the earliest timers that are due at now.
-func (s *Shard) dueTimers(now int64) (keys []string) {
+// dueTimers returns the keys of some timers that are due at now, the earliest first. It begins after a place that it has returned, or else nil.
+func (s *Shard) dueTimers(now int64, after []byte) (keys []string, last []byte) {
 	s.timers.Lock()
 	defer s.timers.Unlock()
-	from := s.timers.from
-	if from > now {
-		return nil
+	from := append(after, 0)
+	if after == nil {
+		if s.timers.from > now {
+			return nil, nil
+		}
+		from, s.timers.from = dueKey(s.timers.from, ""), now
 	}
-	s.timers.from = now
-	for key := range s.view().Range(dueKey(from, ""), dueKey(now+1, "")) {
-		key = key[len(duePrefix):]
-		s.timers.from = min(s.timers.from, int64(binary.BigEndian.Uint64(key)))
-		if keys = append(keys, string(key[8:])); len(keys) == choresAtOnce {
-			break
+	for key := range s.view().Range(from, dueKey(now+1, "")) {
+		s.timers.from = min(s.timers.from, int64(binary.BigEndian.Uint64(key[len(duePrefix):])))
+		if keys = append(keys, string(key[len(duePrefix)+8:])); len(keys) == choresAtOnce {
+			return keys, bytes.Clone(key)
 		}
 	}
-	return keys
+	return keys, nil
 }

@@ -16,6 +16,8 @@ type Engine struct {
 	Commit, Effort float64
 	// Trips has the round trips to homes and to URLs. One that is missing cannot be reached.
 	Trips map[string]float64
+	// Ahead says how far the clocks of those homes are ahead of its own. Only a home's own estimate has it.
+	Ahead map[string]float64
 }
 
 // Then returns a running average after another estimate.
@@ -24,7 +26,7 @@ func (e Engine) Then(next Engine) Engine {
 		return next
 	}
 	mean := func(a, b float64) float64 { return (a + b) / 2 }
-	after := Engine{e.Home, mean(e.Load, next.Load), mean(e.Busy, next.Busy), mean(e.Commit, next.Commit), mean(e.Effort, next.Effort), map[string]float64{}}
+	after := Engine{e.Home, mean(e.Load, next.Load), mean(e.Busy, next.Busy), mean(e.Commit, next.Commit), mean(e.Effort, next.Effort), map[string]float64{}, next.Ahead}
 	for to, trip := range next.Trips {
 		after.Trips[to] = mean(cmp.Or(e.Trips[to], trip), trip)
 	}

@@ -101,6 +101,9 @@ func Parse(text string) (*SLA, error) {
 		return nil, err
 	}
 	r, s := new(reader), &SLA{Benefit: usualBenefit, Rest: usualRest, Moves: true}
+	if root != nil && root.Kind == yaml.ScalarNode && root.Value != "" {
+		r.Failf(root, `write the goal as "goal: least bandwidth", with a space after the colon`)
+	}
 	keys := r.Keys(root, "the SLA", "goal", "cost", "pins", "benefit", "rest", "move")
 	sum := r.sum(keys["cost"])
 	if at := keys["goal"]; at != nil {
@@ -124,8 +127,10 @@ type reader struct{ yamlfile.Reader }
 func (r *reader) sum(at *yaml.Node) (weights Costs) {
 	seen := map[int]bool{}
 	for _, pair := range r.Pairs(at, "cost") {
-		c, text := slices.Index(componentNames[:], hyphenated(pair.Name)), r.Text(pair.Value, "a weight")
+		c, text := slices.Index(componentNames[:], hyphenated(pair.Name)), r.Word(pair.Value, "a weight")
 		switch weight, err := strconv.ParseFloat(text, 64); {
+		case text == "" && strings.Trim(pair.Name, "0123456789") == "":
+			r.Failf(pair.Key, "a weight has a comma: write it with a point, as in 0.5")
 		case c < 0:
 			r.Failf(pair.Key, "the cost has %.60q, which is none of %s", pair.Name, strings.Join(componentNames[:], ", "))
 		case seen[c]:
@@ -144,10 +149,13 @@ func (r *reader) sum(at *yaml.Node) (weights Costs) {
 
 func (r *reader) pin(pair yamlfile.Pair) Pin {
 	p := Pin{Agent: pair.Name, Line: pair.Key.Line}
-	if yamlfile.Resolve(pair.Value).Kind == yaml.ScalarNode {
+	switch yamlfile.Resolve(pair.Value).Kind {
+	case yaml.ScalarNode:
 		p.Node = r.Word(pair.Value, "a pin")
 		p.Cluster = p.Node
-	} else {
+	case yaml.SequenceNode:
+		r.Failf(pair.Key, "a pin names one node or one cluster, and no list")
+	default:
 		keys := r.Keys(pair.Value, "a pin", "node", "cluster")
 		if p.Node, p.Cluster = r.Word(keys["node"], "node"), r.Word(keys["cluster"], "cluster"); p.Node != "" && p.Cluster != "" {
 			r.Failf(pair.Key, "a pin has a node or a cluster, and not both")

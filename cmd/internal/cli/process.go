@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -43,6 +44,10 @@ Without an SLA, the process keeps the one that it has.`,
 		if err != nil {
 			return err
 		}
+		var before workflow.SLAReport
+		if files.sla != "" {
+			_ = o.get(processPath(source.Name)+"/sla", &before) // or it is new
+		}
 		var p workflow.Process
 		if err := o.call(http.MethodPost, "/processes", nil, upload, &p); err != nil {
 			return err
@@ -52,7 +57,9 @@ Without an SLA, the process keeps the one that it has.`,
 				o.remark("The service %s is not advertised. Calls to it are tried until their timeout.", service)
 			}
 		}
-		if !o.json && files.sla != "" {
+		if before.SLA != "" && before.SLA != upload.SLA {
+			o.remark("The SLA in %s has replaced another, whose goal was: %s.", files.sla, cmp.Or(before.Goal, "none"))
+		} else if !o.json && files.sla != "" {
 			o.remark("The SLA in %s is in force.", files.sla)
 		}
 		if !o.json {

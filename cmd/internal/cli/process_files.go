@@ -48,7 +48,9 @@ func (f *processFiles) read(args []string) (*workflow.Upload, *workflow.Source, 
 	}
 	source, err := workflow.Read(upload)
 	if wrong, ok := errors.AsType[workflow.SettingsError](err); ok && settings != "" {
-		err = fmt.Errorf("%s: %w", settings, wrong.Cause)
+		if err = fmt.Errorf("%s: %w", settings, wrong.Cause); strings.Contains(settings, ".sla.") {
+			err = fmt.Errorf("%w; an SLA goes after --sla", err)
+		}
 	}
 	return upload, source, err
 }

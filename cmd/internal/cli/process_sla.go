@@ -42,6 +42,8 @@ With a file, or - for standard input, give it that SLA while it runs. One line w
 		var r workflow.SLAReport
 		if err := o.get(path, &r); err != nil {
 			return err
+		} else if *text && r.SLA == "" {
+			return exitError{exitNotFound, fmt.Errorf("the process %s has no SLA", args[0])}
 		} else if *text {
 			return o.show(workflow.SLAFile{SLA: r.SLA}, func() error {
 				_, err := fmt.Fprint(cmd.OutOrStdout(), r.SLA)
@@ -72,19 +74,19 @@ func printSLA(o *operator, r workflow.SLAReport) error {
 	var notes []string
 	for _, a := range r.Agents {
 		if m := a.LastMove; m != nil && m.Detail != "" {
-			notes = append(notes, fmt.Sprintf("%s has moved: %s.", a.Agent, m.Detail))
+			notes = append(notes, fmt.Sprintf("When %s last moved: %s.", a.Agent, m.Detail))
 		}
 		if a.Hindrance != "" {
 			notes = append(notes, fmt.Sprintf("%s would move, but %s.", a.Agent, a.Hindrance))
 		}
 	}
-	agents := listView[workflow.AgentPlace]{"", "AGENT,NODE,PIN,OWN COST,MOVED,FROM,CAUSE", func(a workflow.AgentPlace) []any {
+	agents := listView[workflow.AgentPlace]{"", "AGENT,NODE,BEGAN AT,PIN,OWN COST,MOVED,FROM,CAUSE", func(a workflow.AgentPlace) []any {
 		var costs []string
 		for _, c := range a.Candidates {
 			costs = append(costs, c.Cost.Text+" at "+c.Node)
 		}
 		m := cmp.Or(a.LastMove, new(workflow.AgentMove))
-		return []any{a.Agent, a.Node, a.Pin, shortened(textOf(costs)), m.At, m.From, m.Cause}
+		return []any{a.Agent, a.Node, a.Origin, a.Pin, shortened(textOf(costs)), m.At, m.From, m.Cause}
 	}}
 	err := errors.Join(o.details(r, facts), o.say(""), agents.print(o, r.Agents, nil))
 	for _, note := range notes {

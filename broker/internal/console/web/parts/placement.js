@@ -23,10 +23,14 @@ const goal = ({ process, goal, cost, since }) =>
 
 /** @param {SLAReport} report */
 const agents = (report) =>
-  table(report.agents, (a) => `${a.agent} ${a.node}`, [
+  table(report.agents, (a) => `${a.agent} ${a.origin}`, [
     { title: "Agent", cell: (a) => a.agent },
     { title: "Node", cell: (a) => [a.node, a.pin && h("small.below", {}, `pinned to ${a.pin}`)] },
-    { title: "Own cost", kind: "extra", cell: (a) => a.candidates.map((c) => h("small.below", {}, `${c.cost.text} at ${c.node}`)) },
+    {
+      title: "Own cost",
+      kind: "extra",
+      cell: (a) => a.candidates.map((c) => h("small.below", {}, `${c.cost.text} at ${c.node}`)),
+    },
     { title: "Last move", kind: "wide", cell: lastMove },
   ]);
 
