@@ -59,9 +59,20 @@ func (g generation) state(key []byte) []byte {
 // index returns the INDEX of a key made by indexed or bundle.
 func (g generation) index(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(g)+1:]) }
 
+// cuts has the state keys at which sections begin: the kinds of keys, and those of the mailboxes' and of the
+// records by their second letter. They are few, since a deleted range is written as a table for each section in it.
+var cuts = func() []string {
+	all := []string{"d", "m", "n", "r", "s", "t"}
+	for letter := 'a'; letter <= 'z'; letter++ {
+		all = append(all, "m"+string(letter), "r"+string(letter))
+	}
+	slices.Sort(all)
+	return all
+}()
+
 // sectionEnd returns the first key of the next section, or nil if there is none to be. A table on disk
 // holds one section, so that what changes with each message is compacted without the records that lie
-// between its keys. A section is a generation's log, or the keys of its state that share two letters.
+// between its keys. A section is a generation's log, or the keys of its state between two cuts.
 func sectionEnd(key []byte) []byte {
 	name := bytes.IndexByte(key, 0) + 1
 	if name == 0 {
@@ -73,10 +84,12 @@ func sectionEnd(key []byte) []byte {
 		return PrefixEnd(key[:name])
 	case key[gen] < spaceState:
 		return generation(key[:gen]).space(spaceState, 0)
-	case len(key) < gen+3:
-		return append(slices.Clone(key), 0)
+	case key[gen] == spaceState:
+		if next := slices.IndexFunc(cuts, func(cut string) bool { return cut > string(key[gen+1:]) }); next >= 0 {
+			return generation(key[:gen]).state([]byte(cuts[next]))
+		}
 	}
-	return PrefixEnd(key[:gen+3])
+	return PrefixEnd(key[:gen])
 }
 
 // PrefixEnd returns the first key after all that begin with prefix, which must

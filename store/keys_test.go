@@ -32,3 +32,12 @@ func TestATableEndsWithItsSection(t *testing.T) {
 		}
 	}
 }
+
+func TestADeletedReplicaIsCutIntoFewTables(t *testing.T) {
+	r, sections := prefixOf("h1"), 0
+	for key := r.generation(0).indexed(spaceLog, 1); bytes.HasPrefix(key, r); key = sectionEnd(key) {
+		if sections++; sections > 64 {
+			t.Fatalf("they go on at %q", key)
+		}
+	}
+}
