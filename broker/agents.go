@@ -12,7 +12,6 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/placement"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/workflow"
-	"github.com/belfry-mq/belfry/cluster"
 )
 
 func (b *Broker) newAgents(home string, services *service.Services) *agent.Agents {
@@ -21,25 +20,11 @@ func (b *Broker) newAgents(home string, services *service.Services) *agent.Agent
 	})
 }
 
-func (b *Broker) agentsOf(h *home.Home) (*agent.Agents, error) {
-	if t := b.shards.term(h.Exchange.Name); t != nil {
-		return t.agents, nil
-	}
-	return nil, cluster.ErrNotLeader
-}
-
 func (b *Broker) startPlacer(t *term) (stop func()) {
 	t.placer, stop = placement.Start(placement.Config{
 		Name: t.Name, Node: b.node, Shard: t.leader, Agents: t.agents, Client: b.client, Rules: b.rulesInForce, Metrics: b.agentMetrics, Log: b.config.Log,
 	})
 	return stop
-}
-
-func (b *Broker) placerOf(h *home.Home) (*placement.Placer, error) {
-	if t := b.shards.term(h.Exchange.Name); t != nil {
-		return t.placer, nil
-	}
-	return nil, cluster.ErrNotLeader
 }
 
 // homesOfProcess returns none if none is deployed by that name. Any home knows, and a node that leads none asks its own.

@@ -8,7 +8,7 @@ import (
 )
 
 func (b *Broker) health() admin.Health {
-	return admin.Health{Node: b.node, Watches: &b.metrics.watches, Certificates: b.certificates}
+	return admin.Health{Node: b.node, Watches: &b.metrics.watches, Clock: &b.metrics.clock, Certificates: b.certificates}
 }
 
 // watchShard runs while the node leads a shard.

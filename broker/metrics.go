@@ -20,11 +20,13 @@ type metrics struct {
 	forwarded  prometheus.Counter
 	// watches has those of the shards that the node leads. The status reads them too.
 	watches health.Watches
+	clock   health.Clock
 }
 
 func newMetrics(b *Broker) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry(), pushes: push.NewCounter()}
 	m.registerer = prometheus.WrapRegistererWithPrefix("belfry_", m.registry)
+	m.clock.Now, m.clock.Log = b.env.Now, b.config.Log
 	m.links = link.NewMetrics(m.registerer)
 	m.forwarded = prometheus.NewCounter(prometheus.CounterOpts{Name: "forwarded_requests_total", Help: "Requests passed on to the node that leads their home."})
 	m.registerer.MustRegister(m.pushes, m.forwarded, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -39,6 +41,7 @@ func newMetrics(b *Broker) *metrics {
 	tally("expired", "Copies that waited longer than their lifetime.", (*mailbox.Tally).GetExpired)
 	tally("evicted", "Copies removed to keep mailbox-quota or disk-budget.", (*mailbox.Tally).GetEvicted)
 	tally("discarded", "Copies that were waiting when their subscription or PullPoint ended.", (*mailbox.Tally).GetDiscarded)
+	tally("superseded", "Copies that have given way to a newer one, on topics of which only the latest is kept.", (*mailbox.Tally).GetSuperseded)
 	tally("resent", "Dead letters that were put back in their mailboxes.", (*mailbox.Tally).GetResent)
 	tally("purged", "Dead letters that somebody has removed.", (*mailbox.Tally).GetPurged)
 
@@ -55,11 +58,15 @@ func newMetrics(b *Broker) *metrics {
 	led("subscriptions", "Subscriptions.", homes, func(t *term) int64 { return t.home.Counts().Subscriptions })
 	led("pullpoints", "PullPoints.", homes, func(t *term) int64 { return t.home.Counts().PullPoints })
 	led("registrations", "Registrations of publishers.", homes, func(t *term) int64 { return t.home.Counts().Registrations })
-	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Count })
-	led("backlog_bytes", "What those copies count against their quotas.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Bytes })
+	led("backlog_messages", "Copies that wait in mailboxes, dead letters and links included.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Waiting() })
+	led("backlog_bytes", "What those copies count against their quotas.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().WaitingBytes() })
+	led("archived_messages", "Messages in the topics' archives.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Archived })
+	led("archived_bytes", "What those count against their sizes.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().ArchivedBytes })
 	m.registerer.MustRegister(overlayMetrics{b}, classMetrics{b}, healthMetrics{b}, instanceMetrics{b}, processMetrics{b})
 	m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "snapshot_received_bytes_total", Help: "What has come in to fill replicas that were empty or far behind."},
 		func() float64 { return float64(b.store.Received()) }))
+	m.registerer.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "clock_offset_seconds", Help: "How far the node's clock is ahead of the others'."},
+		func() float64 { return m.clock.Offset().Seconds() }))
 	m.gauge("data_bytes", "Size of the data folder.", func() int64 { return b.store.Size() })
 	m.gauge("disk_free_bytes", "Free space on the data folder's disk.", func() int64 { free, _ := b.disk.volume(); return free })
 	m.gauge("certificate_end_seconds", "When the node's certificate ends, since 1970.", func() int64 { _, ends := b.node.Certificate(); return ends.Unix() })

@@ -11,10 +11,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/belfry-mq/belfry/broker/internal/admin"
+	"github.com/belfry-mq/belfry/broker/internal/agent"
 	"github.com/belfry-mq/belfry/broker/internal/console"
 	"github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/placement"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/reliable"
+	"github.com/belfry-mq/belfry/broker/internal/replay"
+	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -27,9 +32,17 @@ func (b *Broker) handler() http.Handler {
 
 func (b *Broker) router() *mux.Router {
 	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
+	servicesOf := featureOf(b, func(t *term) *service.Services { return t.services })
+	agentsOf := featureOf(b, func(t *term) *agent.Agents { return t.agents })
 	b.soap = soapapi.Route(router, soapapi.Config{
 		Relay: b.relay, Gate: b.gate, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
-		Services: b.servicesOf, Agents: b.agentsOf, HomesOfProcess: b.homesOfProcess,
+		Services: servicesOf, Agents: agentsOf, HomesOfProcess: b.homesOfProcess,
+		Sequences: featureOf(b, func(t *term) *reliable.Sequences { return t.sequences }),
+		Acknowledged: func(h *home.Home, id string, acks []soap.Ack) {
+			if t := b.shards.term(h.Exchange.Name); t != nil {
+				t.pushers.Acknowledged(id, acks)
+			}
+		},
 		Addresses: b.addresses, Client: b.client, Running: b.servers.running, Random: b.random, Log: b.config.Log,
 		MaxRequest: limits.RequestBytes, MaxBytesInFlight: limits.BytesInFlight, BodyTimeout: limits.BodyTimeout,
 		MaxConnections: int64(limits.Connections), Excess: b.servers.door.excess,
@@ -40,8 +53,9 @@ func (b *Broker) router() *mux.Router {
 	admin.Route(router, admin.Config{
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
 		Base: b.addresses.Base, Metrics: b.metrics.registry, Access: admin.Access{Gate: b.gate, Random: b.random, Changing: new(sync.Mutex)},
-		Messaging: admin.Messaging{SOAP: b.soap, WriteTimeout: limits.BodyTimeout}, Health: b.health(), Services: b.servicesOf,
-		Workflows: admin.Workflows{Agents: b.agentsOf, Placer: b.placerOf, HomesOfProcess: b.homesOfProcess},
+		Messaging: admin.Messaging{SOAP: b.soap, WriteTimeout: limits.BodyTimeout}, Health: b.health(), Services: servicesOf,
+		Workflows: admin.Workflows{Agents: agentsOf, Placer: featureOf(b, func(t *term) *placement.Placer { return t.placer }), HomesOfProcess: b.homesOfProcess},
+		Replays:   featureOf(b, func(t *term) *replay.Replays { return t.replays }),
 		Upstreams: func(r *home.Registration) []source.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
 				return t.sources.Status(r)

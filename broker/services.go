@@ -3,9 +3,7 @@ package broker
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/service"
-	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -20,13 +18,6 @@ func (b *Broker) newServices(home string) *service.Services {
 func (b *Broker) xmlLimits() xml.Limits {
 	limits := b.config.Limits
 	return xml.Limits{Depth: limits.Depth, Attributes: limits.Attributes, Namespaces: limits.Namespaces}
-}
-
-func (b *Broker) servicesOf(h *home.Home) (*service.Services, error) {
-	if t := b.shards.term(h.Exchange.Name); t != nil {
-		return t.services, nil
-	}
-	return nil, cluster.ErrNotLeader
 }
 
 // instanceMetrics counts the instances of the homes that the node leads.

@@ -13,14 +13,18 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/link"
 	"github.com/belfry-mq/belfry/broker/internal/placement"
 	"github.com/belfry-mq/belfry/broker/internal/push"
+	"github.com/belfry-mq/belfry/broker/internal/reliable"
+	"github.com/belfry-mq/belfry/broker/internal/replay"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/broker/salvage"
+	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -29,12 +33,14 @@ type term struct {
 	*exchange.Exchange
 	leader *shard.Leader
 	// These are nil in a gateway.
-	home     *home.Home
-	pushers  *push.Pushers
-	sources  *source.Sources
-	services *service.Services
-	agents   *agent.Agents
-	placer   *placement.Placer
+	home      *home.Home
+	pushers   *push.Pushers
+	sources   *source.Sources
+	services  *service.Services
+	agents    *agent.Agents
+	sequences *reliable.Sequences
+	replays   *replay.Replays
+	placer    *placement.Placer
 	// enforcing keeps older settings from being committed after newer ones.
 	enforcing sync.Mutex
 }
@@ -83,9 +89,15 @@ func (b *Broker) lead(ctx context.Context, r *replica, kind manager.Kind, leader
 func (b *Broker) openHome(ctx context.Context, t *term, config exchange.Config) (err error) {
 	t.services = b.newServices(config.Name)
 	t.agents = b.newAgents(config.Name, t.services)
+	t.replays = replay.New(replay.Config{Name: config.Name, Node: b.node, Log: config.Log})
+	t.sequences = reliable.New(reliable.Config{Name: config.Name, Random: b.random, Log: config.Log})
 	t.home, err = home.Open(ctx, t.leader, home.Config{
-		Config: config, Features: []home.Feature{t.services, t.agents}, HomesOfProcess: t.agents.HomesOf,
+		Config: config, Features: []home.Feature{t.services, t.agents, t.sequences}, HomesOfProcess: t.agents.HomesOf,
 		Rules: b.rulesInForce, Random: b.random, Allows: b.client.Allows,
+		Detour: t.replays.Wake, StampOf: t.replays.StampOf,
+		Lag: func(ctx context.Context, topic wsn.Topic) int64 {
+			return link.Trace(ctx, b.node, config.Name, &link.Probe{Topic: string(topic), Lag: true}).Lag
+		},
 		Ask: func(ctx context.Context, other string, q *home.Question) (*home.Answer, error) {
 			return link.Ask(ctx, b.node, other, q)
 		},
@@ -103,13 +115,17 @@ func (b *Broker) startWork(t *term) (stop func()) {
 	}
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax}
 	jitter := func() float64 { return float64(b.random(1)[0]) / 256 }
-	t.pushers = push.New(t.home, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Requests: b.metrics.pushes, Log: t.Log})
+	t.pushers = push.New(t.home, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Requests: b.metrics.pushes, Log: t.Log})
 	t.sources = source.New(t.home, t.leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: t.Log})
 	stopServices, stopAgents := t.services.Start(t.home, t.leader), t.agents.Start(t.home, t.leader)
+	t.sequences.Start(t.home, t.leader)
+	stopReplays := t.replays.Start(t.home, t.leader)
 	stopHome, stopAnswering := t.home.Start(t.pushers, t.sources), link.Answer(b.node, t.home)
 	stopPlacer := b.startPlacer(t)
+	t.replays.Resume()
 	t.sources.Sweep()
 	return func() {
+		stopReplays()
 		stopPlacer()
 		stopAnswering()
 		stopHome()
@@ -180,4 +196,14 @@ func (b *Broker) room(name string, bytes int64, tolerance float64) (done func(),
 		return nil, fmt.Errorf("the disk of the backup node %s is nearly full: %w", node, home.ErrBusy)
 	}
 	return b.disk.room(bytes, tolerance)
+}
+
+// featureOf makes a function that returns a part of the term of a home that this node leads.
+func featureOf[F any](b *Broker, part func(*term) F) func(*home.Home) (F, error) {
+	return func(h *home.Home) (none F, _ error) {
+		if t := b.shards.term(h.Exchange.Name); t != nil {
+			return part(t), nil
+		}
+		return none, cluster.ErrNotLeader
+	}
 }

@@ -36,6 +36,8 @@ type target struct {
 	wsn.Endpoint
 	// home, if set, picks the home that it is for, whichever node it comes to.
 	home func(*bearing) string
+	// packed lets net/http ask for a reply in gzip, as it does unless it is told otherwise.
+	packed bool
 }
 
 func ownHome(b *bearing) string { return b.Home }
@@ -64,7 +66,11 @@ func (c *Client) call(ctx context.Context, to target, request soap.Body, session
 		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
 		return c.attempt(ctx, try, func(ctx context.Context, b *bearing) (*http.Request, error) {
-			return envelope.NewRequest(ctx, c.addressOf(to, b))
+			request, err := envelope.NewRequest(ctx, c.addressOf(to, b))
+			if err == nil && !to.packed {
+				request.Header.Set("Accept-Encoding", "identity")
+			}
+			return request, err
 		}, interpret)
 	})
 	return a.reply, a.err

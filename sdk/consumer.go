@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,9 @@ func (c *consumer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	doc, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxDeliveryBytes))
+	if err == nil && r.Header.Get("Content-Encoding") == "gzip" {
+		doc, err = gunzip(bytes.NewReader(doc), maxDeliveryBytes)
+	}
 	if errors.As(err, new(*http.MaxBytesError)) {
 		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
 		return

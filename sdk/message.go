@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -66,6 +67,9 @@ func prepare(m wsn.Message) (n soap.Notification, err error) {
 		return n, err
 	}
 	n.Topic, n.Key = m.Topic, m.Key
+	if n.Properties, err = selector.Checked(m.Properties); err != nil {
+		return n, fmt.Errorf("%w properties: %w", ErrInvalid, err)
+	}
 	if n.Payload, err = checked(m.Payload); err != nil {
 		return n, fmt.Errorf("%w payload: %w", ErrInvalid, err)
 	}

@@ -23,6 +23,9 @@ type subscribeOptions struct {
 	subtopics          *bool
 	lifetimes          soap.Lifetimes
 	orderKey           func(wsn.Message) string
+	start              soap.Start
+	window             time.Duration
+	gzip               bool
 	onLoss             func(wsn.Loss)
 }
 
@@ -64,6 +67,36 @@ func WithFilter(expression string, namespaces map[string]string) SubscribeOption
 		o.queries = append(o.queries, soap.Query{Text: expression, Namespaces: namespaces})
 	}
 }
+
+// WithSelector delivers only the messages for whose properties an SQL-92 condition, as
+// in JMS, is true: "region IN ('eu', 'us') AND total > 100".
+func WithSelector(condition string) SubscribeOption { return withQuery(soap.BySQL, condition) }
+
+// WithTags delivers only the messages that have all of some properties: "region=eu, floor=3".
+func WithTags(tags string) SubscribeOption { return withQuery(soap.ByTags, tags) }
+
+// WithTopicRegex delivers only the messages whose whole topic, as it is written here, matches a regular expression of package regexp.
+func WithTopicRegex(expression string) SubscribeOption { return withQuery(soap.ByRegex, expression) }
+
+func withQuery(about soap.Subject, text string) SubscribeOption {
+	return func(o *subscribeOptions) { o.queries = append(o.queries, soap.Query{About: about, Text: text}) }
+}
+
+// WithSince begins with the archived messages from a time on, and then goes on live, with no gap or repeat between
+// the two. A subscription with a name goes back once for each time that it is given: the same again changes nothing.
+func WithSince(t time.Time) SubscribeOption { return func(o *subscribeOptions) { o.start.Since = t } }
+
+// WithAfter is [WithSince] for the messages after the one with an id.
+func WithAfter(id string) SubscribeOption { return func(o *subscribeOptions) { o.start.After = id } }
+
+// WithReorderWindow has the broker hold messages for a while, up to 5 minutes, so that
+// those from several nodes come in the order of their Published times, within each class.
+func WithReorderWindow(d time.Duration) SubscribeOption {
+	return func(o *subscribeOptions) { o.window = d }
+}
+
+// WithGzip has deliveries compressed, which pays on a slow line.
+func WithGzip() SubscribeOption { return func(o *subscribeOptions) { o.gzip = true } }
 
 // WithSubtopics says whether a topic includes those below it. The default is the broker's.
 func WithSubtopics(include bool) SubscribeOption {
@@ -109,8 +142,8 @@ func readOptions(options []SubscribeOption) (subscribeOptions, error) {
 	if o.name == "" && o.lifetime == 0 {
 		o.lifetime = 10 * time.Minute
 	}
-	if o.lifetime < 0 || o.lease <= 0 || o.attempts < 1 || o.maxBatch < 0 {
-		return o, fmt.Errorf("%w option: a lifetime, a lease, a batch and the attempts must be positive", ErrInvalid)
+	if o.lifetime < 0 || o.lease <= 0 || o.attempts < 1 || o.maxBatch < 0 || o.window < 0 {
+		return o, fmt.Errorf("%w option: a lifetime, a lease, a batch, a window and the attempts must be positive", ErrInvalid)
 	}
 	for class, d := range o.lifetimes {
 		if err := checkName("class", class); err != nil || d <= 0 {
@@ -118,8 +151,8 @@ func readOptions(options []SubscribeOption) (subscribeOptions, error) {
 		}
 	}
 	for _, q := range o.queries {
-		if _, err := q.Compile(); err != nil {
-			return o, fmt.Errorf("%w filter: %w", ErrInvalid, err)
+		if err := q.Check(); err != nil {
+			return o, fmt.Errorf("%w %w", ErrInvalid, err)
 		}
 		for prefix, space := range q.Namespaces {
 			if !xml.IsNCName(prefix) || space == "" {
@@ -127,7 +160,7 @@ func readOptions(options []SubscribeOption) (subscribeOptions, error) {
 			}
 		}
 	}
-	return o, errors.Join(checkName("name", o.name), checkName("receiver", o.receiver))
+	return o, errors.Join(checkName("name", o.name), checkName("receiver", o.receiver), checkName("message id", o.start.After))
 }
 
 // checkName refuses padding too, which the broker would trim.

@@ -31,7 +31,7 @@ func (c *Client) notify(ctx context.Context, batch []soap.Notification) error {
 	session := c.takeSession()
 	defer c.returnSession(session)
 	session.Number++
-	_, err := c.call(ctx, target{wsn.Endpoint{Address: c.endpoint}, ownHome}, &soap.Notify{Messages: batch}, *session)
+	_, err := c.call(ctx, target{Endpoint: wsn.Endpoint{Address: c.endpoint}, home: ownHome}, &soap.Notify{Messages: batch}, *session)
 	return err
 }
 

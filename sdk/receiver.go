@@ -80,7 +80,7 @@ func (r *receiver) get(ctx context.Context, count int, wait, lease time.Duration
 	r.mu.Lock()
 	request := &soap.GetMessages{Maximum: count, Wait: wait, Lease: lease, Receiver: r.name, Settled: slices.Clone(r.settled)}
 	r.mu.Unlock()
-	response, err := ask[*soap.GetMessagesResponse](ctx, r.client, target{Endpoint: *r.pullPoint}, request)
+	response, err := ask[*soap.GetMessagesResponse](ctx, r.client, target{Endpoint: *r.pullPoint, packed: r.options.gzip}, request)
 	if err != nil {
 		return nil, err
 	}

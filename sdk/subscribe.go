@@ -63,6 +63,7 @@ func (c *Client) SubscribePush(ctx context.Context, expression, url string, opti
 		return nil, err
 	}
 	s.request.Consumer.Address, s.request.MaxBatch, s.request.Lifetimes = url, s.options.maxBatch, s.options.lifetimes
+	s.request.Gzip = s.options.gzip
 	return s.start(ctx, func(ctx context.Context) error { <-ctx.Done(); return nil })
 }
 
@@ -115,7 +116,7 @@ func (c *Client) Unsubscribe(ctx context.Context, name string) error {
 	if err := checkName("name", name); err != nil || name == "" {
 		return cmp.Or(err, fmt.Errorf("%w name: it is empty", ErrInvalid))
 	}
-	found, err := ask[*soap.CreatePullPointResponse](ctx, c, target{wsn.Endpoint{Address: c.pullPoints}, homeOfNames}, &soap.CreatePullPoint{Name: name, Existing: true})
+	found, err := ask[*soap.CreatePullPointResponse](ctx, c, target{Endpoint: wsn.Endpoint{Address: c.pullPoints}, home: homeOfNames}, &soap.CreatePullPoint{Name: name, Existing: true})
 	if err != nil {
 		return err
 	}
@@ -136,7 +137,7 @@ func (c *Client) newSubscription(expression string, options []SubscribeOption) (
 		return nil, err
 	}
 	// Even a passing subscription has a name, so that a retry cannot make a second.
-	request := &soap.Subscribe{Name: cmp.Or(o.name, "temporary-"+rand.Text()), Queries: o.queries, Subtopics: o.subtopics}
+	request := &soap.Subscribe{Name: cmp.Or(o.name, "temporary-"+rand.Text()), Queries: o.queries, Subtopics: o.subtopics, Start: o.start, ReorderWindow: o.window}
 	if o.lifetime > 0 {
 		request.Termination.After = new(xsd.DurationOf(o.lifetime))
 	}
@@ -152,9 +153,9 @@ func (c *Client) newSubscription(expression string, options []SubscribeOption) (
 
 func (s *Subscription) at(address string) target {
 	if s.options.name != "" {
-		return target{wsn.Endpoint{Address: address}, homeOfNames}
+		return target{Endpoint: wsn.Endpoint{Address: address}, home: homeOfNames}
 	}
-	return target{wsn.Endpoint{Address: address}, ownHome}
+	return target{Endpoint: wsn.Endpoint{Address: address}, home: ownHome}
 }
 
 func (s *Subscription) start(ctx context.Context, serve func(context.Context) error) (*Subscription, error) {

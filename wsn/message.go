@@ -17,6 +17,9 @@ type Message struct {
 	Topic Topic
 	// Payload is what the publisher has to say, byte for byte.
 	Payload Element
+	// Properties are what selectors look at. A value is a string, a bool, an int64 or a
+	// float64; when publishing, any kind of number will do.
+	Properties map[string]any
 	// Producer is where the message comes from, if the publisher said so.
 	Producer *Endpoint
 	// Subscription is the subscription that caused a delivery.

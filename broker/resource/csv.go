@@ -72,7 +72,7 @@ func textNode(text string, line int) *yaml.Node {
 func cellNode(key, cell string, line int) *yaml.Node {
 	node := textNode(cell, line)
 	switch key {
-	case "include_subtopics", "raw", "max_batch":
+	case "include_subtopics", "raw", "max_batch", "gzip":
 		node.Tag = ""
 	case "namespaces": // PREFIX=URI, with spaces between
 		node = &yaml.Node{Kind: yaml.MappingNode, Line: line}

@@ -61,8 +61,9 @@ func (s SubscriptionSpec) Sketch(usualSubtopics bool) Subscription {
 	if s.Topics != "" {
 		sketch.Topics = []string{string(s.Topics)}
 	}
-	if s.Filter != "" {
-		sketch.Filters = []string{s.Filter}
+	queries, _ := s.Queries() // which have been checked
+	for _, q := range queries {
+		sketch.Filters = append(sketch.Filters, q.String())
 	}
 	return sketch
 }

@@ -14,8 +14,9 @@ type Message struct {
 	RejectedAt time.Time `json:"rejected_at,omitzero"`
 	Reason     string    `json:"reason,omitempty"`
 	// Payload is XML. It is absent, and Hidden is set, for a caller who may not read the topic.
-	Payload string `json:"payload,omitempty"`
-	Hidden  bool   `json:"hidden,omitempty"`
+	Payload    string         `json:"payload,omitempty"`
+	Properties map[string]any `json:"properties,omitempty"`
+	Hidden     bool           `json:"hidden,omitempty"`
 }
 
 // Review says how many dead letters were resent or purged, and how many there are now.

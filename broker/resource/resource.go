@@ -32,6 +32,8 @@ type Mailbox struct {
 	Evicted      int64 `json:"evicted"`
 	Resent       int64 `json:"resent"`
 	Purged       int64 `json:"purged"`
+	// Superseded ones have given way to a newer one, on a topic of which only the latest is kept.
+	Superseded int64 `json:"superseded"`
 
 	// Lifetimes has its own, where "*" is the other classes.
 	Lifetimes map[string]float64 `json:"message_lifetime_seconds,omitempty"`
@@ -53,6 +55,13 @@ type Subscription struct {
 	Filters    []string          `json:"filters,omitempty"`
 	Namespaces map[string]string `json:"namespaces,omitempty"`
 	Paused     bool              `json:"paused"`
+
+	Gzip          bool    `json:"gzip,omitempty"`
+	Reliable      string  `json:"reliable,omitempty"`
+	ReorderWindow float64 `json:"reorder_window_seconds,omitempty"`
+	Replay        *Replay `json:"replay,omitempty"`
+	// Held counts the live messages that wait for the replay or the window, and are not in the backlog yet.
+	Held int64 `json:"held,omitempty"`
 
 	// These begin anew when its home gets another leader.
 	Failures     int       `json:"failures"`

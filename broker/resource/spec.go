@@ -15,7 +15,6 @@ import (
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
 	"github.com/belfry-mq/belfry/wsn/units"
-	"github.com/belfry-mq/belfry/wsn/xml"
 	"github.com/belfry-mq/belfry/wsn/xsd"
 )
 
@@ -31,15 +30,18 @@ type PullPointSpec struct {
 // SubscriptionSpec asks for a subscription.
 type SubscriptionSpec struct {
 	PullPointSpec `yaml:",inline"`
-	Consumer      string            `json:"consumer" yaml:"consumer" required:"true"`
-	Topics        Patterns          `json:"topics,omitempty" yaml:"topics"`
-	Subtopics     *bool             `json:"include_subtopics,omitempty" yaml:"include_subtopics"`
-	Filter        string            `json:"filter,omitempty" yaml:"filter"`
-	Namespaces    map[string]string `json:"namespaces,omitempty" yaml:"namespaces"`
-	Format        string            `json:"format,omitempty" yaml:"format"`
-	SOAPVersion   string            `json:"soap_version,omitempty" yaml:"soap_version"`
-	Raw           bool              `json:"raw,omitempty" yaml:"raw"`
-	MaxBatch      int               `json:"max_batch,omitempty" yaml:"max_batch"`
+	Consumer      string   `json:"consumer" yaml:"consumer" required:"true"`
+	Topics        Patterns `json:"topics,omitempty" yaml:"topics"`
+	Subtopics     *bool    `json:"include_subtopics,omitempty" yaml:"include_subtopics"`
+	Filters       `yaml:",inline"`
+	Start         `yaml:",inline"`
+	Format        string `json:"format,omitempty" yaml:"format"`
+	SOAPVersion   string `json:"soap_version,omitempty" yaml:"soap_version"`
+	Raw           bool   `json:"raw,omitempty" yaml:"raw"`
+	MaxBatch      int    `json:"max_batch,omitempty" yaml:"max_batch"`
+	Gzip          bool   `json:"gzip,omitempty" yaml:"gzip"`
+	Reliable      string `json:"reliable,omitempty" yaml:"reliable"`
+	ReorderWindow string `json:"reorder_window,omitempty" yaml:"reorder_window"`
 }
 
 // Patterns is a topic expression. Written as a list, it selects what any item does.
@@ -90,7 +92,7 @@ func (s SubscriptionSpec) Request() (*soap.Subscribe, error) {
 	}
 	request := &soap.Subscribe{
 		Name: s.Name, Termination: common.Termination, Lifetimes: common.Lifetimes,
-		Subtopics: s.Subtopics, CloudEvents: s.Format == CloudEvents, UseRaw: s.Raw, MaxBatch: s.MaxBatch,
+		Subtopics: s.Subtopics, CloudEvents: s.Format == CloudEvents, UseRaw: s.Raw, MaxBatch: s.MaxBatch, Gzip: s.Gzip,
 	}
 	if request.Consumer.Address = s.Consumer; s.Topics != "" {
 		expression, err := topics.ParseText(string(s.Topics))
@@ -99,13 +101,12 @@ func (s SubscriptionSpec) Request() (*soap.Subscribe, error) {
 		}
 		request.Topics = []topics.Expression{expression}
 	}
-	if s.Filter != "" {
-		request.Queries = []soap.Query{{Text: s.Filter, Namespaces: usedIn(s.Filter, s.Namespaces)}}
-		if _, err := request.Queries[0].Compile(); err != nil {
-			return nil, fmt.Errorf("filter: %w", err)
-		}
-	}
-	return request, nil
+	var badReliable, badWindow, badStart error
+	request.Queries, err = s.Queries()
+	request.Reliable, badReliable = soap.ParseReliability(s.Reliable)
+	request.ReorderWindow, badWindow = positiveDuration("reorder_window", s.ReorderWindow)
+	request.Start, badStart = s.Start.Request(time.Now())
+	return request, cmp.Or(err, badReliable, badWindow, badStart)
 }
 
 // Version returns that of SOAP which the consumer is to get.
@@ -126,28 +127,12 @@ func (s SubscriptionSpec) check() error {
 		return fmt.Errorf("the soap_version is %.40q, and not 1.1 or 1.2", s.SOAPVersion)
 	case s.MaxBatch < 0:
 		return errors.New("max_batch cannot be negative")
-	case max(len(s.Topics), len(s.Filter)) > maxExpressionBytes:
-		return fmt.Errorf("the topics or the filter are longer than the limit of %d bytes", maxExpressionBytes)
-	case !isText(strings.Join(strings.Fields(s.Filter), " ")) || !isText(s.Consumer):
-		return errors.New("the consumer or the filter has a control character")
-	}
-	for prefix, space := range s.Namespaces {
-		if !xml.IsNCName(prefix) || space == "" || !isText(space) {
-			return fmt.Errorf("the prefix %.40q cannot stand for %.80q", prefix, space)
-		}
+	case len(s.Topics) > maxExpressionBytes:
+		return fmt.Errorf("the topics are longer than the limit of %d bytes", maxExpressionBytes)
+	case !isText(s.Consumer):
+		return errors.New("the consumer has a control character")
 	}
 	return nil
-}
-
-// usedIn returns the namespaces whose prefixes an expression mentions.
-func usedIn(expression string, namespaces map[string]string) map[string]string {
-	used := map[string]string{}
-	for prefix, space := range namespaces {
-		if strings.Contains(expression, prefix+":") {
-			used[prefix] = space
-		}
-	}
-	return used
 }
 
 func isText(text string) bool {

@@ -2,31 +2,58 @@ package filter
 
 import (
 	"cmp"
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"unique"
 
+	"github.com/belfry-mq/belfry/wsn/selector"
+	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xpath"
 )
 
 // Values go by their hashes. A collision only has a filter run in vain.
 var seed = maphash.MakeSeed()
 
+// field is something of a message that an Index can go by.
+type field struct {
+	key unique.Handle[string]
+	// It has one of these. A length stands for all the pieces of the topic that are so long.
+	xpath    *xpath.Field
+	property string
+	length   int
+}
+
 // equality is one without which a filter cannot pass.
 type equality struct {
-	field *xpath.Field
+	field
 	value uint64
 }
 
-// equalitiesOf sorts them, so that it does not matter in which order a filter names its fields.
-func equalitiesOf(queries []*xpath.Expr) (all []equality) {
-	for _, query := range queries {
+// Of a regular expression, so many literals count, and so much of the end of each.
+const mostLiterals, longestLiteral = 2, 24
+
+// findEqualities sorts them, so that it does not matter in which order a filter names its fields.
+func (f *Filter) findEqualities() (all []equality) {
+	for _, query := range f.queries[soap.AboutMessage] {
 		some := query.Equalities()
-		for i := range min(len(some), xpath.MaxEqualities-len(all)) {
-			all = append(all, equality{&some[i].Field, maphash.Comparable(seed, some[i].Value)})
+		for i := range some {
+			all = append(all, equality{field{key: some[i].Field.Key, xpath: &some[i].Field}, maphash.Comparable(seed, some[i].Value)})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b equality) int { return cmp.Compare(a.field.Key.Value(), b.field.Key.Value()) })
+	for _, s := range f.selectors {
+		for _, e := range s.Equalities() {
+			all = append(all, equality{field{key: unique.Make(" property " + e.Name), property: e.Name}, maphash.Comparable(seed, selector.Key(e.Value))})
+		}
+	}
+	for _, r := range f.regexes {
+		for _, literal := range r.Literals[:min(len(r.Literals), mostLiterals)] {
+			piece := literal[max(0, len(literal)-longestLiteral):]
+			all = append(all, equality{field{key: unique.Make(fmt.Sprint(" topic ", len(piece))), length: len(piece)}, maphash.String(seed, piece)})
+		}
+	}
+	all = slices.Clone(all[:min(len(all), xpath.MaxEqualities)])
+	slices.SortStableFunc(all, func(a, b equality) int { return cmp.Compare(a.key.Value(), b.key.Value()) })
 	return all
 }
 
@@ -36,7 +63,7 @@ func (f *Filter) Fields() (key string) {
 		return ""
 	}
 	for _, e := range f.equalities {
-		key += e.field.Key.Value() + "\n"
+		key += e.key.Value() + "\n"
 	}
 	return key
 }
@@ -57,20 +84,30 @@ type reading struct {
 }
 
 // read evaluates a field the first time that it is asked.
-func (m *Message) read(field *xpath.Field) reading {
-	r, done := m.readings[field.Key]
+func (m *Message) read(f field) reading {
+	r, done := m.readings[f.key]
 	if done {
 		return r
 	}
-	values, err := field.Values(m.Tree().Element())
-	for _, v := range values {
-		r.values = append(r.values, maphash.Comparable(seed, v))
+	switch r.known = true; {
+	case f.xpath != nil:
+		values, err := f.xpath.Values(m.Tree().Element())
+		for _, v := range values {
+			r.values = append(r.values, maphash.Comparable(seed, v))
+		}
+		r.known = err == nil
+	case f.length > 0:
+		for text := m.topicText(); len(text) >= f.length; text = text[1:] {
+			r.values = append(r.values, maphash.String(seed, text[:f.length]))
+		}
+	case m.Properties[f.property] != nil:
+		r.values = []uint64{maphash.Comparable(seed, selector.Key(m.Properties[f.property]))}
 	}
 	slices.Sort(r.values)
-	r.known, r.values = err == nil, slices.Clone(slices.Compact(r.values))
+	r.values = slices.Clone(slices.Compact(r.values))
 	if m.readings == nil {
 		m.readings = map[unique.Handle[string]]reading{}
 	}
-	m.readings[field.Key] = r
+	m.readings[f.key] = r
 	return r
 }

@@ -1,14 +1,19 @@
-// Package filter applies the XPath filters of subscriptions to messages. It is
+// Package filter applies the filters of subscriptions to messages. It is
 // Belfry's own, and no part of the offered API.
 package filter
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
 	"sync/atomic"
 	"unique"
 
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/soap"
+	"github.com/belfry-mq/belfry/wsn/topics"
 	"github.com/belfry-mq/belfry/wsn/xpath"
 )
 
@@ -17,9 +22,13 @@ import (
 type Filter struct {
 	// By soap.Subject.
 	queries    [3][]*xpath.Expr
+	selectors  []*selector.Selector
+	regexes    []*topics.Regex
 	equalities []equality
-	subtopics  bool
-	producer   atomic.Pointer[verdict]
+	// digest is the same for equal filters.
+	digest    digest
+	subtopics bool
+	producer  atomic.Pointer[verdict]
 }
 
 // Compile returns the filter of queries. With subtopics, a topic includes those below it.
@@ -29,14 +38,34 @@ func Compile(queries []soap.Query, subtopics bool) (*Filter, error) {
 	}
 	f := &Filter{subtopics: subtopics}
 	for _, q := range queries {
-		compiled, err := q.Compile()
-		if err != nil {
+		if err := f.add(q); err != nil {
 			return nil, err
 		}
-		f.queries[q.About] = append(f.queries[q.About], compiled)
 	}
-	f.equalities = equalitiesOf(f.queries[soap.AboutMessage])
+	sum := sha256.New()
+	for _, q := range queries {
+		fmt.Fprintf(sum, "%d %q %q %t %t\n", q.About, q.Text, q.Namespaces, q.ItemFilter, subtopics)
+	}
+	f.equalities, f.digest = f.findEqualities(), digest(sum.Sum(nil))
 	return f, nil
+}
+
+type digest [16]byte
+
+func (f *Filter) add(q soap.Query) error {
+	switch q.About {
+	case soap.BySQL, soap.ByTags:
+		compiled, err := q.Selector()
+		f.selectors = append(f.selectors, compiled)
+		return err
+	case soap.ByRegex:
+		compiled, err := topics.CompileRegex(q.Text)
+		f.regexes = append(f.regexes, compiled)
+		return err
+	}
+	compiled, err := q.Compile()
+	f.queries[q.About] = append(f.queries[q.About], compiled)
+	return err
 }
 
 // World is what filters look at beside a message.
@@ -48,10 +77,31 @@ type World struct {
 
 // Message is one message on its way through many filters, in one goroutine.
 type Message struct {
-	Topic    []wsn.Name
-	Payload  wsn.Element
+	Topic      []wsn.Name
+	Payload    wsn.Element
+	Properties selector.Properties
+	// Evaluated counts the filters that have been run on it.
+	Evaluated int
+
+	text string // of the topic
+	// first spares the usual message, which meets one filter, the map of outcomes.
+	first    outcome
+	outcomes map[digest]outcome
 	tree     *xpath.Document
 	readings map[unique.Handle[string]]reading // by the keys of fields
+}
+
+type outcome struct {
+	of     digest
+	passes bool
+	err    error
+}
+
+func (m *Message) topicText() string {
+	if m.text == "" {
+		m.text = string(wsn.TopicOf(m.Topic...))
+	}
+	return m.text
 }
 
 // Tree builds the tree of the payload, which must be well-formed, the first time that it is asked.
@@ -62,20 +112,36 @@ func (m *Message) Tree() *xpath.Document {
 	return m.tree
 }
 
-// Passes fails only if a query runs out of steps, and no equality settles the matter.
-// So the answer is the same whether or not an Index has been asked first.
+// Passes fails only if a query runs out of steps, and no equality settles the matter. So the answer
+// is the same whether or not an Index has been asked first. Of equal filters, only the first is run.
 func (f *Filter) Passes(m *Message, world World) (bool, error) {
 	if f == nil {
 		return true, nil
+	} else if m.Evaluated > 0 && m.first.of == f.digest {
+		return m.first.passes, m.first.err
+	} else if o, known := m.outcomes[f.digest]; known {
+		return o.passes, o.err
 	}
-	passes, err := f.run(m, world)
-	if err != nil && f.ruledOut(m) {
-		return false, nil
+	o := outcome{of: f.digest}
+	if o.passes, o.err = f.run(m, world); o.err != nil && f.ruledOut(m) {
+		o.err = nil
 	}
-	return passes, err
+	switch m.Evaluated++; m.Evaluated {
+	case 1:
+		m.first = o
+	case 2:
+		m.outcomes = map[digest]outcome{f.digest: o}
+	default:
+		m.outcomes[f.digest] = o
+	}
+	return o.passes, o.err
 }
 
 func (f *Filter) run(m *Message, world World) (bool, error) {
+	if slices.ContainsFunc(f.selectors, func(s *selector.Selector) bool { return !s.Holds(m.Properties) }) ||
+		slices.ContainsFunc(f.regexes, func(r *topics.Regex) bool { return m.Topic == nil || !r.Matches(m.topicText()) }) {
+		return false, nil
+	}
 	for _, query := range f.queries[soap.AboutTopic] {
 		if ok, err := world.Catalog.Selects(query, m.Topic, f.subtopics); !ok {
 			return false, err

@@ -3,8 +3,6 @@ package filter
 import (
 	"hash/maphash"
 	"slices"
-
-	"github.com/belfry-mq/belfry/wsn/xpath"
 )
 
 // Index holds members whose filters have the same Fields, by the values that they need
@@ -13,7 +11,7 @@ import (
 // Read may be called at any time. Candidates and All may be called concurrently, but not
 // during Add or Remove, which take constant time.
 type Index[V comparable] struct {
-	fields []*xpath.Field
+	fields []field
 	// A key is a hash of the values of the first so many fields. Buckets go by those of all,
 	// and begun counts the members of each shorter one, so that a search can give up early.
 	buckets map[uint64][]V
@@ -91,7 +89,7 @@ func (x *Index[V]) Candidates(dst []V, m *Message) []V {
 	const lookupsPerFilter = 32
 	keys := []uint64{0}
 	for i, field := range x.fields {
-		r := m.readings[field.Key]
+		r := m.readings[field.key]
 		if !r.known || len(keys)*len(r.values) > lookupsPerFilter*x.Len() {
 			return x.All(dst)
 		}

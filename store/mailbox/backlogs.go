@@ -12,7 +12,7 @@ func (s *Set) Backlogs() []Backlog {
 	defer s.mu.RUnlock()
 	backlogs := make([]Backlog, 0, len(s.filled))
 	for id, state := range s.filled {
-		if !state.Dropped && !state.Policy.GetKeyed() {
+		if !state.Dropped && !state.Policy.GetKeyed() && !state.Policy.GetArchive() {
 			backlogs = append(backlogs, Backlog{id, state.Count()})
 		}
 	}

@@ -78,7 +78,7 @@ func (c *Change) save() (events []Event) {
 		} else {
 			c.txn.Write(stateKey(b.id), b.State)
 		}
-		if !b.Policy.GetKeyed() && (b.filled != 0 || b.expired > 0 || b.evicted > 0) {
+		if !b.Policy.GetKeyed() && !b.Policy.GetArchive() && (b.filled != 0 || b.expired > 0 || b.evicted > 0) {
 			events = append(events, Event{b.id, b.filled, b.expired, b.evicted})
 		}
 		b.changes = changes{}
@@ -170,13 +170,15 @@ type Message struct {
 	// Only a keyed mailbox heeds these.
 	Key    []byte
 	Number uint64
+	// Supersedes has the mailboxes of consumers heed the key too.
+	Supersedes bool
 }
 
 // Append adds a message to some mailboxes, of which none is named twice. It keeps ids.
 func (c *Change) Append(m Message, ids ...ID) {
 	newItem := func() *Item { return &Item{Parts: m.Parts, StoredAt: c.now, PublishedAt: m.PublishedAt} }
 	shared := newItem()
-	if len(ids) >= leastConvoy {
+	if len(ids) >= leastConvoy && !m.Supersedes {
 		ids = c.convey(m.Priority, shared, ids)
 	}
 	for _, id := range ids {
@@ -184,13 +186,21 @@ func (c *Change) Append(m Message, ids ...ID) {
 		if b == nil || b.Dropped {
 			continue
 		}
+		var key []byte
+		if m.Supersedes && !b.Policy.GetTransit() && !b.Policy.GetArchive() {
+			key = m.Key
+		}
 		switch to := c.target(b); {
 		case b.Policy.GetKeyed():
 			c.holdBack(heldBack{c.touchBox(b), m})
 		case to != nil && b.Count() == 0:
 			item := newItem()
-			item.Label = b.Policy.Label
+			item.Label, item.Key = b.Policy.Label, key
 			c.push(c.touchBox(to), m.Priority, item)
+		case key != nil:
+			item := newItem()
+			item.Key = key
+			c.push(c.touchBox(b), m.Priority, item)
 		default:
 			c.push(c.touchBox(b), m.Priority, shared)
 		}
@@ -251,6 +261,17 @@ func (c *Change) Reject(id ID, first Position, count uint64, reason string) {
 	}
 }
 
+// Transfer moves those items to the end of another mailbox instead.
+func (c *Change) Transfer(id ID, first Position, count uint64, to ID) {
+	if b, target := c.open(id), c.open(to); b != nil && target != nil {
+		b.WaitingSince = c.now
+		for _, item := range c.takeSpan(b, first, count) {
+			c.push(target, first.Priority, item)
+			c.effort++
+		}
+	}
+}
+
 // AppendDead adds a message straight to a mailbox's dead letters.
 func (c *Change) AppendDead(id ID, m Message, reason string) {
 	if b := c.open(id); b != nil {
@@ -266,7 +287,7 @@ func (c *Change) bury(b *box, priority Priority, item *Item, reason string) {
 		c.Bill(b.DeadLetters, c.tenant(b))
 	}
 	item = proto.CloneOf(item)
-	item.StoredAt, item.Reason = c.now, reason
+	item.StoredAt, item.Reason, item.Key = c.now, reason, nil
 	c.push(c.touch(b.DeadLetters), priority, item)
 	c.countLost(b, priority, 1, func(t *Tally) *int64 { return &t.DeadLettered })
 }

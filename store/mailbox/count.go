@@ -8,8 +8,9 @@ func (c *Change) tally(b *box, n int, field func(*Tally) *int64) {
 	if b.Tally == nil {
 		b.Tally = new(Tally)
 	}
-	*field(b.Tally) += int64(n)
-	*field(c.set.summary.Tally) += int64(n)
+	if *field(b.Tally) += int64(n); !b.Policy.GetArchive() {
+		*field(c.set.summary.Tally) += int64(n)
+	}
 }
 
 func (c *Change) score(priority Priority) *Score {
@@ -21,7 +22,9 @@ func (c *Change) score(priority Priority) *Score {
 }
 
 // awaited reports whether some consumer is still to get the mailbox's items.
-func (x *State) awaited() bool { return !x.Policy.GetKeyed() && !x.Policy.GetDead() }
+func (x *State) awaited() bool {
+	return !x.Policy.GetKeyed() && !x.Policy.GetDead() && !x.Policy.GetArchive()
+}
 
 func (c *Change) countDelivered(b *box, priority Priority, items []*Item) {
 	deadline, late := c.set.summary.Limits.class(priority).GetDeadlineMs(), 0
@@ -43,3 +46,17 @@ func (c *Change) countLost(b *box, priority Priority, n int, field func(*Tally) 
 		c.score(priority).Lost += int64(n)
 	}
 }
+
+// Miss counts messages as evicted that were meant for a mailbox, and have never got there.
+func (c *Change) Miss(id ID, priority Priority, count uint64) {
+	if b := c.open(id); b != nil {
+		c.countLost(b, priority, int(count), func(t *Tally) *int64 { return &t.Evicted })
+		b.evicted += int64(count)
+	}
+}
+
+// Waiting counts the items that are in no archive.
+func (x *Summary) Waiting() int64 { return x.Count - x.Archived }
+
+// WaitingBytes is their size.
+func (x *Summary) WaitingBytes() int64 { return x.Bytes - x.ArchivedBytes }

@@ -8,6 +8,11 @@ import (
 
 // push adds an item, which nobody may change from then on, at the end of a lane.
 func (c *Change) push(b *box, priority Priority, item *Item) {
+	if item.Key != nil && !b.Policy.GetKeyed() {
+		if old := c.txn.Get(indexKey(b.id, item.Key)); old != nil {
+			c.tally(b, len(c.takeSpan(b, positionOf(old), 1)), func(t *Tally) *int64 { return &t.Superseded })
+		}
+	}
 	i, ok := b.findLane(priority)
 	if !ok {
 		b.Lanes = slices.Insert(b.Lanes, i, &Lane{Priority: priority, Head: 1, Next: 1})
@@ -21,7 +26,7 @@ func (c *Change) push(b *box, priority Priority, item *Item) {
 	}
 	*tail = append(*tail, slot{number: at.Number, item: item})
 	c.set.inTails++
-	if b.Policy.GetKeyed() {
+	if b.Policy.GetKeyed() || item.Key != nil {
 		c.txn.Set(indexKey(b.id, item.Key), at.append(nil))
 	}
 	for _, part := range item.Parts {
@@ -49,7 +54,7 @@ func (c *Change) take(b *box, lane *Lane, from, to uint64, want func(*Item) bool
 		if number >= to || !want(item) {
 			return false
 		}
-		if b.Policy.GetKeyed() {
+		if b.Policy.GetKeyed() || item.Key != nil {
 			c.txn.Delete(indexKey(b.id, item.Key))
 		}
 		for _, part := range item.Parts {
@@ -150,6 +155,10 @@ func (c *Change) account(b *box, lane *Lane, count, bytes int64) {
 	if !b.Policy.GetKeyed() {
 		c.set.summary.Count += count
 		c.set.summary.Bytes += bytes
+	}
+	if b.Policy.GetArchive() {
+		c.set.summary.Archived += count
+		c.set.summary.ArchivedBytes += bytes
 	}
 	if b.awaited() {
 		c.score(lane.Priority).Waiting += count

@@ -27,7 +27,7 @@ type Item struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Parts    []*store.Part          `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
 	StoredAt int64                  `protobuf:"varint,2,opt,name=stored_at,json=storedAt,proto3" json:"stored_at,omitempty"`
-	// In a keyed mailbox: what the item is found by, and a number kept with it.
+	// What the item is found by, so that a later one can take its place. In a keyed mailbox a number is kept with it.
 	Key    []byte `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	Number uint64 `protobuf:"varint,4,opt,name=number,proto3" json:"number,omitempty"`
 	// The label of the mailbox that forwarded it.
@@ -136,7 +136,9 @@ type Policy struct {
 	// By the name of a class. They come before lifetime_ms, and that before the class's own.
 	ClassLifetimesMs map[string]int64 `protobuf:"bytes,7,rep,name=class_lifetimes_ms,json=classLifetimesMs,proto3" json:"class_lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// It holds dead letters, which have been counted as lost, and do not expire by their class.
-	Dead          bool `protobuf:"varint,8,opt,name=dead,proto3" json:"dead,omitempty"`
+	Dead bool `protobuf:"varint,8,opt,name=dead,proto3" json:"dead,omitempty"`
+	// Nobody waits for its items, so one that expires or is evicted is no loss.
+	Archive       bool `protobuf:"varint,9,opt,name=archive,proto3" json:"archive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +225,13 @@ func (x *Policy) GetClassLifetimesMs() map[string]int64 {
 func (x *Policy) GetDead() bool {
 	if x != nil {
 		return x.Dead
+	}
+	return false
+}
+
+func (x *Policy) GetArchive() bool {
+	if x != nil {
+		return x.Archive
 	}
 	return false
 }
@@ -564,8 +573,10 @@ type Tally struct {
 	// Those of delivered that had passed their deadline.
 	Late int64 `protobuf:"varint,6,opt,name=late,proto3" json:"late,omitempty"`
 	// Those of dead_lettered that were put back, and so leave once more, and those that somebody has removed.
-	Resent        int64 `protobuf:"varint,7,opt,name=resent,proto3" json:"resent,omitempty"`
-	Purged        int64 `protobuf:"varint,8,opt,name=purged,proto3" json:"purged,omitempty"`
+	Resent int64 `protobuf:"varint,7,opt,name=resent,proto3" json:"resent,omitempty"`
+	Purged int64 `protobuf:"varint,8,opt,name=purged,proto3" json:"purged,omitempty"`
+	// A later one with the same key has come.
+	Superseded    int64 `protobuf:"varint,9,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -652,6 +663,13 @@ func (x *Tally) GetResent() int64 {
 func (x *Tally) GetPurged() int64 {
 	if x != nil {
 		return x.Purged
+	}
+	return 0
+}
+
+func (x *Tally) GetSuperseded() int64 {
+	if x != nil {
+		return x.Superseded
 	}
 	return 0
 }
@@ -1034,7 +1052,10 @@ type Summary struct {
 	// Some readings of the time before this have been forgotten.
 	MeteredFrom int64 `protobuf:"varint,10,opt,name=metered_from,json=meteredFrom,proto3" json:"metered_from,omitempty"`
 	// How many convoys there have been.
-	Convoys       uint64 `protobuf:"varint,11,opt,name=convoys,proto3" json:"convoys,omitempty"`
+	Convoys uint64 `protobuf:"varint,11,opt,name=convoys,proto3" json:"convoys,omitempty"`
+	// What archives have of count and bytes.
+	Archived      int64 `protobuf:"varint,12,opt,name=archived,proto3" json:"archived,omitempty"`
+	ArchivedBytes int64 `protobuf:"varint,13,opt,name=archived_bytes,json=archivedBytes,proto3" json:"archived_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1146,6 +1167,20 @@ func (x *Summary) GetConvoys() uint64 {
 	return 0
 }
 
+func (x *Summary) GetArchived() int64 {
+	if x != nil {
+		return x.Archived
+	}
+	return 0
+}
+
+func (x *Summary) GetArchivedBytes() int64 {
+	if x != nil {
+		return x.ArchivedBytes
+	}
+	return 0
+}
+
 var File_store_mailbox_mailbox_proto protoreflect.FileDescriptor
 
 const file_store_mailbox_mailbox_proto_rawDesc = "" +
@@ -1158,7 +1193,7 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x06number\x18\x04 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05label\x18\x05 \x01(\fR\x05label\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12!\n" +
-	"\fpublished_at\x18\a \x01(\x03R\vpublishedAt\"\xe4\x02\n" +
+	"\fpublished_at\x18\a \x01(\x03R\vpublishedAt\"\xfe\x02\n" +
 	"\x06Policy\x12\x1f\n" +
 	"\vquota_bytes\x18\x01 \x01(\x03R\n" +
 	"quotaBytes\x12\x1f\n" +
@@ -1170,7 +1205,8 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x05label\x18\x05 \x01(\fR\x05label\x12\x18\n" +
 	"\atransit\x18\x06 \x01(\bR\atransit\x12Z\n" +
 	"\x12class_lifetimes_ms\x18\a \x03(\v2,.belfry.mailbox.Policy.ClassLifetimesMsEntryR\x10classLifetimesMs\x12\x12\n" +
-	"\x04dead\x18\b \x01(\bR\x04dead\x1aC\n" +
+	"\x04dead\x18\b \x01(\bR\x04dead\x12\x18\n" +
+	"\aarchive\x18\t \x01(\bR\aarchive\x1aC\n" +
 	"\x15ClassLifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9e\x01\n" +
@@ -1203,7 +1239,7 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\x06Convoy\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x14\n" +
-	"\x05users\x18\x03 \x01(\x03R\x05users\"\xe0\x01\n" +
+	"\x05users\x18\x03 \x01(\x03R\x05users\"\x80\x02\n" +
 	"\x05Tally\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\x03R\tdelivered\x12#\n" +
 	"\rdead_lettered\x18\x02 \x01(\x03R\fdeadLettered\x12\x18\n" +
@@ -1212,7 +1248,10 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\tdiscarded\x18\x05 \x01(\x03R\tdiscarded\x12\x12\n" +
 	"\x04late\x18\x06 \x01(\x03R\x04late\x12\x16\n" +
 	"\x06resent\x18\a \x01(\x03R\x06resent\x12\x16\n" +
-	"\x06purged\x18\b \x01(\x03R\x06purged\"b\n" +
+	"\x06purged\x18\b \x01(\x03R\x06purged\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\t \x01(\x03R\n" +
+	"superseded\"b\n" +
 	"\x05Score\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x03R\awaiting\x12\x17\n" +
 	"\aon_time\x18\x02 \x01(\x03R\x06onTime\x12\x12\n" +
@@ -1238,7 +1277,7 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\fdead_letters\x18\x05 \x01(\x04R\vdeadLetters\x12\x18\n" +
 	"\adropped\x18\x06 \x01(\bR\adropped\x12+\n" +
 	"\x05meter\x18\a \x01(\v2\x15.belfry.mailbox.MeterR\x05meter\x12#\n" +
-	"\rwaiting_since\x18\b \x01(\x03R\fwaitingSince\"\xf3\x02\n" +
+	"\rwaiting_since\x18\b \x01(\x03R\fwaitingSince\"\xb6\x03\n" +
 	"\aSummary\x12\x17\n" +
 	"\alast_id\x18\x01 \x01(\x04R\x06lastId\x12.\n" +
 	"\x06limits\x18\x02 \x01(\v2\x16.belfry.mailbox.LimitsR\x06limits\x12\x14\n" +
@@ -1251,7 +1290,9 @@ const file_store_mailbox_mailbox_proto_rawDesc = "" +
 	"\rfirst_reading\x18\t \x01(\fR\ffirstReading\x12!\n" +
 	"\fmetered_from\x18\n" +
 	" \x01(\x03R\vmeteredFrom\x12\x18\n" +
-	"\aconvoys\x18\v \x01(\x04R\aconvoysB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
+	"\aconvoys\x18\v \x01(\x04R\aconvoys\x12\x1a\n" +
+	"\barchived\x18\f \x01(\x03R\barchived\x12%\n" +
+	"\x0earchived_bytes\x18\r \x01(\x03R\rarchivedBytesB+Z)github.com/belfry-mq/belfry/store/mailboxb\x06proto3"
 
 var (
 	file_store_mailbox_mailbox_proto_rawDescOnce sync.Once

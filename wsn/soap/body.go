@@ -59,8 +59,20 @@ type Subscribe struct {
 	// MaxBatch is the most messages that one delivery may carry; 0 leaves it open.
 	MaxBatch  int
 	Lifetimes Lifetimes
+	// Gzip has deliveries compressed.
+	Gzip     bool
+	Reliable Reliability
+	// ReorderWindow is how long messages are held, so that they can come in the order of their times.
+	ReorderWindow time.Duration
+	Start         Start
 	// Name makes the request return the subscription of that name, if there is one.
 	Name string
+}
+
+// Start has a subscription begin with what is archived: from a time on, or after the message with an id. The zero value asks for nothing.
+type Start struct {
+	Since time.Time
+	After string
 }
 
 // Lifetimes says how long messages may wait, by the name of their class. The empty name stands for the other classes.

@@ -17,6 +17,20 @@ var coded = map[wsn.FaultKind]struct {
 	wsn.ServiceTimeout:       {nsBelfry, wsn.Receiver},
 	wsn.ServiceFailed:        {nsBelfry, wsn.Receiver},
 	wsn.ReplyTooLarge:        {nsBelfry, wsn.Receiver},
+
+	UnknownSequence:       {nsRM, wsn.Sender},
+	SequenceClosed:        {nsRM, wsn.Sender},
+	SequenceTerminated:    {nsRM, wsn.Sender},
+	MessageNumberRollover: {nsRM, wsn.Sender},
+	CreateSequenceRefused: {nsRM, wsn.Sender},
+
+	InvalidRequest:           {nsReliability, wsn.Sender},
+	InvalidPollRequest:       {nsReliability, wsn.Sender},
+	InvalidMessageID:         {nsReliability, wsn.Sender},
+	InvalidMessageParameters: {nsReliability, wsn.Sender},
+	InvalidExpiryTime:        {nsReliability, wsn.Sender},
+	InvalidReplyPattern:      {nsReliability, wsn.Sender},
+	GroupAborted:             {nsReliability, wsn.Sender},
 }
 
 // code returns the QName of a fault whose kind is written as a code, and the declaration that it needs.

@@ -39,6 +39,8 @@ type Header struct {
 	// is sent to. They are written, and not read.
 	Parameters []wsn.Element
 	Session    Session
+	// Reliable is nil in a message that has no headers of reliable messaging.
+	Reliable *Reliable
 	// Token is read, and not written.
 	Token *UsernameToken
 }

@@ -58,8 +58,15 @@ func (e *Envelope) NewRequest(ctx context.Context, url string) (*http.Request, e
 
 // Write sends the envelope as a response. It ignores errors, since there is
 // nobody left to tell.
-func (e *Envelope) Write(w http.ResponseWriter, status int) {
+func (e *Envelope) Write(w http.ResponseWriter, status int) { e.WritePacked(w, status, false) }
+
+// WritePacked is Write, and compresses a large one if it may.
+func (e *Envelope) WritePacked(w http.ResponseWriter, status int, may bool) {
+	const worthPacking = 4 << 10
 	doc := e.Bytes()
+	if may && len(doc) >= worthPacking {
+		doc = Gzip(w.Header(), doc)
+	}
 	SetLost(w.Header(), lostBefore(e.Body))
 	w.Header().Set("Content-Type", e.Version.ContentType())
 	w.Header().Set("Content-Length", strconv.Itoa(len(doc)))

@@ -18,10 +18,13 @@ type Limits struct {
 	Strict bool
 	// SignsIn says that the reader checks a UsernameToken, and so understands its header.
 	SignsIn bool
+	// Reliable says that it understands WS-ReliableMessaging and WS-Reliability.
+	Reliable bool
 }
 
 func (l Limits) withDefaults() Limits {
-	return Limits{l.XML, cmp.Or(l.Expression, 4096), cmp.Or(l.Messages, 10_000), l.Strict, l.SignsIn}
+	l.Expression, l.Messages = cmp.Or(l.Expression, 4096), cmp.Or(l.Messages, 10_000)
+	return l
 }
 
 const (

@@ -50,7 +50,11 @@ var UseRaw = wsn.Name{Space: nsWSNT, Local: "UseRaw"}
 var (
 	MessageLifetime = wsn.Name{Space: nsBelfry, Local: "MessageLifetime"}
 	CloudEvents     = wsn.Name{Space: nsBelfry, Local: "CloudEvents"}
+	ReliablePolicy  = wsn.Name{Space: nsBelfry, Local: "Reliable"}
 )
+
+// FragmentStart begins the payload of a part of a stream.
+const FragmentStart = `<Fragment xmlns="` + nsBelfry + `"`
 
 // The error codes that say whether a refused request may have taken effect.
 const (

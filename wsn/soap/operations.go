@@ -59,12 +59,22 @@ func Action(body Body) string {
 		return notifyAction
 	case *Fault:
 		return FaultAction(body.Kind)
+	case *SequenceCall:
+		return nsRM + "/" + body.Name
+	case *Empty:
+		if body.Grouped {
+			return nsReliability + "/" + body.Operation()
+		}
+		return nsRM + "/" + body.Operation()
 	}
 	return ActionOf(body.Operation())
 }
 
 // FaultAction returns the WS-Addressing action of a kind of fault.
 func FaultAction(kind wsn.FaultKind) string {
+	if coded[kind].space == nsRM {
+		return nsRM + "/fault"
+	}
 	switch PrefixOfFault(kind) {
 	case "":
 		return nsWSA + "/soap/fault"

@@ -68,7 +68,7 @@ func BrokerProperties(list []wsn.Topic, topicSet []byte, fixed, requiresRegistra
 	for d := topics.Simple; d <= topics.XPath; d++ {
 		dialects = append(dialects, d.URI())
 	}
-	p.addText("wsnt:TopicExpressionDialect", dialects...)
+	p.addText("wsnt:TopicExpressionDialect", append(dialects, RegexDialect)...)
 	p.add("wstop:TopicSet", func(w *writer, _ string) { w.buf = topicSet })
 	p.addText("wsn-br:RequiresRegistration", strconv.FormatBool(requiresRegistration))
 	return p

@@ -1,16 +1,20 @@
 package soap
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/topics"
 	"github.com/belfry-mq/belfry/wsn/xml"
 	"github.com/belfry-mq/belfry/wsn/xpath"
 )
 
-// Query is an XPath expression, as it travels and is stored.
+// Query is an expression, as it travels and is stored.
 type Query struct {
 	About Subject
 	Text  string
@@ -23,18 +27,70 @@ type Query struct {
 // Subject is what a query looks at. The numbers are stored with subscriptions.
 type Subject uint8
 
-// The subjects, in the order of filterNames.
+// The subjects. XPath looks at the first three.
 const (
 	AboutMessage    Subject = iota // the payload
 	AboutProperties                // a resource's properties: in a filter, the broker's
 	AboutTopic                     // the topic set
+	BySQL                          // a message's properties
+	ByTags                         // the same
+	ByRegex                        // the text of its topic
 )
 
-var filterNames = [...]string{"MessageContent", "ProducerProperties", "TopicExpression"}
+// subjects has the element of each, its dialect if that is Belfry's own, and what people call that.
+var subjects = [...]struct{ element, dialect, called string }{
+	{element: "MessageContent"}, {element: "ProducerProperties"}, {element: "TopicExpression"},
+	{"MessageContent", nsBelfry + ":sql", "selector"}, {"MessageContent", nsBelfry + ":tags", "tags"}, {"TopicExpression", RegexDialect, "topic regex"},
+}
+
+// RegexDialect is that of a TopicExpression which is a regular expression.
+const RegexDialect = nsBelfry + ":regex"
+
+// String is for people.
+func (q Query) String() string { return strings.TrimPrefix(subjects[q.About].called+": "+q.Text, ": ") }
+
+// Check says what is wrong with it, and where.
+func (q Query) Check() (err error) {
+	switch q.About {
+	case BySQL, ByTags:
+		_, err = q.Selector()
+	case ByRegex:
+		_, err = topics.CompileRegex(q.Text)
+	default:
+		_, err = q.Compile()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", cmp.Or(subjects[q.About].called, "filter"), err)
+	}
+	return nil
+}
+
+// Selector returns that of a query about a message's properties.
+func (q Query) Selector() (*selector.Selector, error) {
+	if q.About == ByTags {
+		return selector.CompileTags(q.Text)
+	}
+	return selector.Compile(q.Text)
+}
+
+// ownQuery reads an element of a Filter if it is in one of Belfry's dialects.
+func (r *reader) ownQuery(invalid wsn.FaultKind) (q Query, ok bool) {
+	start, dialect := r.offset(), trim(r.attr("", "Dialect"))
+	for q.About = BySQL; q.About <= ByRegex; q.About++ {
+		if s := subjects[q.About]; s.dialect == dialect && r.is(nsWSNT, s.element) {
+			q.Text = r.expression(invalid)
+			if err := q.Check(); err != nil {
+				r.failf(start, invalid, "%.400s, in the element", err.Error())
+			}
+			return q, true
+		}
+	}
+	return q, false
+}
 
 const itemFilterDialect = "http://www.onvif.org/ver10/tev/messageContentFilter/ItemFilter"
 
-// Compile returns the query's expression.
+// Compile returns the expression of a query in XPath.
 func (q Query) Compile() (*xpath.Expr, error) {
 	return q.compile(func(prefix string) string { return q.Namespaces[prefix] })
 }
@@ -85,9 +141,9 @@ func (w *writer) query(q Query) {
 	for _, prefix := range slices.Sorted(maps.Keys(q.Namespaces)) {
 		namespaces = xml.AppendDeclaration(namespaces, prefix, q.Namespaces[prefix])
 	}
-	dialect := topics.XPath.URI()
+	dialect := cmp.Or(subjects[q.About].dialect, topics.XPath.URI())
 	if q.ItemFilter {
 		dialect = itemFilterDialect
 	}
-	w.enclose("wsnt", filterNames[q.About], ` Dialect="`+dialect+`"`, wsn.Element{XML: xml.AppendText(nil, q.Text), Namespaces: string(namespaces)})
+	w.enclose("wsnt", subjects[q.About].element, ` Dialect="`+dialect+`"`, wsn.Element{XML: xml.AppendText(nil, q.Text), Namespaces: string(namespaces)})
 }

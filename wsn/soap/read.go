@@ -2,6 +2,7 @@ package soap
 
 import (
 	"cmp"
+	"strings"
 	"sync"
 
 	"github.com/belfry-mq/belfry/wsn"
@@ -126,7 +127,10 @@ func (r *reader) body() (body Body) {
 		r.env.Operation = operationName(r.Local())
 		body = r.operation()
 	}
-	if body == nil {
+	if h := r.env.Header.Reliable; body == nil && h != nil && h.Numbered == nil {
+		body = &Empty{Asks: len(h.Asked) > 0, Grouped: h.Grouped}
+		r.env.Operation = body.Operation()
+	} else if body == nil {
 		r.failf(start, "", "the Body holds no element")
 	}
 	return body
@@ -147,6 +151,12 @@ func (r *reader) operation() Body {
 	if prefix := PrefixOf(string(r.Local())); prefix != "" && r.in(Prefixes[prefix]) {
 		if body := r.knownOperation(); body != nil {
 			return body
+		}
+	}
+	if r.limits.Reliable && r.in(nsRM) {
+		switch strings.TrimSuffix(string(r.Local()), "Response") {
+		case CreateSequence, CloseSequence, TerminateSequence:
+			return r.sequenceCall()
 		}
 	}
 	raw := &Raw{Name: r.name(), Place: xml.PlaceOf(r.doc, r.offset()).String()}
@@ -213,7 +223,7 @@ func (r *reader) complete(body Body) {
 		r.label(one)
 		body.Notification = one[0]
 	case *Fault:
-		if body.Code == wsn.MustUnderstand {
+		if body.Kind = cmp.Or(r.sequenceFault, body.Kind); body.Code == wsn.MustUnderstand {
 			body.Names = r.refusedHeaders
 		}
 	}

@@ -68,7 +68,7 @@ func (r *reader) header() bool {
 	case r.is(nsSOAP12, "NotUnderstood"):
 		r.refusedHeaders = addName(r.refusedHeaders, r.resolve(trim(r.attr("", "qname"))))
 	default:
-		return false
+		return r.reliableHeader()
 	}
 	return true
 }

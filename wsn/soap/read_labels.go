@@ -14,6 +14,7 @@ type labels struct {
 type label struct {
 	id, key, receipt, via, class string
 	published                    time.Time
+	properties                   map[string]any
 }
 
 func (r *reader) messagesHeader() {
@@ -25,6 +26,7 @@ func (r *reader) messagesHeader() {
 	for range r.children {
 		if r.is(nsBelfry, "Message") && r.room(len(r.labels.list), r.limits.Messages, "", "messages") {
 			last = r.messageLabel(&last)
+			last.properties = r.messageProperties()
 			r.labels.list = append(r.labels.list, last)
 		}
 	}
@@ -79,5 +81,6 @@ func (r *reader) label(messages []Notification) {
 	for i := range messages {
 		m, l := &messages[i], &r.labels.list[i]
 		m.ID, m.Key, m.Receipt, m.Via, m.Class, m.Published = l.id, l.key, l.receipt, l.via, l.class, l.published
+		m.Properties = l.properties
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/topics"
 	"github.com/belfry-mq/belfry/wsn/xml"
+	"github.com/belfry-mq/belfry/wsn/xsd"
 )
 
 func (r *reader) subscribe() *Subscribe {
@@ -53,7 +55,11 @@ func (r *reader) filter(s *Subscribe) {
 		case r.is(nsWSNT, "TopicExpression"):
 			r.topicFilter(s)
 		case r.is(nsWSNT, "MessageContent"):
-			s.Queries = append(s.Queries, r.query(AboutMessage, badContent, badContent))
+			q, own := r.ownQuery(badContent)
+			if !own {
+				q = r.query(AboutMessage, badContent, badContent)
+			}
+			s.Queries = append(s.Queries, q)
 		case r.is(nsWSNT, "ProducerProperties"):
 			s.Queries = append(s.Queries, r.query(AboutProperties, badProperties, badProperties))
 		default:
@@ -64,7 +70,9 @@ func (r *reader) filter(s *Subscribe) {
 
 func (r *reader) topicFilter(s *Subscribe) {
 	var style topics.Style
-	if r.dialect() == topics.XPath {
+	if q, own := r.ownQuery(wsn.InvalidTopicExpression); own {
+		s.Queries = append(s.Queries, q)
+	} else if r.dialect() == topics.XPath {
 		q := r.query(AboutTopic, wsn.InvalidTopicExpression, wsn.TopicExpressionDialectUnknown)
 		s.Queries, style.Dialect = append(s.Queries, q), topics.XPath
 		if prefixes := slices.Sorted(maps.Keys(q.Namespaces)); len(prefixes) > 0 {
@@ -91,10 +99,30 @@ func (r *reader) policy(s *Subscribe) {
 			s.MaxBatch = r.count(1, wsn.SubscribeCreationFailed)
 		case r.is(nsBelfry, "MessageLifetime"):
 			r.lifetime(&s.Lifetimes, wsn.SubscribeCreationFailed)
+		case r.is(nsBelfry, "Gzip"):
+			s.Gzip = r.boolean(true, wsn.SubscribeCreationFailed)
+		case r.is(nsBelfry, "Reliable"), r.is(nsRMPolicy, "RMAssertion"):
+			s.Reliable = r.reliability()
+		case r.is(nsBelfry, "ReorderWindow"):
+			s.ReorderWindow = r.period(wsn.SubscribeCreationFailed)
+		case r.is(nsBelfry, "Since"):
+			s.Start.Since = r.since()
+		case r.is(nsBelfry, "After"):
+			s.Start.After = r.identifier(r.text(), wsn.SubscribeCreationFailed, "message id")
 		default:
 			r.refuse(wsn.UnrecognizedPolicyRequest, "policy")
 		}
 	}
+}
+
+// since takes no duration, so that a request which is sent again asks for the same.
+func (r *reader) since() time.Time {
+	start, text := r.offset(), r.text()
+	t, err := xsd.ParseDateTime(text)
+	if err != nil {
+		r.failf(start, wsn.SubscribeCreationFailed, "Since is %.60q, and not a time such as 2027-01-31T08:00:00Z,", text)
+	}
+	return t
 }
 
 func (r *reader) subscribeResponse() *SubscribeResponse {

@@ -77,7 +77,11 @@ func (r *reader) count(least int, kind wsn.FaultKind) int {
 
 // period reads a duration that cannot be negative.
 func (r *reader) period(kind wsn.FaultKind) time.Duration {
-	start, what, text := r.offset(), r.Local(), r.text()
+	start, what := r.offset(), string(r.Local())
+	return r.periodIn(start, what, r.text(), kind)
+}
+
+func (r *reader) periodIn(start int, what, text string, kind wsn.FaultKind) time.Duration {
 	d, err := xsd.ParseDuration(text)
 	if err != nil || d.Fixed() < 0 {
 		r.failf(start, kind, "%s is %.40q, and not a duration such as PT30S", what, text)

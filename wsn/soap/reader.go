@@ -22,9 +22,10 @@ type reader struct {
 	fault         *wsn.Fault // the first
 	notUnderstood *wsn.Fault // comes before any other
 
-	labels         *labels    // nil without a belfry:Messages header
-	lost           wsn.Loss   // from a belfry:Lost header
-	refusedHeaders []wsn.Name // from the NotUnderstood headers of a fault
+	labels         *labels       // nil without a belfry:Messages header
+	lost           wsn.Loss      // from a belfry:Lost header
+	refusedHeaders []wsn.Name    // from the NotUnderstood headers of a fault
+	sequenceFault  wsn.FaultKind // from a wsrm:SequenceFault header
 }
 
 // children stops at the start tag of each child of the current element.
@@ -68,6 +69,11 @@ func (r *reader) text() string {
 
 // mixedText is text, and also reports whether the element has children.
 func (r *reader) mixedText() (_ string, mixed bool) {
+	text, mixed := r.untrimmed()
+	return trim(text), mixed
+}
+
+func (r *reader) untrimmed() (_ string, mixed bool) {
 	text := make([]byte, 0, 128)
 	for {
 		switch r.Next() {
@@ -77,7 +83,7 @@ func (r *reader) mixedText() (_ string, mixed bool) {
 			r.Skip()
 			mixed = true
 		case xml.End, xml.Done:
-			return trim(string(text)), mixed
+			return string(text), mixed
 		}
 	}
 }

@@ -50,6 +50,9 @@ func (w *writer) body(body Body) {
 	switch body := body.(type) {
 	case *Fault:
 		w.fault(body.Fault)
+	case *Empty:
+	case *SequenceCall:
+		w.sequenceCall(body)
 	case *GetCurrentMessageResponse:
 		w.enclose("wsnt", body.Operation(), "", body.Payload)
 	default:

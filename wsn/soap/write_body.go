@@ -82,10 +82,9 @@ func (w *writer) filter(s *Subscribe) {
 }
 
 func (w *writer) policy(s *Subscribe) {
-	if !s.UseRaw && !s.CloudEvents && s.MaxBatch == 0 && s.Subtopics == nil && len(s.Lifetimes) == 0 {
-		return
-	}
+	before := len(w.buf)
 	w.markup("<wsnt:SubscriptionPolicy>")
+	empty := len(w.buf)
 	if s.Subtopics != nil {
 		w.leaf("belfry:IncludeSubtopics", bindBelfry, strconv.FormatBool(*s.Subtopics))
 	}
@@ -99,6 +98,20 @@ func (w *writer) policy(s *Subscribe) {
 		w.leaf("belfry:MaxBatch", bindBelfry, strconv.Itoa(s.MaxBatch))
 	}
 	w.lifetimes(s.Lifetimes)
+	if s.Gzip {
+		w.markup("<belfry:Gzip" + bindBelfry + "/>")
+	}
+	w.optional("belfry:Reliable", bindBelfry, string(s.Reliable))
+	if s.ReorderWindow > 0 {
+		w.leaf("belfry:ReorderWindow", bindBelfry, xsd.DurationOf(s.ReorderWindow).String())
+	}
+	if !s.Start.Since.IsZero() {
+		w.leaf("belfry:Since", bindBelfry, s.Start.Since.UTC().Format(time.RFC3339Nano))
+	}
+	if w.optional("belfry:After", bindBelfry, s.Start.After); len(w.buf) == empty {
+		w.buf = w.buf[:before]
+		return
+	}
 	w.markup("</wsnt:SubscriptionPolicy>")
 }
 

@@ -60,7 +60,12 @@ func aboutEnvelope(f *wsn.Fault) bool {
 func (w *writer) detail(name string, f *wsn.Fault) {
 	element, binding := "wsrf-bf:BaseFault", ""
 	switch prefix := PrefixOfFault(f.Kind); {
-	case aboutEnvelope(f) || prefix == "wsa":
+	case aboutEnvelope(f) || prefix == "wsa" || w.sequence != "" && w.version == V11:
+		return
+	case w.sequence != "":
+		w.markup("<", name, ">")
+		w.leaf("wsrm:Identifier", bindRM, w.sequence)
+		w.markup("</", name, ">")
 		return
 	case prefix != "":
 		element, binding = prefix+":"+string(f.Kind), w.binding(prefix)

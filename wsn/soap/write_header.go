@@ -21,6 +21,7 @@ func (w *writer) headers(h *Header, body Body) {
 	empty := len(w.buf)
 	w.addressing(h)
 	w.session(h.Session)
+	w.reliable(h.Reliable, body)
 	w.headersOf(body)
 	w.lost(lostBefore(body))
 	if len(w.buf) == empty {
@@ -90,7 +91,13 @@ func (w *writer) labels(messages ...Notification) {
 		if !m.Published.IsZero() {
 			w.published(m.Published)
 		}
-		w.markup("/>")
+		if len(m.Properties) == 0 {
+			w.markup("/>")
+			continue
+		}
+		w.markup(">")
+		w.messageProperties(m.Properties)
+		w.markup("</belfry:Message>")
 	}
 	w.markup("</belfry:Messages>")
 }
@@ -105,7 +112,9 @@ func (w *writer) published(t time.Time) {
 	w.markup(`Z"`)
 }
 
-func (n Notification) labelled() bool { return n.ID != "" || n.Key != "" || n.Receipt != "" }
+func (n Notification) labelled() bool {
+	return n.ID != "" || n.Key != "" || n.Receipt != "" || len(n.Properties) > 0
+}
 
 // parameter appends a reference parameter as a header, marked as being one.
 func (w *writer) parameter(parameter wsn.Element) {

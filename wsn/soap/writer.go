@@ -13,6 +13,8 @@ import (
 type writer struct {
 	buf     []byte
 	version Version
+	// sequence is the one that a fault is about.
+	sequence string
 }
 
 const (

@@ -15,6 +15,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/replay"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/source"
@@ -31,6 +32,7 @@ type Config struct {
 	Upstreams func(*home.Registration) []source.Status
 	// Services returns those of a home that this node leads.
 	Services func(*home.Home) (*service.Services, error)
+	Replays  func(*home.Home) (*replay.Replays, error)
 	Workflows
 	Rules func() *settings.Rules
 	Now   func() time.Time

@@ -13,6 +13,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
@@ -44,7 +45,7 @@ func (a api) events(slots *semaphore.Weighted) handler {
 // openStream has the leader of a home make a stream, and returns what then sends it.
 func (a api) openStream(r *http.Request) (serve func(*eventWriter), err error) {
 	ctx := access.As(r.Context(), access.Of(r.Context())) // not even an admin may take another's over
-	request, heartbeat, err := readFollow(r)
+	request, heartbeat, err := readFollow(r, a.Now())
 	if err != nil {
 		return nil, problem{err, http.StatusBadRequest}
 	}
@@ -77,7 +78,7 @@ func (a api) openStream(r *http.Request) (serve func(*eventWriter), err error) {
 	}, err
 }
 
-func readFollow(r *http.Request) (request home.Follow, heartbeat time.Duration, err error) {
+func readFollow(r *http.Request, now time.Time) (request home.Follow, heartbeat time.Duration, err error) {
 	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil { // or a filter would be left out
 		return request, 0, fmt.Errorf("the parameters are not percent-encoded: %w", err)
 	}
@@ -95,11 +96,12 @@ func readFollow(r *http.Request) (request home.Follow, heartbeat time.Duration, 
 			return request, 0, err
 		}
 	}
-	var whereErr, resumeErr error
+	var whereErr, resumeErr, sinceErr error
+	request.Since, sinceErr = resource.ParseMoment("since", param(r, "since"), now)
 	request.Queries, whereErr = readWhere(r)
 	request.Resume, resumeErr = durationOf(r, "resume", time.Minute, 0, time.Hour)
 	heartbeat, err = durationOf(r, "heartbeat", 15*time.Second, time.Second, time.Minute)
-	return request, heartbeat, cmp.Or(whereErr, resumeErr, err)
+	return request, heartbeat, cmp.Or(whereErr, resumeErr, sinceErr, err)
 }
 
 func readWhere(r *http.Request) ([]soap.Query, error) {
@@ -111,10 +113,8 @@ func readWhere(r *http.Request) ([]soap.Query, error) {
 		}
 		q.Namespaces[prefix] = space
 	}
-	if q.Text == "" {
-		return nil, nil
-	}
-	return []soap.Query{q}, nil
+	filters := resource.Filters{Filter: q.Text, Namespaces: q.Namespaces, Selector: param(r, "selector"), Tags: param(r, "tags"), TopicRegex: param(r, "topic_regex")}
+	return filters.Queries()
 }
 
 func durationOf(r *http.Request, name string, usual, least, most time.Duration) (time.Duration, error) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
@@ -93,16 +94,22 @@ func cursorOf(r *http.Request) (mailbox.Cursor, error) {
 }
 
 func describeLetter(ctx context.Context, in mailbox.ID, l home.Letter) resource.Message {
-	m := resource.Message{ID: l.ID, Topic: string(l.Topic), Class: l.Class, PublishedAt: l.Published, Bytes: len(l.Payload.XML), Reason: l.GetReason()}
+	m := describeMessage(ctx, l.Notification)
+	m.Reason = l.GetReason()
 	if _, dead := mailbox.Origin(in); dead {
 		m.RejectedAt = shard.Time(l.GetStoredAt())
 	} else {
 		m.StoredAt = shard.Time(l.GetStoredAt())
 	}
-	topic, _ := l.Topic.Steps() // or it is on none that a right can name
+	return m
+}
+
+func describeMessage(ctx context.Context, n soap.Notification) resource.Message {
+	m := resource.Message{ID: n.ID, Topic: string(n.Topic), Class: n.Class, PublishedAt: n.Published, Bytes: len(n.Payload.XML)}
+	topic, _ := n.Topic.Steps() // or it is on none that a right can name
 	if m.Hidden = !access.Of(ctx).MayRead(topic); !m.Hidden {
-		l.Payload.Namespaces = xml.Mentioned(l.Payload.XML, l.Payload.Namespaces)
-		m.Payload = string(l.Payload.Standalone())
+		n.Payload.Namespaces = xml.Mentioned(n.Payload.XML, n.Payload.Namespaces)
+		m.Payload, m.Properties = string(n.Payload.Standalone()), n.Properties
 	}
 	return m
 }

@@ -28,7 +28,7 @@ func (a api) messagingRoutes() []route {
 	return []route{
 		{
 			method: http.MethodPost, path: "/publish", needs: access.Client, unaudited: true, handle: a.publish,
-			about: "Publish the body: XML, JSON or text by its Content-Type, or CloudEvents. An Idempotency-Key header makes it safe to repeat. " +
+			about: "Publish the body: XML, JSON or text by its Content-Type, or CloudEvents. An Idempotency-Key header makes it safe to repeat, and Belfry-Properties, as in region=eu,floor=3, gives it properties. " +
 				"202 means stored, 504 perhaps stored, and any other status surely not.",
 			query: map[string]string{"topic": "The topic, with its namespace in braces. A CloudEvent goes by its type without it."},
 			takes: media("*/*"), gives: soapapi.Posted{},
@@ -37,11 +37,15 @@ func (a api) messagingRoutes() []route {
 			method: http.MethodGet, path: "/events", needs: access.Client, handle: a.events(semaphore.NewWeighted(maxStreams)),
 			about: "Follow topics as server-sent events, whose data are CloudEvents. A Last-Event-ID header resumes a stream.",
 			query: map[string]string{
-				"topics":    "A topic expression, with namespaces in braces. The default is every topic.",
-				"where":     "An XPath that must be true of the payload.",
-				"ns":        "PREFIX=URI, for a prefix in where. It may be repeated.",
-				"resume":    "For how long the stream can be resumed, from 0s to 1h. The default is 1m.",
-				"heartbeat": "How often an idle stream has a comment, from 1s to 1m. The default is 15s.",
+				"topics":      "A topic expression, with namespaces in braces. The default is every topic.",
+				"where":       "An XPath that must be true of the payload.",
+				"selector":    "An SQL-92 selector that must be true of the properties.",
+				"tags":        "Properties that it must have, as in region=eu,floor=3.",
+				"topic_regex": "A regular expression that the whole topic must match.",
+				"since":       "Begin with what is archived from this time on, or from so long ago, such as 1h.",
+				"ns":          "PREFIX=URI, for a prefix in where. It may be repeated.",
+				"resume":      "For how long the stream can be resumed, from 0s to 1h. The default is 1m.",
+				"heartbeat":   "How often an idle stream has a comment, from 1s to 1m. The default is 15s.",
 			},
 			gives: media(eventStreamType),
 		},

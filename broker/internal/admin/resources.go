@@ -42,6 +42,7 @@ func describeMailbox(h *home.Home, r record, address string) resource.Mailbox {
 		OldestAt: wait.OldestAt, WaitingSince: wait.Since, DeadLetters: h.Mailbox(state.GetDeadLetters()).Count(),
 		Delivered: tally.GetDelivered(), Late: tally.GetLate(), DeadLettered: tally.GetDeadLettered(),
 		Expired: tally.GetExpired(), Evicted: tally.GetEvicted(), Resent: tally.GetResent(), Purged: tally.GetPurged(),
+		Superseded: tally.GetSuperseded(),
 	}
 }
 
@@ -68,13 +69,16 @@ func (a api) describeSubscription(h *home.Home, s *home.Subscription) resource.S
 		Consumer: s.Consumer.Address, PullPoint: s.Terms.GetPullPoint(), Format: resource.SOAP, Raw: s.Terms.Raw,
 		Topics: s.Terms.Topics, Subtopics: s.Terms.Subtopics, Namespaces: map[string]string{},
 		Failures: trouble.Failures, LastError: trouble.Cause, FailingSince: trouble.Since.UTC(), NextRetryAt: trouble.NextTry.UTC(),
+		Filters: s.Terms.Filters(), Gzip: s.Terms.Gzip, Reliable: s.Terms.Reliable, ReorderWindow: float64(s.Terms.ReorderMs) / 1000,
+		Replay: a.describeReplay(h, s), Held: h.Mailbox(s.Intake).Count(),
 		Withheld: h.Withheld(s.Id), Unreached: h.Unreached(s.Id),
 	}
+	intake := h.Mailbox(s.Intake).GetTally()
+	d.Expired, d.Evicted = d.Expired+intake.GetExpired(), d.Evicted+intake.GetEvicted()
 	if s.Terms.CloudEvents {
 		d.Format = resource.CloudEvents
 	}
 	for _, q := range s.Terms.Queries {
-		d.Filters = append(d.Filters, q.Text)
 		maps.Copy(d.Namespaces, q.Namespaces)
 	}
 	d.Trouble = troubleOf(h, s, d)

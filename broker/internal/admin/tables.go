@@ -44,9 +44,7 @@ func (a api) cTable(r *http.Request) (any, error) {
 			for _, expression := range h.Filed(s.Id) {
 				entry.Patterns = append(entry.Patterns, expression.String())
 			}
-			for _, q := range s.Terms.Queries {
-				entry.Filters = append(entry.Filters, q.Text)
-			}
+			entry.Filters = s.Terms.Filters()
 			return entry
 		})
 		return firstPage(r, entries, func(e topology.Entry) string { return e.To })

@@ -109,6 +109,8 @@ func (q *inquiry) match(owner *access.Account) {
 		q.blame("filter-false", "Check the filter's names and namespaces.", "Its filter %s is false for this message.", filters)
 	case q.Payload == "" && slices.ContainsFunc(q.record.Request().Queries, func(query soap.Query) bool { return query.About == soap.AboutMessage }):
 		q.note("It gets only the messages that pass its filter %s. Give the payload to have that tried.", filters)
+	case slices.ContainsFunc(q.record.Request().Queries, func(query soap.Query) bool { return query.About == soap.BySQL || query.About == soap.ByTags }):
+		q.note("It gets only the messages whose properties pass its %s. A number is never equal to text.", filters)
 	}
 }
 

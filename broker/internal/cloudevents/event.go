@@ -20,6 +20,7 @@ import (
 	"unicode"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
@@ -36,6 +37,8 @@ const (
 	contentTypeKey, dataKey, base64Key = "datacontenttype", "data", "data_base64"
 	// These are Belfry's extensions.
 	topicKey, classKey, messageKey = "belfrytopic", "belfryclass", "belfryid"
+	// Its value is a list of tags.
+	propertiesKey = "belfryproperties"
 
 	attributesElement = "CloudEvent"
 	maxAttributeBytes = 64 << 10
@@ -58,7 +61,7 @@ func Of(m wsn.Message) Event {
 		original[contentTypeKey] = media
 	}
 	maps.Copy(e, original)
-	for key, value := range map[string]string{topicKey: string(m.Topic), classKey: m.Class, messageKey: m.ID} {
+	for key, value := range map[string]string{topicKey: string(m.Topic), classKey: m.Class, messageKey: m.ID, propertiesKey: selector.Tags(m.Properties)} {
 		if e[key] = value; value == "" {
 			delete(e, key)
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -20,8 +21,9 @@ import (
 var ErrMediaType = errors.New("set the Content-Type to application/json, application/xml, text/plain or " + EventType)
 
 const (
-	keyHeader   = "Idempotency-Key"
-	maxKeyBytes = 256
+	keyHeader        = "Idempotency-Key"
+	propertiesHeader = "Belfry-Properties"
+	maxKeyBytes      = 256
 	// headerPrefix goes before the name of an attribute in binary mode.
 	headerPrefix = "Ce-"
 )
@@ -37,11 +39,32 @@ type Post struct {
 
 // Matters reports whether a Post looks at a header.
 func Matters(header string) bool {
-	return header == "Content-Type" || header == keyHeader || strings.HasPrefix(header, headerPrefix)
+	return header == "Content-Type" || header == keyHeader || header == propertiesHeader || strings.HasPrefix(header, headerPrefix)
 }
 
 // Messages returns what is to be published. Payloads may alias the body.
-func (p Post) Messages() (messages []soap.Notification, err error) {
+func (p Post) Messages() ([]soap.Notification, error) {
+	common, err := propertiesIn(strings.Join(p.Header.Values(propertiesHeader), ","))
+	if err != nil {
+		return nil, fmt.Errorf("the header %s: %w", propertiesHeader, err)
+	}
+	messages, err := p.read()
+	for i := range messages {
+		if messages[i].Properties == nil {
+			messages[i].Properties = common
+		}
+	}
+	return messages, err
+}
+
+func propertiesIn(tags string) (all selector.Properties, err error) {
+	if tags != "" {
+		all, err = selector.ParseTags(tags)
+	}
+	return all, err
+}
+
+func (p Post) read() (messages []soap.Notification, err error) {
 	key := p.Header.Get(keyHeader)
 	if len(key) > maxKeyBytes || !xml.IsText(key) {
 		return nil, fmt.Errorf("the %s must be at most %d bytes of text", keyHeader, maxKeyBytes)
@@ -167,6 +190,9 @@ func (p Post) message(e Event, data []byte, media, charset string) (m wsn.Messag
 	m.Topic = cmp.Or(p.Topic, wsn.Topic(cmp.Or(e.text(topicKey), e.text("type"))))
 	if _, err := m.Topic.Steps(); err != nil && p.Topic == "" {
 		return m, fmt.Errorf("the event's type is no topic, so name one with ?topic=: %w", err)
+	}
+	if m.Properties, err = propertiesIn(e.text(propertiesKey)); err != nil {
+		return m, fmt.Errorf("the event's %s: %w", propertiesKey, err)
 	}
 	m.Key = keyOf(string(m.Topic), e.text("source"), e.text("id"))
 	if m.Producer, err = e.producer(); err != nil {

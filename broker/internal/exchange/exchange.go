@@ -45,6 +45,8 @@ type Clients interface {
 	Match(body []byte) *shard.Message
 	// Count returns how many subscriptions select a topic.
 	Count(topic []wsn.Name) int
+	// Mailboxes returns those in which their messages wait.
+	Mailboxes(topic []wsn.Name) []mailbox.ID
 	// Announce has the bulletin's Interest follow the subscriptions from here on. It is called before each peer is added.
 	Announce()
 	// Heed acts on a notice that is no pattern, until undo is called.

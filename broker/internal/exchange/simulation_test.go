@@ -10,6 +10,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/routing"
+	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
@@ -31,9 +32,11 @@ type simulated struct {
 	cTable routing.Table[int]
 }
 
-func (*simulated) Match([]byte) *shard.Message  { return nil }
-func (*simulated) Announce()                    {}
-func (*simulated) Heed(*Notice) func()          { return func() {} }
+func (*simulated) Match([]byte) *shard.Message         { return nil }
+func (*simulated) Announce()                           {}
+func (*simulated) Heed(*Notice) func()                 { return func() {} }
+func (s *simulated) Mailboxes([]wsn.Name) []mailbox.ID { return nil }
+
 func (s *simulated) Count(topic []wsn.Name) int { return len(s.cTable.Match(nil, topic)) }
 
 type simulatedFeed struct {

@@ -25,6 +25,7 @@ const (
 	ConsumerFailing = "consumer-failing"
 	PublisherQuiet  = "publisher-quiet"
 	certificateOld  = "certificate-ending"
+	clockOff        = "clock-offset"
 	linkBacklog     = "link-backlog"
 	expired         = "messages-expired"
 	oldBacklog      = "old-backlog"
@@ -63,6 +64,7 @@ var kinds = []kind{
 	{partnerFailing, status.Error, "partners that fail", "/processes", "mend it, or deploy the process with another address; its calls are tried until their timeout"},
 	{slaBroken, status.Warning, "SLAs that are not kept", "/processes", "see with belfry process sla where the cost arises; its agents move if that helps"},
 	{certificateOld, status.Warning, "certificates near their end", "", "replace it"},
+	{clockOff, status.Warning, "clocks that are off", "", "have NTP set the clocks of all nodes"},
 	{linkBacklog, status.Warning, "links that are backed up", inTopology, "see that the other end is up and has disk, and that link-bandwidth is enough"},
 	{expired, status.Warning, "mailboxes in which messages have expired", byTrouble, "get the backlog moving, or raise message-lifetime"},
 	{oldBacklog, status.Warning, "old backlogs", byTrouble, "start or speed up its consumer, or delete it if nobody needs it"},

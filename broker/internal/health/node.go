@@ -19,6 +19,7 @@ import (
 type Reporter struct {
 	Node    *overlay.Node
 	Watches *Watches
+	Clock   *Clock
 	// Certificates returns the node's own.
 	Certificates func() []Certificate
 }
@@ -41,7 +42,7 @@ const reportService = "health"
 func (r Reporter) Serve(ctx context.Context) {
 	defer r.Node.Network.Serve(reportService, answering(r.report))()
 	defer r.Node.Network.Serve(sightingService, answering(func() *Sighting { return sight(r.Node) }))()
-	<-ctx.Done()
+	r.Clock.keep(ctx, r.Node)
 }
 
 func answering[M proto.Message](answer func() M) peer.Handler {
@@ -57,6 +58,9 @@ func (r Reporter) report() *Report {
 		} else if c.Ending(now) {
 			found.add(certificateOld, &Case{What: fmt.Sprintf("%s ends in %s", name, about(left)), Advice: c.Advice})
 		}
+	}
+	if complaint := r.Clock.complaint(); complaint != "" {
+		found.add(clockOff, &Case{What: fmt.Sprintf("the clock of %s is %s", r.Node.Self().GetName(), complaint)})
 	}
 	return &Report{Shards: r.Watches.Checkups(), Findings: found.list()}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/wsn"
@@ -44,20 +45,30 @@ func (h *Home) Post(ctx context.Context, messages []wsn.Message, with *shard.Com
 		n := &notifications[i]
 		steps, _ := n.Topic.Steps() // which have been checked
 		m := &filter.Message{Topic: steps, Payload: n.Payload}
-		if !access.IsSystem(steps) {
-			h.address(ctx, p, n, m, h.label(AsBroker, "", n, m, rules), rules)
-			continue
+		var err error
+		if access.IsSystem(steps) {
+			err = h.addressOwn(ctx, p, n, m, rules)
+		} else {
+			err = h.address(ctx, p, n, m, h.label(AsBroker, "", n, m, rules), rules)
 		}
-		message := h.match(m, rules)
-		if err := cmp.Or(h.Exchange.Reach(exchange.Addressee(steps)), h.addAgent(message, steps)); err != nil {
+		if err != nil {
+			p.close()
 			return err
 		}
-		// Its payload has no say in its class, so that all on one topic keep their order.
-		message.Priority = h.label(AsBroker, "", n, &filter.Message{Topic: steps, Payload: wsn.Element{XML: []byte("<step/>")}}, rules)
-		message.Mailboxes = h.Exchange.AppendLinks(message.Mailboxes, nil, steps)
-		p.add(ctx, n, h.newBody(n), message)
 	}
 	p.Settle, p.Records, p.Timers = with.GetSettle(), with.GetRecords(), with.GetTimers()
 	_, err := h.store(AsBroker, soap.Session{}, p)
 	return err
+}
+
+func (h *Home) addressOwn(ctx context.Context, p *publication, n *soap.Notification, m *filter.Message, rules *settings.Rules) error {
+	message := h.match(m, rules)
+	if err := cmp.Or(h.Exchange.Reach(exchange.Addressee(m.Topic)), h.addAgent(message, m.Topic)); err != nil {
+		return err
+	}
+	// Its payload has no say in its class, so that all on one topic keep their order.
+	message.Priority = h.label(AsBroker, "", n, &filter.Message{Topic: m.Topic, Payload: wsn.Element{XML: []byte("<step/>")}}, rules)
+	message.Mailboxes = h.Exchange.AppendLinks(message.Mailboxes, nil, m.Topic)
+	p.add(ctx, n, h.newBody(n), message)
+	return nil
 }

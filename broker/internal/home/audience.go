@@ -30,10 +30,10 @@ func (h *Home) knownAudience(topic []wsn.Name, rules *settings.Rules, now int64)
 	return a.mailboxes
 }
 
-// remember keeps an audience that is all of routes, unless some filter has had a say.
+// remember keeps an audience that is all of routes, unless some filter or replay has had a say.
 func (h *Home) remember(a *audience, routes []*route) {
 	for _, r := range routes {
-		if r.filter != nil {
+		if r.filter != nil || r.detour.Load() != nil {
 			return
 		} else if endsAt := r.endsAt.Load(); endsAt != 0 && !over(a.endsAt, endsAt) {
 			a.endsAt = endsAt

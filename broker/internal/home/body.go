@@ -3,7 +3,12 @@ package home
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/belfry-mq/belfry/routing/filter"
+	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
@@ -12,7 +17,7 @@ import (
 func (h *Home) newBody(n *soap.Notification) *Body {
 	body := &Body{
 		Id: h.config.Random(16), PublishedAt: h.shard.Stamp(), Topic: string(n.Topic), Style: storeStyle(n.Style.Passed()),
-		Payload: storeElement(n.Payload), Producer: StoreEndpoint(n.Producer),
+		Payload: storeElement(n.Payload), Producer: StoreEndpoint(n.Producer), Properties: storeProperties(n.Properties),
 	}
 	// Another Belfry may have let it overtake. A later time would hide the messages that follow.
 	if n.Via != "" && n.Published.Unix() > 0 && n.Published.Before(time.Unix(0, body.PublishedAt)) {
@@ -22,6 +27,64 @@ func (h *Home) newBody(n *soap.Notification) *Body {
 }
 
 func (x *Body) publishedMs() int64 { return x.PublishedAt / int64(time.Millisecond) }
+
+func storeProperties(all selector.Properties) (stored []*Property) {
+	for name, value := range all {
+		p := &Property{Name: name}
+		switch value := value.(type) {
+		case string:
+			p.Value = &Property_Text{value}
+		case int64:
+			p.Value = &Property_Integer{value}
+		case float64:
+			p.Value = &Property_Number{value}
+		case bool:
+			p.Value = &Property_Flag{value}
+		}
+		stored = append(stored, p)
+	}
+	return stored
+}
+
+func (x *Body) properties() (all selector.Properties) {
+	if len(x.Properties) > 0 {
+		all = make(selector.Properties, len(x.Properties))
+	}
+	for _, p := range x.Properties {
+		switch value := p.Value.(type) {
+		case *Property_Text:
+			all[p.Name] = value.Text
+		case *Property_Integer:
+			all[p.Name] = value.Integer
+		case *Property_Number:
+			all[p.Name] = value.Number
+		case *Property_Flag:
+			all[p.Name] = value.Flag
+		}
+	}
+	return all
+}
+
+// DecodeBody reads one as it is stored.
+func DecodeBody(stored []byte) *Body {
+	body := new(Body)
+	store.Must(proto.Unmarshal(stored, body))
+	return body
+}
+
+// filtered returns it as filters see it.
+func (x *Body) filtered() *filter.Message {
+	steps, _ := wsn.Topic(x.Topic).Steps() // as they were where it was published
+	return &filter.Message{Topic: steps, Payload: x.Payload.element(), Properties: x.properties()}
+}
+
+// Notification returns it as it is sent, but for its class.
+func (x *Body) Notification() (n soap.Notification) {
+	n.ID, n.Topic, n.Style, n.Properties = soap.UUID([16]byte(x.Id)), wsn.Topic(x.Topic), x.Style.style(), x.properties()
+	n.Payload, n.Producer, n.Subscription = x.Payload.element(), x.Producer.Endpoint(), x.Subscription.Endpoint()
+	n.Via, n.Published = x.Via, time.Unix(0, x.PublishedAt).UTC()
+	return n
+}
 
 func storeStyle(s topics.Style) *Style {
 	return &Style{Dialect: uint32(s.Dialect), Prefix: s.Prefix, Space: s.Space}

@@ -34,7 +34,11 @@ func (h *Home) label(ctx context.Context, registration string, n *soap.Notificat
 		h.mu.RUnlock()
 	}
 	event.Publisher = rules.Priorities.Rules().Publisher(string(access.OwnerOf(ctx)), event.Publisher)
-	return rules.Priorities.Label(event)
+	lane := rules.Priorities.Label(event)
+	if classes := rules.Classes(); lane == sched.Default && isFragment(n) { // so that all else overtakes a stream
+		return classes.Lane(len(classes.List) - 1)
+	}
+	return lane
 }
 
 type pressureKey struct{}

@@ -1,14 +1,16 @@
 package home
 
 import (
+	"cmp"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
-	"github.com/belfry-mq/belfry/routing/filter"
+	"github.com/belfry-mq/belfry/routing/policy"
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
 )
 
@@ -25,11 +27,14 @@ const (
 type clients struct{ *Home }
 
 func (c clients) Match(stored []byte) *shard.Message {
-	body := new(Body)
-	store.Must(proto.Unmarshal(stored, body))
-	steps, _ := wsn.Topic(body.Topic).Steps() // as they were where it was published
-	message := c.match(&filter.Message{Topic: steps, Payload: body.Payload.element()}, c.config.Rules())
-	_ = c.addAgent(message, steps) // or the term is over, and the commit of this fails too
+	body, rules := DecodeBody(stored), c.config.Rules()
+	m := body.filtered()
+	c.shard.Witness(body.PublishedAt)
+	message := c.matchArchived(m, rules, body)
+	_ = c.addAgent(message, m.Topic) // or the term is over, and the commit of this fails too
+	if rules.Policies.For(m.Topic).Delivery == policy.Latest {
+		message.Supersedes, message.Key = true, []byte(body.Topic)
+	}
 	if message.PublishedAt = body.publishedMs(); body.Once != nil {
 		message.Once = &shard.Once{Key: body.Once, Number: 1}
 	}
@@ -37,6 +42,17 @@ func (c clients) Match(stored []byte) *shard.Message {
 }
 
 func (c clients) Count(topic []wsn.Name) int { return len(c.selecting(nil, topic)) }
+
+func (c clients) Mailboxes(topic []wsn.Name) (all []mailbox.ID) {
+	for _, r := range c.selecting(nil, topic) {
+		id := r.mailbox
+		if !r.pushing.Load() {
+			id = cmp.Or(c.Mailbox(id).GetPolicy().GetForwardTo(), id)
+		}
+		all = append(all, id)
+	}
+	return all
+}
 
 func (c clients) Announce() {
 	c.rerouting.Lock()

@@ -24,6 +24,8 @@ const (
 type Follow struct {
 	Topics  []topics.Expression
 	Queries []soap.Query
+	// Since, unless it is zero, has a new one begin with what is archived.
+	Since time.Time
 	// From is where an earlier one was left, or nil.
 	From *Place
 	// Resume is how long messages are kept after they were sent, and the stream after it was closed.
@@ -34,7 +36,7 @@ type Follow struct {
 func (h *Home) Follow(ctx context.Context, caller Caller, request Follow) (*Stream, error) {
 	s := &Stream{home: h, resume: request.Resume, at: request.From, release: func() {}}
 	name := h.resumable(ctx, request.From)
-	fresh := name == ""
+	fresh, start := name == "", soap.Start{}
 	if fresh {
 		name = streamPrefix + hex.EncodeToString(h.config.Random(8))
 		id, err := h.CreatePullPoint(ctx, &soap.CreatePullPoint{Name: name, Termination: soap.Termination{After: new(xsd.DurationOf(streamLife))}})
@@ -42,9 +44,10 @@ func (h *Home) Follow(ctx context.Context, caller Caller, request Follow) (*Stre
 			return nil, err
 		}
 		s.at, s.Broken = &Place{PullPoint: id, cursor: mailbox.Cursor{}}, request.From != nil
+		start.Since = request.Since
 	}
 	err := s.open(ctx, caller, &soap.Subscribe{
-		Name: name, Consumer: wsn.Endpoint{Address: caller.Base + PullPointPath + s.at.PullPoint}, Topics: request.Topics, Queries: request.Queries,
+		Name: name, Consumer: wsn.Endpoint{Address: caller.Base + PullPointPath + s.at.PullPoint}, Topics: request.Topics, Queries: request.Queries, Start: start,
 	})
 	if err != nil && fresh {
 		_ = h.DestroyPullPoint(ctx, s.at.PullPoint) // or it runs out

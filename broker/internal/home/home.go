@@ -22,6 +22,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn"
 )
 
 // Config is what a home needs of its node.
@@ -36,7 +37,13 @@ type Config struct {
 	// Ask puts a question to a home's leader.
 	Ask            func(ctx context.Context, home string, q *Question) (*Answer, error)
 	HomesOfProcess func(name string) OfProcess
-	Features       []Feature
+	// Detour is told that a subscription's intake has work. It must be quick.
+	Detour func(subscription string)
+	// StampOf returns that of an archived message which the caller may read, or a fault.
+	StampOf func(ctx context.Context, id string) (int64, error)
+	// Lag returns the largest backlog, in bytes, that is moving on a topic's way from this home.
+	Lag      func(ctx context.Context, topic wsn.Topic) int64
+	Features []Feature
 }
 
 // Feature is built on a home, and has notices, PullPoints and timers of its own. Its methods must be quick.
@@ -68,6 +75,10 @@ type Home struct {
 	properties propertiesCache
 	decoded    decoded
 	audience   atomic.Pointer[audience]
+	archives   archives
+	lags       lags
+	// hasty counts the bytes that have been acknowledged and not yet committed.
+	hasty atomic.Int64
 
 	// turns makes changes to one resource take turns, from reading its record
 	// to the commit. It is taken before any other lock.
@@ -96,6 +107,7 @@ type Home struct {
 	routes     routeSet
 	pullPoints map[string]*pullPoint
 	pulledFrom map[mailbox.ID]*pullPoint
+	detours    map[mailbox.ID]*detour // by intake
 	// This home's registrations by id, and all homes' by their publisher's address. No slice is ever changed.
 	registrations map[string]*registration
 	publishers    map[string][]*registration
@@ -114,6 +126,8 @@ func (h *Home) readerOf(id mailbox.ID) reader {
 		return r
 	} else if p := h.pulledFrom[id]; p != nil {
 		return p
+	} else if d := h.detours[id]; d != nil {
+		return d
 	}
 	return nil
 }
@@ -124,6 +138,8 @@ type Pushers interface {
 	Wake(subscription string, in mailbox.ID)
 	// Forget says that a subscription was paused or moved, or has ended.
 	Forget(subscription string)
+	// Part says that one has ended which has had a record of its sending.
+	Part(s *Subscription, sending *Sending)
 }
 
 // The keys of a home's records. A resource's timer has the key of its record.
@@ -134,6 +150,7 @@ const (
 	registrationPrefix = "registration/"
 	leasePrefix        = "lease/"
 	restoredPrefix     = "restored/"
+	sendingPrefix      = "outbox/"
 )
 
 // currentMessagesQuota bounds the latest messages of all topics together.
@@ -143,7 +160,7 @@ const currentMessagesQuota = 256 << 20
 func Open(ctx context.Context, leader *shard.Leader, config Config) (*Home, error) {
 	h := &Home{
 		config: config, shard: leader, deed: new(Deed), term: ctx, began: leader.Now(),
-		pullPoints: map[string]*pullPoint{}, pulledFrom: map[mailbox.ID]*pullPoint{},
+		pullPoints: map[string]*pullPoint{}, pulledFrom: map[mailbox.ID]*pullPoint{}, detours: map[mailbox.ID]*detour{},
 		registrations: map[string]*registration{}, publishers: map[string][]*registration{},
 		catalog: config.Rules().Catalog, demands: map[string]*demand{},
 	}

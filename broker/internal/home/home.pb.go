@@ -21,6 +21,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ReplayPhase is how far a Replay is. Live messages wait until it is over.
+type ReplayPhase int32
+
+const (
+	// The homes are asked where their archives end.
+	ReplayPhase_REPLAY_PHASE_CUTTING ReplayPhase = 0
+	// What the tracks have is removed from what waits.
+	ReplayPhase_REPLAY_PHASE_CLEARING ReplayPhase = 1
+	ReplayPhase_REPLAY_PHASE_COPYING  ReplayPhase = 2
+	ReplayPhase_REPLAY_PHASE_OVER     ReplayPhase = 3
+)
+
+// Enum value maps for ReplayPhase.
+var (
+	ReplayPhase_name = map[int32]string{
+		0: "REPLAY_PHASE_CUTTING",
+		1: "REPLAY_PHASE_CLEARING",
+		2: "REPLAY_PHASE_COPYING",
+		3: "REPLAY_PHASE_OVER",
+	}
+	ReplayPhase_value = map[string]int32{
+		"REPLAY_PHASE_CUTTING":  0,
+		"REPLAY_PHASE_CLEARING": 1,
+		"REPLAY_PHASE_COPYING":  2,
+		"REPLAY_PHASE_OVER":     3,
+	}
+)
+
+func (x ReplayPhase) Enum() *ReplayPhase {
+	p := new(ReplayPhase)
+	*p = x
+	return p
+}
+
+func (x ReplayPhase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ReplayPhase) Descriptor() protoreflect.EnumDescriptor {
+	return file_broker_internal_home_home_proto_enumTypes[0].Descriptor()
+}
+
+func (ReplayPhase) Type() protoreflect.EnumType {
+	return &file_broker_internal_home_home_proto_enumTypes[0]
+}
+
+func (x ReplayPhase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ReplayPhase.Descriptor instead.
+func (ReplayPhase) EnumDescriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{0}
+}
+
 // Deed is written once, by a home's first leader.
 type Deed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -93,7 +148,11 @@ type Subscription struct {
 	// If the consumer is one of the home's own PullPoints: its mailbox.
 	ForwardTo uint64 `protobuf:"varint,12,opt,name=forward_to,json=forwardTo,proto3" json:"forward_to,omitempty"`
 	// How long its messages may wait, by their class. The empty name stands for the others.
-	LifetimesMs   map[string]int64 `protobuf:"bytes,13,rep,name=lifetimes_ms,json=lifetimesMs,proto3" json:"lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	LifetimesMs map[string]int64 `protobuf:"bytes,13,rep,name=lifetimes_ms,json=lifetimesMs,proto3" json:"lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// If it has a reorder window or has had a replay: the mailbox that live messages go to first.
+	Intake uint64 `protobuf:"varint,14,opt,name=intake,proto3" json:"intake,omitempty"`
+	// The latest.
+	Replay        *Replay `protobuf:"bytes,15,opt,name=replay,proto3" json:"replay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +278,265 @@ func (x *Subscription) GetLifetimesMs() map[string]int64 {
 	return nil
 }
 
+func (x *Subscription) GetIntake() uint64 {
+	if x != nil {
+		return x.Intake
+	}
+	return 0
+}
+
+func (x *Subscription) GetReplay() *Replay {
+	if x != nil {
+		return x.Replay
+	}
+	return nil
+}
+
+// Replay gives a subscription what the homes have archived. Its stamps are nanoseconds.
+type Replay struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells it from the one before.
+	Number uint64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Since  int64  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	// The id of the message before since, if it was asked for so.
+	After         string      `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	Phase         ReplayPhase `protobuf:"varint,4,opt,name=phase,proto3,enum=belfry.home.ReplayPhase" json:"phase,omitempty"`
+	Tracks        []*Track    `protobuf:"bytes,5,rep,name=tracks,proto3" json:"tracks,omitempty"`
+	Copied        int64       `protobuf:"varint,6,opt,name=copied,proto3" json:"copied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replay) Reset() {
+	*x = Replay{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replay) ProtoMessage() {}
+
+func (x *Replay) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replay.ProtoReflect.Descriptor instead.
+func (*Replay) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Replay) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Replay) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Replay) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *Replay) GetPhase() ReplayPhase {
+	if x != nil {
+		return x.Phase
+	}
+	return ReplayPhase_REPLAY_PHASE_CUTTING
+}
+
+func (x *Replay) GetTracks() []*Track {
+	if x != nil {
+		return x.Tracks
+	}
+	return nil
+}
+
+func (x *Replay) GetCopied() int64 {
+	if x != nil {
+		return x.Copied
+	}
+	return 0
+}
+
+// Track is what a replay reads of one lane of one archive.
+type Track struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its era is the last that it has.
+	Shelf *Shelf `protobuf:"bytes,1,opt,name=shelf,proto3" json:"shelf,omitempty"`
+	// It has yet to read the numbers from next up to, and without, end.
+	Next uint64 `protobuf:"varint,2,opt,name=next,proto3" json:"next,omitempty"`
+	End  uint64 `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	// The stamps of its first message, and of the last that has been looked at.
+	First         int64 `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
+	Reached       int64 `protobuf:"varint,5,opt,name=reached,proto3" json:"reached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Track) Reset() {
+	*x = Track{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Track) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Track) ProtoMessage() {}
+
+func (x *Track) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Track.ProtoReflect.Descriptor instead.
+func (*Track) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Track) GetShelf() *Shelf {
+	if x != nil {
+		return x.Shelf
+	}
+	return nil
+}
+
+func (x *Track) GetNext() uint64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *Track) GetEnd() uint64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Track) GetFirst() int64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Track) GetReached() int64 {
+	if x != nil {
+		return x.Reached
+	}
+	return 0
+}
+
+// Shelf is where and when a message has been archived.
+type Shelf struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Home     string                 `protobuf:"bytes,1,opt,name=home,proto3" json:"home,omitempty"`
+	Mailbox  uint64                 `protobuf:"varint,2,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	Priority uint32                 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	// A home begins an era with each term, and whenever a replay asks where its archives end.
+	Term          uint64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
+	Era           uint64 `protobuf:"varint,5,opt,name=era,proto3" json:"era,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shelf) Reset() {
+	*x = Shelf{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shelf) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shelf) ProtoMessage() {}
+
+func (x *Shelf) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shelf.ProtoReflect.Descriptor instead.
+func (*Shelf) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Shelf) GetHome() string {
+	if x != nil {
+		return x.Home
+	}
+	return ""
+}
+
+func (x *Shelf) GetMailbox() uint64 {
+	if x != nil {
+		return x.Mailbox
+	}
+	return 0
+}
+
+func (x *Shelf) GetPriority() uint32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Shelf) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Shelf) GetEra() uint64 {
+	if x != nil {
+		return x.Era
+	}
+	return 0
+}
+
 // Terms is what a second Subscribe of the same name must ask for too.
 type Terms struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -239,14 +557,18 @@ type Terms struct {
 	// The consumer takes CloudEvents, and no SOAP.
 	CloudEvents bool `protobuf:"varint,8,opt,name=cloud_events,json=cloudEvents,proto3" json:"cloud_events,omitempty"`
 	// It is a courier: each message is a services.Parcel, and is sent as that is.
-	Courier       bool `protobuf:"varint,9,opt,name=courier,proto3" json:"courier,omitempty"`
+	Courier bool `protobuf:"varint,9,opt,name=courier,proto3" json:"courier,omitempty"`
+	Gzip    bool `protobuf:"varint,10,opt,name=gzip,proto3" json:"gzip,omitempty"`
+	// A soap.Reliability.
+	Reliable      string `protobuf:"bytes,11,opt,name=reliable,proto3" json:"reliable,omitempty"`
+	ReorderMs     int64  `protobuf:"varint,12,opt,name=reorder_ms,json=reorderMs,proto3" json:"reorder_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	mi := &file_broker_internal_home_home_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +580,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	mi := &file_broker_internal_home_home_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +593,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{2}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Terms) GetTarget() isTerms_Target {
@@ -348,6 +670,27 @@ func (x *Terms) GetCourier() bool {
 	return false
 }
 
+func (x *Terms) GetGzip() bool {
+	if x != nil {
+		return x.Gzip
+	}
+	return false
+}
+
+func (x *Terms) GetReliable() string {
+	if x != nil {
+		return x.Reliable
+	}
+	return ""
+}
+
+func (x *Terms) GetReorderMs() int64 {
+	if x != nil {
+		return x.ReorderMs
+	}
+	return 0
+}
+
 type isTerms_Target interface {
 	isTerms_Target()
 }
@@ -364,7 +707,7 @@ func (*Terms_PullPoint) isTerms_Target() {}
 
 func (*Terms_Address) isTerms_Target() {}
 
-// Query is an XPath filter.
+// Query is a soap.Query.
 type Query struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	About         uint32                 `protobuf:"varint,1,opt,name=about,proto3" json:"about,omitempty"`
@@ -377,7 +720,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	mi := &file_broker_internal_home_home_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +732,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	mi := &file_broker_internal_home_home_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +745,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{3}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Query) GetAbout() uint32 {
@@ -445,7 +788,7 @@ type Manner struct {
 
 func (x *Manner) Reset() {
 	*x = Manner{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	mi := &file_broker_internal_home_home_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +800,7 @@ func (x *Manner) String() string {
 func (*Manner) ProtoMessage() {}
 
 func (x *Manner) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	mi := &file_broker_internal_home_home_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +813,7 @@ func (x *Manner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manner.ProtoReflect.Descriptor instead.
 func (*Manner) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{4}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Manner) GetSoapVersion() uint32 {
@@ -508,7 +851,7 @@ type Registration struct {
 
 func (x *Registration) Reset() {
 	*x = Registration{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	mi := &file_broker_internal_home_home_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +863,7 @@ func (x *Registration) String() string {
 func (*Registration) ProtoMessage() {}
 
 func (x *Registration) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	mi := &file_broker_internal_home_home_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +876,7 @@ func (x *Registration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Registration.ProtoReflect.Descriptor instead.
 func (*Registration) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{5}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Registration) GetId() string {
@@ -619,7 +962,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[6]
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +974,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[6]
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +987,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{6}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Label) GetAddress() string {
@@ -673,7 +1016,7 @@ type Style struct {
 
 func (x *Style) Reset() {
 	*x = Style{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[7]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +1028,7 @@ func (x *Style) String() string {
 func (*Style) ProtoMessage() {}
 
 func (x *Style) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[7]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +1041,7 @@ func (x *Style) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Style.ProtoReflect.Descriptor instead.
 func (*Style) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{7}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Style) GetDialect() uint32 {
@@ -734,14 +1077,16 @@ type PullPoint struct {
 	// As in a Subscription.
 	LifetimesMs map[string]int64 `protobuf:"bytes,7,rep,name=lifetimes_ms,json=lifetimesMs,proto3" json:"lifetimes_ms,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Nobody is expected to take its messages, and they do not expire.
-	Archive       bool `protobuf:"varint,8,opt,name=archive,proto3" json:"archive,omitempty"`
+	Archive bool `protobuf:"varint,8,opt,name=archive,proto3" json:"archive,omitempty"`
+	// Those of the archive of some topics.
+	Limits        *ArchiveLimits `protobuf:"bytes,9,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PullPoint) Reset() {
 	*x = PullPoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[8]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +1098,7 @@ func (x *PullPoint) String() string {
 func (*PullPoint) ProtoMessage() {}
 
 func (x *PullPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[8]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +1111,7 @@ func (x *PullPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPoint.ProtoReflect.Descriptor instead.
 func (*PullPoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{8}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PullPoint) GetId() string {
@@ -825,6 +1170,66 @@ func (x *PullPoint) GetArchive() bool {
 	return false
 }
 
+func (x *PullPoint) GetLimits() *ArchiveLimits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// ArchiveLimits are as in a mailbox's policy.
+type ArchiveLimits struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QuotaBytes    int64                  `protobuf:"varint,1,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
+	LifetimeMs    int64                  `protobuf:"varint,2,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArchiveLimits) Reset() {
+	*x = ArchiveLimits{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArchiveLimits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArchiveLimits) ProtoMessage() {}
+
+func (x *ArchiveLimits) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArchiveLimits.ProtoReflect.Descriptor instead.
+func (*ArchiveLimits) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ArchiveLimits) GetQuotaBytes() int64 {
+	if x != nil {
+		return x.QuotaBytes
+	}
+	return 0
+}
+
+func (x *ArchiveLimits) GetLifetimeMs() int64 {
+	if x != nil {
+		return x.LifetimeMs
+	}
+	return 0
+}
+
 // Resource is the record of something that has a mailbox.
 type Resource struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -839,7 +1244,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1256,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1269,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Resource) GetKind() isResource_Kind {
@@ -923,7 +1328,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[10]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1340,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[10]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1353,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{10}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Lease) GetUntil() int64 {
@@ -992,7 +1397,7 @@ type Told struct {
 
 func (x *Told) Reset() {
 	*x = Told{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1409,7 @@ func (x *Told) String() string {
 func (*Told) ProtoMessage() {}
 
 func (x *Told) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1422,7 @@ func (x *Told) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Told.ProtoReflect.Descriptor instead.
 func (*Told) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Told) GetCounted() map[uint64]int64 {
@@ -1051,14 +1456,17 @@ type Body struct {
 	// In nanoseconds. It rises with each message that one home takes.
 	PublishedAt int64 `protobuf:"varint,8,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
 	// Every home that it reaches drops it if a message with the same has been there.
-	Once          []byte `protobuf:"bytes,9,opt,name=once,proto3" json:"once,omitempty"`
+	Once       []byte      `protobuf:"bytes,9,opt,name=once,proto3" json:"once,omitempty"`
+	Properties []*Property `protobuf:"bytes,10,rep,name=properties,proto3" json:"properties,omitempty"`
+	// Absent unless it has been archived.
+	Shelf         *Shelf `protobuf:"bytes,11,opt,name=shelf,proto3" json:"shelf,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Body) Reset() {
 	*x = Body{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1478,7 @@ func (x *Body) String() string {
 func (*Body) ProtoMessage() {}
 
 func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1491,7 @@ func (x *Body) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Body.ProtoReflect.Descriptor instead.
 func (*Body) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Body) GetId() []byte {
@@ -1149,6 +1557,143 @@ func (x *Body) GetOnce() []byte {
 	return nil
 }
 
+func (x *Body) GetProperties() []*Property {
+	if x != nil {
+		return x.Properties
+	}
+	return nil
+}
+
+func (x *Body) GetShelf() *Shelf {
+	if x != nil {
+		return x.Shelf
+	}
+	return nil
+}
+
+// Property is one of a message's.
+type Property struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Types that are valid to be assigned to Value:
+	//
+	//	*Property_Text
+	//	*Property_Integer
+	//	*Property_Number
+	//	*Property_Flag
+	Value         isProperty_Value `protobuf_oneof:"value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Property) Reset() {
+	*x = Property{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Property) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Property) ProtoMessage() {}
+
+func (x *Property) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Property.ProtoReflect.Descriptor instead.
+func (*Property) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Property) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Property) GetValue() isProperty_Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Property) GetText() string {
+	if x != nil {
+		if x, ok := x.Value.(*Property_Text); ok {
+			return x.Text
+		}
+	}
+	return ""
+}
+
+func (x *Property) GetInteger() int64 {
+	if x != nil {
+		if x, ok := x.Value.(*Property_Integer); ok {
+			return x.Integer
+		}
+	}
+	return 0
+}
+
+func (x *Property) GetNumber() float64 {
+	if x != nil {
+		if x, ok := x.Value.(*Property_Number); ok {
+			return x.Number
+		}
+	}
+	return 0
+}
+
+func (x *Property) GetFlag() bool {
+	if x != nil {
+		if x, ok := x.Value.(*Property_Flag); ok {
+			return x.Flag
+		}
+	}
+	return false
+}
+
+type isProperty_Value interface {
+	isProperty_Value()
+}
+
+type Property_Text struct {
+	Text string `protobuf:"bytes,2,opt,name=text,proto3,oneof"`
+}
+
+type Property_Integer struct {
+	Integer int64 `protobuf:"zigzag64,3,opt,name=integer,proto3,oneof"`
+}
+
+type Property_Number struct {
+	Number float64 `protobuf:"fixed64,4,opt,name=number,proto3,oneof"`
+}
+
+type Property_Flag struct {
+	Flag bool `protobuf:"varint,5,opt,name=flag,proto3,oneof"`
+}
+
+func (*Property_Text) isProperty_Value() {}
+
+func (*Property_Integer) isProperty_Value() {}
+
+func (*Property_Number) isProperty_Value() {}
+
+func (*Property_Flag) isProperty_Value() {}
+
 // Endpoint is an endpoint reference.
 type Endpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1161,7 +1706,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	mi := &file_broker_internal_home_home_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1718,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	mi := &file_broker_internal_home_home_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1731,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Endpoint) GetAddress() string {
@@ -1221,7 +1766,7 @@ type Element struct {
 
 func (x *Element) Reset() {
 	*x = Element{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	mi := &file_broker_internal_home_home_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1778,7 @@ func (x *Element) String() string {
 func (*Element) ProtoMessage() {}
 
 func (x *Element) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	mi := &file_broker_internal_home_home_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1791,7 @@ func (x *Element) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Element.ProtoReflect.Descriptor instead.
 func (*Element) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Element) GetXml() []byte {
@@ -1280,7 +1825,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	mi := &file_broker_internal_home_home_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1837,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	mi := &file_broker_internal_home_home_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1850,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Question) GetAbout() isQuestion_About {
@@ -1410,7 +1955,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[16]
+	mi := &file_broker_internal_home_home_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1967,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[16]
+	mi := &file_broker_internal_home_home_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1980,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{16}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Answer) GetMessage() *Body {
@@ -1452,6 +1997,88 @@ func (x *Answer) GetNames() []string {
 	return nil
 }
 
+// Sending is how far a subscription's reliable messaging is.
+type Sending struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That of the sequence or the group, if there is one.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// That of the batch, or of the next.
+	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// If a batch may have been sent under that number and is not acknowledged: where it ends in each lane.
+	Batch map[uint32]uint64 `protobuf:"bytes,3,rep,name=batch,proto3" json:"batch,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// When a group ends.
+	ExpiresAt int64 `protobuf:"varint,4,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The consumer acknowledges in requests of its own.
+	Callback      bool `protobuf:"varint,5,opt,name=callback,proto3" json:"callback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sending) Reset() {
+	*x = Sending{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sending) ProtoMessage() {}
+
+func (x *Sending) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sending.ProtoReflect.Descriptor instead.
+func (*Sending) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Sending) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Sending) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Sending) GetBatch() map[uint32]uint64 {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *Sending) GetExpiresAt() int64 {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return 0
+}
+
+func (x *Sending) GetCallback() bool {
+	if x != nil {
+		return x.Callback
+	}
+	return false
+}
+
 var File_broker_internal_home_home_proto protoreflect.FileDescriptor
 
 const file_broker_internal_home_home_proto_rawDesc = "" +
@@ -1459,7 +2086,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x1fbroker/internal/home/home.proto\x12\vbelfry.home\"I\n" +
 	"\x04Deed\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12)\n" +
-	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\x94\x04\n" +
+	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\xd9\x04\n" +
 	"\fSubscription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -1476,10 +2103,31 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\bconsumer\x18\v \x01(\v2\x15.belfry.home.EndpointR\bconsumer\x12\x1d\n" +
 	"\n" +
 	"forward_to\x18\f \x01(\x04R\tforwardTo\x12M\n" +
-	"\flifetimes_ms\x18\r \x03(\v2*.belfry.home.Subscription.LifetimesMsEntryR\vlifetimesMs\x1a>\n" +
+	"\flifetimes_ms\x18\r \x03(\v2*.belfry.home.Subscription.LifetimesMsEntryR\vlifetimesMs\x12\x16\n" +
+	"\x06intake\x18\x0e \x01(\x04R\x06intake\x12+\n" +
+	"\x06replay\x18\x0f \x01(\v2\x13.belfry.home.ReplayR\x06replay\x1a>\n" +
 	"\x10LifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9e\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc0\x01\n" +
+	"\x06Replay\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\x12.\n" +
+	"\x05phase\x18\x04 \x01(\x0e2\x18.belfry.home.ReplayPhaseR\x05phase\x12*\n" +
+	"\x06tracks\x18\x05 \x03(\v2\x12.belfry.home.TrackR\x06tracks\x12\x16\n" +
+	"\x06copied\x18\x06 \x01(\x03R\x06copied\"\x87\x01\n" +
+	"\x05Track\x12(\n" +
+	"\x05shelf\x18\x01 \x01(\v2\x12.belfry.home.ShelfR\x05shelf\x12\x12\n" +
+	"\x04next\x18\x02 \x01(\x04R\x04next\x12\x10\n" +
+	"\x03end\x18\x03 \x01(\x04R\x03end\x12\x14\n" +
+	"\x05first\x18\x04 \x01(\x03R\x05first\x12\x18\n" +
+	"\areached\x18\x05 \x01(\x03R\areached\"w\n" +
+	"\x05Shelf\x12\x12\n" +
+	"\x04home\x18\x01 \x01(\tR\x04home\x12\x18\n" +
+	"\amailbox\x18\x02 \x01(\x04R\amailbox\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\rR\bpriority\x12\x12\n" +
+	"\x04term\x18\x04 \x01(\x04R\x04term\x12\x10\n" +
+	"\x03era\x18\x05 \x01(\x04R\x03era\"\xed\x02\n" +
 	"\x05Terms\x12\x1f\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\tH\x00R\tpullPoint\x12\x1a\n" +
@@ -1490,7 +2138,12 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\aqueries\x18\x06 \x03(\v2\x12.belfry.home.QueryR\aqueries\x12\x1c\n" +
 	"\tsubtopics\x18\a \x01(\bR\tsubtopics\x12!\n" +
 	"\fcloud_events\x18\b \x01(\bR\vcloudEvents\x12\x18\n" +
-	"\acourier\x18\t \x01(\bR\acourierB\b\n" +
+	"\acourier\x18\t \x01(\bR\acourier\x12\x12\n" +
+	"\x04gzip\x18\n" +
+	" \x01(\bR\x04gzip\x12\x1a\n" +
+	"\breliable\x18\v \x01(\tR\breliable\x12\x1d\n" +
+	"\n" +
+	"reorder_ms\x18\f \x01(\x03R\treorderMsB\b\n" +
 	"\x06target\"\xd5\x01\n" +
 	"\x05Query\x12\x14\n" +
 	"\x05about\x18\x01 \x01(\rR\x05about\x12\x12\n" +
@@ -1525,7 +2178,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x05Style\x12\x18\n" +
 	"\adialect\x18\x01 \x01(\rR\adialect\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x14\n" +
-	"\x05space\x18\x03 \x01(\tR\x05space\"\xbd\x02\n" +
+	"\x05space\x18\x03 \x01(\tR\x05space\"\xf1\x02\n" +
 	"\tPullPoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -1535,10 +2188,16 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"created_at\x18\x05 \x01(\x03R\tcreatedAt\x12\x17\n" +
 	"\aends_at\x18\x06 \x01(\x03R\x06endsAt\x12J\n" +
 	"\flifetimes_ms\x18\a \x03(\v2'.belfry.home.PullPoint.LifetimesMsEntryR\vlifetimesMs\x12\x18\n" +
-	"\aarchive\x18\b \x01(\bR\aarchive\x1a>\n" +
+	"\aarchive\x18\b \x01(\bR\aarchive\x122\n" +
+	"\x06limits\x18\t \x01(\v2\x1a.belfry.home.ArchiveLimitsR\x06limits\x1a>\n" +
 	"\x10LifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8c\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"Q\n" +
+	"\rArchiveLimits\x12\x1f\n" +
+	"\vquota_bytes\x18\x01 \x01(\x03R\n" +
+	"quotaBytes\x12\x1f\n" +
+	"\vlifetime_ms\x18\x02 \x01(\x03R\n" +
+	"lifetimeMs\"\x8c\x01\n" +
 	"\bResource\x127\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\v2\x16.belfry.home.PullPointH\x00R\tpullPoint\x12?\n" +
@@ -1559,7 +2218,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x1a:\n" +
 	"\fCountedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xbd\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9e\x03\n" +
 	"\x04Body\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12(\n" +
@@ -1569,7 +2228,19 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\fsubscription\x18\x06 \x01(\v2\x15.belfry.home.EndpointR\fsubscription\x12\x10\n" +
 	"\x03via\x18\a \x01(\tR\x03via\x12!\n" +
 	"\fpublished_at\x18\b \x01(\x03R\vpublishedAt\x12\x12\n" +
-	"\x04once\x18\t \x01(\fR\x04once\"\x8c\x01\n" +
+	"\x04once\x18\t \x01(\fR\x04once\x125\n" +
+	"\n" +
+	"properties\x18\n" +
+	" \x03(\v2\x15.belfry.home.PropertyR\n" +
+	"properties\x12(\n" +
+	"\x05shelf\x18\v \x01(\v2\x12.belfry.home.ShelfR\x05shelf\"\x89\x01\n" +
+	"\bProperty\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x12\x1a\n" +
+	"\ainteger\x18\x03 \x01(\x12H\x00R\ainteger\x12\x18\n" +
+	"\x06number\x18\x04 \x01(\x01H\x00R\x06number\x12\x14\n" +
+	"\x04flag\x18\x05 \x01(\bH\x00R\x04flagB\a\n" +
+	"\x05value\"\x8c\x01\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x124\n" +
 	"\n" +
@@ -1590,7 +2261,23 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x05about\"K\n" +
 	"\x06Answer\x12+\n" +
 	"\amessage\x18\x01 \x01(\v2\x11.belfry.home.BodyR\amessage\x12\x14\n" +
-	"\x05names\x18\x02 \x03(\tR\x05namesB2Z0github.com/belfry-mq/belfry/broker/internal/homeb\x06proto3"
+	"\x05names\x18\x02 \x03(\tR\x05names\"\xdd\x01\n" +
+	"\aSending\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x125\n" +
+	"\x05batch\x18\x03 \x03(\v2\x1f.belfry.home.Sending.BatchEntryR\x05batch\x12\x1d\n" +
+	"\n" +
+	"expires_at\x18\x04 \x01(\x03R\texpiresAt\x12\x1a\n" +
+	"\bcallback\x18\x05 \x01(\bR\bcallback\x1a8\n" +
+	"\n" +
+	"BatchEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01*s\n" +
+	"\vReplayPhase\x12\x18\n" +
+	"\x14REPLAY_PHASE_CUTTING\x10\x00\x12\x19\n" +
+	"\x15REPLAY_PHASE_CLEARING\x10\x01\x12\x18\n" +
+	"\x14REPLAY_PHASE_COPYING\x10\x02\x12\x15\n" +
+	"\x11REPLAY_PHASE_OVER\x10\x03B2Z0github.com/belfry-mq/belfry/broker/internal/homeb\x06proto3"
 
 var (
 	file_broker_internal_home_home_proto_rawDescOnce sync.Once
@@ -1604,60 +2291,77 @@ func file_broker_internal_home_home_proto_rawDescGZIP() []byte {
 	return file_broker_internal_home_home_proto_rawDescData
 }
 
-var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_broker_internal_home_home_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_broker_internal_home_home_proto_goTypes = []any{
-	(*Deed)(nil),         // 0: belfry.home.Deed
-	(*Subscription)(nil), // 1: belfry.home.Subscription
-	(*Terms)(nil),        // 2: belfry.home.Terms
-	(*Query)(nil),        // 3: belfry.home.Query
-	(*Manner)(nil),       // 4: belfry.home.Manner
-	(*Registration)(nil), // 5: belfry.home.Registration
-	(*Label)(nil),        // 6: belfry.home.Label
-	(*Style)(nil),        // 7: belfry.home.Style
-	(*PullPoint)(nil),    // 8: belfry.home.PullPoint
-	(*Resource)(nil),     // 9: belfry.home.Resource
-	(*Lease)(nil),        // 10: belfry.home.Lease
-	(*Told)(nil),         // 11: belfry.home.Told
-	(*Body)(nil),         // 12: belfry.home.Body
-	(*Endpoint)(nil),     // 13: belfry.home.Endpoint
-	(*Element)(nil),      // 14: belfry.home.Element
-	(*Question)(nil),     // 15: belfry.home.Question
-	(*Answer)(nil),       // 16: belfry.home.Answer
-	nil,                  // 17: belfry.home.Subscription.LifetimesMsEntry
-	nil,                  // 18: belfry.home.Query.NamespacesEntry
-	nil,                  // 19: belfry.home.PullPoint.LifetimesMsEntry
-	nil,                  // 20: belfry.home.Lease.NewsEntry
-	nil,                  // 21: belfry.home.Told.CountedEntry
+	(ReplayPhase)(0),      // 0: belfry.home.ReplayPhase
+	(*Deed)(nil),          // 1: belfry.home.Deed
+	(*Subscription)(nil),  // 2: belfry.home.Subscription
+	(*Replay)(nil),        // 3: belfry.home.Replay
+	(*Track)(nil),         // 4: belfry.home.Track
+	(*Shelf)(nil),         // 5: belfry.home.Shelf
+	(*Terms)(nil),         // 6: belfry.home.Terms
+	(*Query)(nil),         // 7: belfry.home.Query
+	(*Manner)(nil),        // 8: belfry.home.Manner
+	(*Registration)(nil),  // 9: belfry.home.Registration
+	(*Label)(nil),         // 10: belfry.home.Label
+	(*Style)(nil),         // 11: belfry.home.Style
+	(*PullPoint)(nil),     // 12: belfry.home.PullPoint
+	(*ArchiveLimits)(nil), // 13: belfry.home.ArchiveLimits
+	(*Resource)(nil),      // 14: belfry.home.Resource
+	(*Lease)(nil),         // 15: belfry.home.Lease
+	(*Told)(nil),          // 16: belfry.home.Told
+	(*Body)(nil),          // 17: belfry.home.Body
+	(*Property)(nil),      // 18: belfry.home.Property
+	(*Endpoint)(nil),      // 19: belfry.home.Endpoint
+	(*Element)(nil),       // 20: belfry.home.Element
+	(*Question)(nil),      // 21: belfry.home.Question
+	(*Answer)(nil),        // 22: belfry.home.Answer
+	(*Sending)(nil),       // 23: belfry.home.Sending
+	nil,                   // 24: belfry.home.Subscription.LifetimesMsEntry
+	nil,                   // 25: belfry.home.Query.NamespacesEntry
+	nil,                   // 26: belfry.home.PullPoint.LifetimesMsEntry
+	nil,                   // 27: belfry.home.Lease.NewsEntry
+	nil,                   // 28: belfry.home.Told.CountedEntry
+	nil,                   // 29: belfry.home.Sending.BatchEntry
 }
 var file_broker_internal_home_home_proto_depIdxs = []int32{
-	2,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
-	6,  // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
-	4,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
-	13, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
-	17, // 4: belfry.home.Subscription.lifetimes_ms:type_name -> belfry.home.Subscription.LifetimesMsEntry
-	3,  // 5: belfry.home.Terms.queries:type_name -> belfry.home.Query
-	18, // 6: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
-	13, // 7: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
-	7,  // 8: belfry.home.Registration.styles:type_name -> belfry.home.Style
-	4,  // 9: belfry.home.Registration.manner:type_name -> belfry.home.Manner
-	7,  // 10: belfry.home.Label.style:type_name -> belfry.home.Style
-	19, // 11: belfry.home.PullPoint.lifetimes_ms:type_name -> belfry.home.PullPoint.LifetimesMsEntry
-	8,  // 12: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
-	1,  // 13: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
-	20, // 14: belfry.home.Lease.news:type_name -> belfry.home.Lease.NewsEntry
-	21, // 15: belfry.home.Told.counted:type_name -> belfry.home.Told.CountedEntry
-	7,  // 16: belfry.home.Body.style:type_name -> belfry.home.Style
-	14, // 17: belfry.home.Body.payload:type_name -> belfry.home.Element
-	13, // 18: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
-	13, // 19: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
-	14, // 20: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
-	14, // 21: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
-	12, // 22: belfry.home.Answer.message:type_name -> belfry.home.Body
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	6,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
+	10, // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
+	8,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
+	19, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
+	24, // 4: belfry.home.Subscription.lifetimes_ms:type_name -> belfry.home.Subscription.LifetimesMsEntry
+	3,  // 5: belfry.home.Subscription.replay:type_name -> belfry.home.Replay
+	0,  // 6: belfry.home.Replay.phase:type_name -> belfry.home.ReplayPhase
+	4,  // 7: belfry.home.Replay.tracks:type_name -> belfry.home.Track
+	5,  // 8: belfry.home.Track.shelf:type_name -> belfry.home.Shelf
+	7,  // 9: belfry.home.Terms.queries:type_name -> belfry.home.Query
+	25, // 10: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
+	19, // 11: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
+	11, // 12: belfry.home.Registration.styles:type_name -> belfry.home.Style
+	8,  // 13: belfry.home.Registration.manner:type_name -> belfry.home.Manner
+	11, // 14: belfry.home.Label.style:type_name -> belfry.home.Style
+	26, // 15: belfry.home.PullPoint.lifetimes_ms:type_name -> belfry.home.PullPoint.LifetimesMsEntry
+	13, // 16: belfry.home.PullPoint.limits:type_name -> belfry.home.ArchiveLimits
+	12, // 17: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
+	2,  // 18: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
+	27, // 19: belfry.home.Lease.news:type_name -> belfry.home.Lease.NewsEntry
+	28, // 20: belfry.home.Told.counted:type_name -> belfry.home.Told.CountedEntry
+	11, // 21: belfry.home.Body.style:type_name -> belfry.home.Style
+	20, // 22: belfry.home.Body.payload:type_name -> belfry.home.Element
+	19, // 23: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
+	19, // 24: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
+	18, // 25: belfry.home.Body.properties:type_name -> belfry.home.Property
+	5,  // 26: belfry.home.Body.shelf:type_name -> belfry.home.Shelf
+	20, // 27: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
+	20, // 28: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
+	17, // 29: belfry.home.Answer.message:type_name -> belfry.home.Body
+	29, // 30: belfry.home.Sending.batch:type_name -> belfry.home.Sending.BatchEntry
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_home_home_proto_init() }
@@ -1665,15 +2369,21 @@ func file_broker_internal_home_home_proto_init() {
 	if File_broker_internal_home_home_proto != nil {
 		return
 	}
-	file_broker_internal_home_home_proto_msgTypes[2].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[5].OneofWrappers = []any{
 		(*Terms_PullPoint)(nil),
 		(*Terms_Address)(nil),
 	}
-	file_broker_internal_home_home_proto_msgTypes[9].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[13].OneofWrappers = []any{
 		(*Resource_PullPoint)(nil),
 		(*Resource_Subscription)(nil),
 	}
-	file_broker_internal_home_home_proto_msgTypes[15].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[17].OneofWrappers = []any{
+		(*Property_Text)(nil),
+		(*Property_Integer)(nil),
+		(*Property_Number)(nil),
+		(*Property_Flag)(nil),
+	}
+	file_broker_internal_home_home_proto_msgTypes[20].OneofWrappers = []any{
 		(*Question_CurrentMessage)(nil),
 		(*Question_Topics)(nil),
 		(*Question_Confirm)(nil),
@@ -1685,13 +2395,14 @@ func file_broker_internal_home_home_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_home_home_proto_rawDesc), len(file_broker_internal_home_home_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   22,
+			NumEnums:      1,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_broker_internal_home_home_proto_goTypes,
 		DependencyIndexes: file_broker_internal_home_home_proto_depIdxs,
+		EnumInfos:         file_broker_internal_home_home_proto_enumTypes,
 		MessageInfos:      file_broker_internal_home_home_proto_msgTypes,
 	}.Build()
 	File_broker_internal_home_home_proto = out.File

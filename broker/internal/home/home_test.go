@@ -19,8 +19,9 @@ import (
 
 type noPushers struct{}
 
-func (noPushers) Wake(string, mailbox.ID) {}
-func (noPushers) Forget(string)           {}
+func (noPushers) Wake(string, mailbox.ID)      {}
+func (noPushers) Part(*Subscription, *Sending) {}
+func (noPushers) Forget(string)                {}
 
 var twoHomes = &manager.Roster{Overlay: "o", LastGroup: 2, Groups: []*manager.Group{
 	{Name: "o-1", Kind: manager.Kind_KIND_HOME}, {Name: "o-2", Kind: manager.Kind_KIND_HOME},

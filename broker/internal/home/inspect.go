@@ -100,9 +100,11 @@ func (h *Home) Selecting(topic []wsn.Name) map[string]bool {
 	return ids
 }
 
-// Passes applies the filters of a subscription to a message. Without a payload, it leaves out those of the content.
+// Passes applies the filters of a subscription to a message, but for those of its properties. Without a payload, it leaves out those of the content too.
 func (h *Home) Passes(s *Subscription, m *filter.Message) (bool, error) {
-	queries := slices.DeleteFunc(s.Terms.queries(), func(q soap.Query) bool { return q.About == soap.AboutMessage && m.Payload.XML == nil })
+	queries := slices.DeleteFunc(s.Terms.queries(), func(q soap.Query) bool {
+		return q.About == soap.AboutMessage && m.Payload.XML == nil || q.About == soap.BySQL || q.About == soap.ByTags
+	})
 	compiled, err := filter.Compile(queries, s.Terms.Subtopics)
 	if err != nil {
 		return false, err

@@ -3,7 +3,6 @@ package home
 import (
 	"bytes"
 	"sync/atomic"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -89,14 +88,9 @@ func (d *decoded) find(first *store.Part) *soap.Notification {
 }
 
 func (d *decoded) add(first *store.Part, data []byte) *soap.Notification {
-	body, made := new(Body), &decoding{index: first.Index, ordinal: first.Ordinal}
-	store.Must(proto.Unmarshal(data, body))
-	n := &made.message
-	n.ID, n.Topic, n.Style = soap.UUID([16]byte(body.Id)), wsn.Topic(body.Topic), body.Style.style()
-	n.Payload, n.Producer, n.Subscription = body.Payload.element(), body.Producer.Endpoint(), body.Subscription.Endpoint()
-	n.Via, n.Published = body.Via, time.Unix(0, body.PublishedAt).UTC()
+	made := &decoding{first.Index, first.Ordinal, DecodeBody(data).Notification()}
 	if len(data) <= largestDecoded {
 		d.slot(first).Store(made)
 	}
-	return n
+	return &made.message
 }

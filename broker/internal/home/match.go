@@ -35,6 +35,11 @@ func (h *Home) concerned(routes []*route, m *filter.Message, accounts *access.Di
 
 // match returns a message for the mailboxes of this home's subscriptions that want m.
 func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
+	return h.matchArchived(m, rules, nil)
+}
+
+// matchArchived is match for one that a replay may have brought already. Its body may be nil.
+func (h *Home) matchArchived(m *filter.Message, rules *settings.Rules, body *Body) *shard.Message {
 	now, world, version := h.shard.Now().UnixMilli(), h.world(rules), h.cTable.version.Load()
 	if known := h.knownAudience(m.Topic, rules, now); known != nil {
 		return &shard.Message{Mailboxes: slices.Clip(known)}
@@ -49,8 +54,14 @@ func (h *Home) match(m *filter.Message, rules *settings.Rules) *shard.Message {
 			h.withhold(r)
 			continue
 		}
+		to := r.mailbox
+		if d := r.detour.Load(); d != nil && d.replay.Covers(body) {
+			continue
+		} else if d != nil {
+			to = d.intake
+		}
 		if passes, err := r.filter.Passes(m, world); passes {
-			message.Mailboxes = append(message.Mailboxes, r.mailbox)
+			message.Mailboxes = append(message.Mailboxes, to)
 		} else if err != nil { // neither to deliver nor to drop would be right
 			message.Unfit, message.Reason = append(message.Unfit, r.mailbox), "the filter could not be applied: "+err.Error()
 			h.Exchange.Losses.Add(r.describe(), losses.Loss{Unfit: 1})

@@ -23,6 +23,7 @@ const (
 	SubscriptionPath = "/wsn/subscriptions/"
 	PullPointPath    = "/wsn/pullpoints/"
 	RegistrationPath = "/wsn/registrations/"
+	AcksPath         = "/wsn/acknowledgements/"
 )
 
 // Caller is how a request came.

@@ -9,6 +9,9 @@ import (
 // Outbox is a push subscription as its one pusher sees it.
 type Outbox struct {
 	*Subscription
+	// Sending is nil without reliable messaging. The pusher changes it, and it is stored when a batch is opened or removed.
+	Sending *Sending
+
 	home   *Home
 	route  *route
 	teller teller
@@ -21,6 +24,10 @@ func (h *Home) Outbox(id string) *Outbox {
 	o := &Outbox{Subscription: h.readSubscription(id), home: h, route: h.route(id), teller: teller{home: h, key: subscriptionPrefix + id}}
 	if o.Subscription == nil || o.route == nil || o.route.mailbox != o.Mailbox || !o.Open() {
 		return nil
+	}
+	if o.Terms.Reliable != "" {
+		o.Sending = new(Sending)
+		h.shard.Record(sendingPrefix+id, o.Sending)
 	}
 	return o
 }
@@ -48,7 +55,7 @@ func (h *Home) Weights() *sched.Weights { return h.shard.Weights() }
 
 // Read returns those of items that are still there, ready to send. The first says what was lost.
 func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
-	news, loss := o.teller.untold(o.Mailbox)
+	news, loss := o.teller.untold(o.Mailbox, o.Intake)
 	letters := o.home.permitted(o.Owner, o.Mailbox, o.home.read(o.Mailbox, items, o.Label))
 	for i := range letters {
 		if letters[i].Via != "" {
@@ -72,10 +79,11 @@ func (o *Outbox) Acknowledge(letters []Letter, pressing bool) *shard.Pending {
 		c.Acknowledge(o.Mailbox, positions[i])
 	}
 	o.teller.heard(o.news)
-	if o.teller.arrived(o.Mailbox, positions); o.teller.changed {
+	if o.teller.arrived(o.Mailbox, positions); o.teller.changed || o.Sending != nil {
 		defer o.home.takeTurn(o.Id)() // so that the record cannot outlive its subscription
 		if o.home.route(o.Id) == o.route {
 			o.teller.save(c)
+			o.saveSending(c)
 		}
 	}
 	if pressing || len(c.Records) > 0 {

@@ -163,7 +163,9 @@ func (h *Home) addPullPoint(record *PullPoint) {
 
 func (h *Home) pullPointSetup(p *PullPoint) []*shard.Setup {
 	policy := h.policyOf(p.Owner, p.LifetimesMs)
-	if p.Archive {
+	if p.Limits != nil {
+		policy = &mailbox.Policy{Archive: true, QuotaBytes: p.Limits.QuotaBytes, LifetimeMs: p.Limits.LifetimeMs}
+	} else if p.Archive {
 		policy.LifetimeMs = -1
 	}
 	return []*shard.Setup{{Mailbox: p.Mailbox, Policy: policy, Tenant: &mailbox.Tenant{Owner: p.Owner, Kind: "pullpoint", Id: p.Id, Name: p.Name}}}

@@ -19,10 +19,14 @@ import (
 func Resources(r shard.Reader) map[mailbox.ID]*Resource {
 	resources := map[mailbox.ID]*Resource{}
 	for p := range shard.Records[PullPoint](r, pullPointPrefix, "") {
-		resources[p.Mailbox] = &Resource{Kind: &Resource_PullPoint{p}}
+		if p.Limits == nil { // a topic's archive is sorted by time, and can take no older messages
+			resources[p.Mailbox] = &Resource{Kind: &Resource_PullPoint{p}}
+		}
 	}
 	for s := range shard.Records[Subscription](r, subscriptionPrefix, "") {
-		resources[s.Mailbox] = &Resource{Kind: &Resource_Subscription{s}}
+		if resources[s.Mailbox] = (&Resource{Kind: &Resource_Subscription{s}}); s.Intake != 0 {
+			resources[s.Intake] = proto.CloneOf(resources[s.Mailbox])
+		}
 	}
 	return resources
 }
@@ -73,7 +77,7 @@ func (h *Home) restoreSubscription(s *Subscription) (mailbox.ID, bool, error) {
 	}
 	h.subscriptionCount.Add(1)
 	former := s.Mailbox
-	s.Mailbox = h.shard.NewMailbox()
+	s.Mailbox, s.Intake, s.Replay = h.shard.NewMailbox(), 0, nil
 	return s.Mailbox, true, h.noteRestored(former, h.saveSubscription(s))
 }
 

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"unique"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/routing/catalog"
@@ -23,9 +25,11 @@ type route struct {
 	// topics has an expression on each line.
 	topics string
 	// broker names the Belfry whose demand made the subscription, if one did.
-	broker   string
-	mailbox  mailbox.ID
-	filter   *filter.Filter
+	broker  string
+	mailbox mailbox.ID
+	filter  *filter.Filter
+	// detour is nil unless it has an intake.
+	detour   atomic.Pointer[detour]
 	withheld atomic.Int64
 	endsAt   atomic.Int64
 	// announced is the first version of the bulletin to include it.
@@ -66,8 +70,10 @@ func (h *Home) follow(s *Subscription) *route {
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
 	r := h.routes.find(s.Id)
+	defer func() { h.noteDetour(r) }()
 	if r == nil {
-		return h.addRoute(s)
+		r = h.addRoute(s)
+		return r
 	}
 	r.follow(s)
 	h.cTable.version.Add(1)
@@ -77,7 +83,9 @@ func (h *Home) follow(s *Subscription) *route {
 
 func (r *route) follow(s *Subscription) {
 	r.endsAt.Store(s.EndsAt)
-	r.pushing.Store(!s.Paused && s.ForwardTo == 0)
+	if r.pushing.Store(!s.Paused && s.ForwardTo == 0); s.Intake != 0 {
+		r.detour.Store(&detour{s.Id, s.Intake, proto.CloneOf(s.Replay), s.held()})
+	}
 }
 
 func (h *Home) listens(s *Subscription) bool { return !s.Paused && !h.ended(s.EndsAt) }
@@ -151,6 +159,7 @@ func (h *Home) removeRoute(s *Subscription) {
 	defer h.mu.Unlock()
 	h.cTable.Remove(filed, r)
 	h.routes.remove(r)
+	delete(h.detours, s.Intake)
 	if p := h.fedBy(s); p != nil {
 		delete(p.feeders, r.id)
 	}
@@ -161,6 +170,7 @@ func (h *Home) Reroute(c *catalog.Catalog) {
 	if accounts := h.config.Rules().Accounts; h.quotasOf.Swap(accounts) != accounts {
 		_ = h.followQuotas(accounts) // or the term is over
 	}
+	_ = h.followPolicies() // likewise
 	h.rerouting.Lock()
 	defer h.rerouting.Unlock()
 	former := h.catalog

@@ -46,7 +46,7 @@ func (h *Home) Subscribe(ctx context.Context, caller Caller, request *soap.Subsc
 			"the subscription named %q exists with another consumer, filter or policy (its topics are %.200q): "+
 				"ask for the same, end it first, or choose another name", s.Name, old.Terms.Topics)
 	default:
-		s.Mailbox, s.CreatedAt, s.Paused = old.Mailbox, old.CreatedAt, old.Paused
+		s.Mailbox, s.CreatedAt, s.Paused, s.Intake, s.Replay = old.Mailbox, old.CreatedAt, old.Paused, old.Intake, old.Replay.then(s.Replay)
 		if s.LifetimesMs == nil {
 			s.LifetimesMs = old.LifetimesMs
 		}
@@ -76,6 +76,11 @@ func (h *Home) draft(ctx context.Context, caller Caller, request *soap.Subscribe
 	if request.UseRaw && request.CloudEvents {
 		return nil, unsupported(soap.CloudEvents, "a consumer takes either raw messages or CloudEvents")
 	}
+	if request.Reliable != "" && request.CloudEvents {
+		return nil, unsupported(soap.ReliablePolicy, "reliable messaging needs SOAP, and not CloudEvents")
+	} else if request.ReorderWindow > maxWindow {
+		return nil, wsn.SubscribeCreationFailed.Faultf("the reorder window is longer than the limit of %v", maxWindow)
+	}
 	id := h.newID(ctx, "subscription", request.Name)
 	s := &Subscription{
 		Id: id, Owner: string(access.OwnerOf(ctx)), Name: request.Name, CreatedAt: now.UnixMilli(), EndsAt: endsAt,
@@ -92,7 +97,10 @@ func (h *Home) draft(ctx context.Context, caller Caller, request *soap.Subscribe
 		return nil, wsn.SubscribeCreationFailed.Faultf(
 			"the consumer reference and the filter are larger than the limit of %d bytes", maxRecordBytes)
 	}
-	return s, cmp.Or(h.maySubscribe(ctx, s), h.checkFilter(s.Terms), h.aim(ctx, s))
+	if err = cmp.Or(h.maySubscribe(ctx, s), h.checkFilter(s.Terms), h.aim(ctx, s)); err == nil {
+		s.Replay, err = h.replayFrom(ctx, s, request.Start)
+	}
+	return s, err
 }
 
 func (h *Home) checkFilter(terms *Terms) error {
@@ -128,6 +136,8 @@ func (h *Home) aim(ctx context.Context, s *Subscription) error {
 		return unsupported(soap.UseRaw, "a PullPoint cannot take raw messages")
 	case s.Terms.CloudEvents:
 		return unsupported(soap.CloudEvents, "a PullPoint cannot take CloudEvents")
+	case s.Terms.Reliable != "":
+		return unsupported(soap.ReliablePolicy, "a PullPoint has leases, and needs no reliable messaging")
 	case s.LifetimesMs != nil:
 		return unsupported(soap.MessageLifetime, "the messages wait in the PullPoint: put the MessageLifetime in CreatePullPoint")
 	}

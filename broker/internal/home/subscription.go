@@ -88,11 +88,19 @@ func (h *Home) subscriptionSetup(s *Subscription) []*shard.Setup {
 	if s.ForwardTo != 0 && !s.Paused {
 		setup[0].Policy = &mailbox.Policy{ForwardTo: s.ForwardTo, Label: store.Encode(s.Label)}
 	}
+	if s.Intake != 0 && s.held() {
+		setup = append(setup, &shard.Setup{Mailbox: s.Intake, Policy: h.policyOf(s.Owner, s.LifetimesMs), Tenant: setup[0].Tenant})
+	} else if s.Intake != 0 {
+		setup = append(setup, &shard.Setup{Mailbox: s.Intake, Policy: &mailbox.Policy{ForwardTo: s.Mailbox}, Tenant: setup[0].Tenant})
+	}
 	return setup
 }
 
 // saveSubscription commits a new or changed record. The caller has its turn.
 func (h *Home) saveSubscription(s *Subscription) error {
+	if s.Intake == 0 && s.held() {
+		s.Intake = h.shard.NewMailbox()
+	}
 	c, setup := writeRecord(subscriptionPrefix+s.Id, s, s.EndsAt), h.subscriptionSetup(s)
 	if c.Create, c.Configure = setup, setup; s.Terms.Courier {
 		c.SetTimer(subscriptionPrefix+s.Id, h.Now().Add(courierLingers))
@@ -113,8 +121,14 @@ func (h *Home) saveSubscription(s *Subscription) error {
 
 func (h *Home) endSubscription(s *Subscription) error {
 	c := eraseRecord(subscriptionPrefix + s.Id)
-	c.Drop = []mailbox.ID{s.Mailbox}
+	c.Drop = []mailbox.ID{s.Mailbox, s.Intake}
 	h.logDiscarded(s.Mailbox)
+	h.logDiscarded(s.Intake)
+	sending := new(Sending)
+	if s.Terms.Reliable != "" && h.shard.Record(sendingPrefix+s.Id, sending) {
+		c.Delete(sendingPrefix + s.Id)
+		defer h.pushers.Part(s, sending)
+	}
 	if err := h.shard.Do(c); err != nil {
 		return err
 	}

@@ -24,8 +24,12 @@ func (h *Home) Announce(to Audience, messages []soap.Notification, records []*sh
 	ctx, p, rules := AsBroker, newPublication(messages), h.config.Rules()
 	for i := range messages {
 		n := &messages[i]
-		m, err := h.admit(ctx, "", n, rules)
+		m, err := filterable(n)
+		if err == nil {
+			err = h.admit(ctx, "", n, m, rules)
+		}
 		if err != nil {
+			p.close()
 			return err
 		}
 		message := h.match(m, rules)

@@ -18,6 +18,7 @@ func termsOf(request *soap.Subscribe, subtopics bool) *Terms {
 	return &Terms{
 		Topics: convert(request.Topics, topics.Expression.String), Subtopics: subtopics,
 		Raw: request.UseRaw, CloudEvents: request.CloudEvents, MaxBatch: uint32(min(request.MaxBatch, math.MaxInt32)),
+		Gzip: request.Gzip, Reliable: string(request.Reliable), ReorderMs: Millis(request.ReorderWindow),
 		Queries: convert(request.Queries, func(q soap.Query) *Query {
 			return &Query{About: uint32(q.About), Text: q.Text, Namespaces: q.Namespaces, ItemFilter: q.ItemFilter}
 		}),
@@ -29,6 +30,9 @@ func (x *Terms) queries() []soap.Query {
 		return soap.Query{About: soap.Subject(q.About), Text: q.Text, Namespaces: q.Namespaces, ItemFilter: q.ItemFilter}
 	})
 }
+
+// Filters returns the queries for people.
+func (x *Terms) Filters() []string { return convert(x.queries(), soap.Query.String) }
 
 // selection returns the topic expressions as they are matched.
 func (x *Terms) selection() []topics.Expression { return selection(x.Topics, x.Subtopics) }
@@ -53,6 +57,7 @@ func (x *Subscription) Request() *soap.Subscribe {
 		Consumer: *x.Consumer.Endpoint(), Topics: convert(x.Terms.Topics, storedExpression), Queries: x.Terms.queries(),
 		Style: x.Label.Style.style(), UseRaw: x.Terms.Raw, CloudEvents: x.Terms.CloudEvents, MaxBatch: int(x.Terms.MaxBatch),
 		Termination: soap.Termination{At: shard.Time(x.EndsAt)},
+		Gzip:        x.Terms.Gzip, Reliable: soap.Reliability(x.Terms.Reliable), ReorderWindow: time.Duration(x.Terms.ReorderMs) * time.Millisecond,
 	}
 	request.Lifetimes = soap.Lifetimes{}
 	for class, ms := range x.LifetimesMs {

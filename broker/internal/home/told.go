@@ -96,7 +96,10 @@ func (h *Home) mailboxesOf(p *pullPoint) []mailbox.ID {
 	defer h.mu.RUnlock()
 	ids := []mailbox.ID{p.mailbox}
 	for feeder := range p.feeders {
-		ids = append(ids, h.routes.find(feeder).mailbox)
+		r := h.routes.find(feeder)
+		if ids = append(ids, r.mailbox); r.detour.Load() != nil {
+			ids = append(ids, r.detour.Load().intake)
+		}
 	}
 	return ids
 }

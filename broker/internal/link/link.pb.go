@@ -229,7 +229,9 @@ type Probe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	// The shard that passes it on, or empty at the first.
-	From          string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	From string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	// It asks only for the lag, and commits nothing.
+	Lag           bool `protobuf:"varint,3,opt,name=lag,proto3" json:"lag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,6 +280,13 @@ func (x *Probe) GetFrom() string {
 	return ""
 }
 
+func (x *Probe) GetLag() bool {
+	if x != nil {
+		return x.Lag
+	}
+	return false
+}
+
 // Visit is a Probe's way to one shard, and from there on. Times are nanoseconds.
 type Visit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -292,6 +301,8 @@ type Visit struct {
 	Commit        int64    `protobuf:"varint,5,opt,name=commit,proto3" json:"commit,omitempty"`
 	Subscriptions int64    `protobuf:"varint,6,opt,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	Next          []*Visit `protobuf:"bytes,7,rep,name=next,proto3" json:"next,omitempty"`
+	// The largest backlog from this shard on, in bytes, of those that are moving.
+	Lag           int64 `protobuf:"varint,8,opt,name=lag,proto3" json:"lag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +384,13 @@ func (x *Visit) GetNext() []*Visit {
 		return x.Next
 	}
 	return nil
+}
+
+func (x *Visit) GetLag() int64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
 }
 
 // Hop is one node on the way, and the round trip to it from the one before.
@@ -613,10 +631,11 @@ const file_broker_internal_link_link_proto_rawDesc = "" +
 	"\x06Parcel\x12.\n" +
 	"\x05plain\x18\x01 \x01(\v2\x16.belfry.exchange.BatchH\x00R\x05plain\x12\x14\n" +
 	"\x04zstd\x18\x02 \x01(\fH\x00R\x04zstdB\b\n" +
-	"\x06packed\"1\n" +
+	"\x06packed\"C\n" +
 	"\x05Probe\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
-	"\x04from\x18\x02 \x01(\tR\x04from\"\xd9\x01\n" +
+	"\x04from\x18\x02 \x01(\tR\x04from\x12\x10\n" +
+	"\x03lag\x18\x03 \x01(\bR\x03lag\"\xeb\x01\n" +
 	"\x05Visit\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12$\n" +
 	"\x04hops\x18\x02 \x03(\v2\x10.belfry.link.HopR\x04hops\x12\x18\n" +
@@ -624,7 +643,8 @@ const file_broker_internal_link_link_proto_rawDesc = "" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x16\n" +
 	"\x06commit\x18\x05 \x01(\x03R\x06commit\x12$\n" +
 	"\rsubscriptions\x18\x06 \x01(\x03R\rsubscriptions\x12&\n" +
-	"\x04next\x18\a \x03(\v2\x12.belfry.link.VisitR\x04next\"-\n" +
+	"\x04next\x18\a \x03(\v2\x12.belfry.link.VisitR\x04next\x12\x10\n" +
+	"\x03lag\x18\b \x01(\x03R\x03lag\"-\n" +
 	"\x03Hop\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
 	"\x04trip\x18\x02 \x01(\x03R\x04trip\"`\n" +

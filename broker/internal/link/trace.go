@@ -37,7 +37,7 @@ func (l *links) traced(ctx context.Context, _ *peer.Stream, probe *Probe) (*Visi
 		from, err = l.Peer(probe.From)
 	}
 	began := time.Now()
-	if err == nil {
+	if err == nil && !probe.Lag {
 		err = l.Touch()
 	}
 	if err != nil {
@@ -49,10 +49,16 @@ func (l *links) traced(ctx context.Context, _ *peer.Stream, probe *Probe) (*Visi
 	var tracing sync.WaitGroup
 	for i, p := range peers {
 		tracing.Go(func() {
-			visit.Next[i] = Trace(ctx, l.Node, p.Name, &Probe{Topic: probe.Topic, From: l.Name})
+			visit.Next[i] = Trace(ctx, l.Node, p.Name, &Probe{Topic: probe.Topic, From: l.Name, Lag: probe.Lag})
 			visit.Next[i].Waiting = p.Waiting().Count()
 		})
 	}
 	tracing.Wait()
+	if probe.Lag {
+		visit.Lag = l.Lag(topic, peers)
+	}
+	for _, next := range visit.Next {
+		visit.Lag = max(visit.Lag, next.Lag)
+	}
 	return visit, nil
 }

@@ -83,12 +83,15 @@ func (p *pool) newClaim(ctx context.Context) *claim {
 }
 
 // load makes room for items, whose size is given, unless waiting ends first. If
-// memory is short it makes room for only the first few, and returns those.
-func (c *claim) load(waiting context.Context, items []mailbox.Waiting, size int64) ([]mailbox.Waiting, error) {
+// memory is short it makes room for only the first few, and returns those, unless they must stay whole.
+func (c *claim) load(waiting context.Context, items []mailbox.Waiting, size int64, whole bool) ([]mailbox.Waiting, error) {
 	if size <= smallBytes || c.pool.bytes.try(c, size) {
 		return items, nil
 	}
-	if items, size = shorten(items); size <= smallBytes {
+	if !whole {
+		items, size = shorten(items)
+	}
+	if size <= smallBytes {
 		return items, nil
 	}
 	return items, c.pool.bytes.wait(waiting, c, size)

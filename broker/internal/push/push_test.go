@@ -85,7 +85,7 @@ func TestAPoolThatIsShortOfMemorySendsLessAndThenCutsOffWhatHangs(t *testing.T) 
 	acquire := func(items []mailbox.Waiting, want int) *claim {
 		t.Helper()
 		c := p.newClaim(t.Context())
-		got, err := c.load(t.Context(), items, int64(len(items))*items[0].Size())
+		got, err := c.load(t.Context(), items, int64(len(items))*items[0].Size(), false)
 		if err != nil || len(got) != want {
 			t.Fatalf("got %d items and %v, want %d", len(got), err, want)
 		}

@@ -2,6 +2,7 @@ package push
 
 import (
 	"log/slog"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -104,6 +105,12 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 // choose returns the rest of the last batch, or else a new one.
 func (p *pusher) choose(outbox *home.Outbox, count int, shares *sched.Scheduler) ([]mailbox.Waiting, int64) {
 	q := mailbox.Query{From: p.cursor, MaxCount: count, MaxBytes: maxBatchBytes}
+	if open := outbox.Sending.GetBatch(); open != nil {
+		if items, size := outbox.List(mailbox.Query{From: p.cursor, Until: open, MaxCount: maxBatch, MaxBytes: math.MaxInt64}); len(items) > 0 {
+			return items, size
+		}
+		p.abandon(outbox) // for its number may be used up, or not
+	}
 	if q.Until = p.chosen; p.chosen != nil {
 		if items, size := outbox.List(q); len(items) > 0 {
 			return items, size
@@ -116,7 +123,7 @@ func (p *pusher) choose(outbox *home.Outbox, count int, shares *sched.Scheduler)
 // deliver makes one request, of items that it began to choose at a time. It reports false if no more should follow.
 func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting, size int64, began time.Time) (rest time.Duration, ok bool) {
 	defer c.unload()
-	items, err := c.load(p.stopping, items, size)
+	items, err := c.load(p.stopping, items, size, outbox.Sending.GetBatch() != nil)
 	if err != nil {
 		return 0, false
 	}
@@ -125,7 +132,7 @@ func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting,
 		return 0, true
 	}
 	sending, wasBusy := time.Now(), p.busy
-	answer := p.send(c.ctx, outbox.Subscription, letters)
+	answer := p.send(c.ctx, outbox, letters)
 	if p.busy = true; answer.verdict == taken {
 		p.stint.Took(p.home.Classes().Slack(), len(letters), time.Since(sending))
 		defer p.observers.tell(p.id, letters, began, wasBusy) // once it is free for the next

@@ -25,6 +25,7 @@ type Config struct {
 	Backoff retry.Backoff
 	// Jitter returns a random number in [0, 1).
 	Jitter   func() float64
+	Random   func(n int) []byte
 	Requests *prometheus.CounterVec // from NewCounter
 	Log      *slog.Logger
 }
@@ -55,7 +56,11 @@ type Pushers struct {
 	// unresolved has the trouble of those that ran out of messages while they were failing.
 	unresolved map[string]Trouble
 	logs       logLimit
+	// parting counts the sequences that are being terminated.
+	parting int
 
+	// listeners has the channels of those that wait for acknowledgements, by the ids in their addresses.
+	listeners sync.Map
 	observers observers
 }
 

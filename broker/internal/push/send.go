@@ -23,8 +23,14 @@ type answer struct {
 	retryAfter time.Duration
 }
 
-func (ps *Pushers) send(ctx context.Context, s *home.Subscription, letters []home.Letter) answer {
-	response, reply, err := ps.post(ctx, s, letters)
+func (ps *Pushers) send(ctx context.Context, outbox *home.Outbox, letters []home.Letter) answer {
+	if outbox.Sending != nil {
+		return ps.sendNumbered(ctx, outbox, letters)
+	}
+	return ps.answerOf(ps.post(ctx, outbox.Subscription, letters))
+}
+
+func (ps *Pushers) answerOf(response *http.Response, reply []byte, err error) answer {
 	switch {
 	case errors.Is(err, outbound.ErrNoReply):
 		return answer{verdict: strained, cause: err.Error()}
@@ -43,9 +49,21 @@ func (ps *Pushers) post(ctx context.Context, s *home.Subscription, letters []hom
 		return ps.config.Client.Send(ctx, s.Consumer.Address, parcel.Header, parcel.Body)
 	} else if s.Terms.CloudEvents {
 		header, body := webhook(s.Terms, letters)
+		if s.Terms.Gzip {
+			body = soap.Gzip(header, body)
+		}
 		return ps.config.Client.Send(ctx, s.Consumer.Address, header, body)
 	}
-	return ps.config.Client.Post(ctx, envelope(s, letters))
+	return ps.postEnvelope(ctx, s.Terms, envelope(s, letters))
+}
+
+func (ps *Pushers) postEnvelope(ctx context.Context, terms *home.Terms, env *soap.Envelope) (*http.Response, []byte, error) {
+	if !terms.Gzip {
+		return ps.config.Client.Post(ctx, env)
+	}
+	header := http.Header{}
+	env.SetRequestHeaders(header)
+	return ps.config.Client.Send(ctx, env.Header.To, header, soap.Gzip(header, env.Bytes()))
 }
 
 func envelope(s *home.Subscription, letters []home.Letter) *soap.Envelope {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/xpath"
 )
@@ -30,7 +31,9 @@ type Query struct {
 	// XPath looks at the description. Its variables are the attributes, and $service.
 	XPath      string
 	Namespaces map[string]string
-	Scope      Scope
+	// SQL is a selector over the attributes, and service.
+	SQL   string
+	Scope Scope
 	// These are names.
 	Node, Cluster string
 	// All includes those that are not up.
@@ -99,7 +102,7 @@ func sift(ctx context.Context, entries []*entry, matches func(*entry) (bool, err
 func allows(wanted, name string) bool { return wanted == "" || wanted == name }
 
 func (q Query) compile() (matches func(*entry) (bool, error), err error) {
-	if max(len(q.Match), len(q.XPath)) > maxQueryBytes {
+	if max(len(q.Match), len(q.XPath), len(q.SQL)) > maxQueryBytes {
 		return nil, fmt.Errorf("the expression is longer than the limit of %d bytes", maxQueryBytes)
 	}
 	pattern, err := regexp.Compile(q.Match)
@@ -113,8 +116,14 @@ func (q Query) compile() (matches func(*entry) (bool, error), err error) {
 			return nil, fmt.Errorf("xpath: %w", err)
 		}
 	}
+	var condition *selector.Selector
+	if q.SQL != "" {
+		if condition, err = selector.Compile(q.SQL); err != nil {
+			return nil, fmt.Errorf("sql: %w", err)
+		}
+	}
 	return func(e *entry) (bool, error) {
-		if q.Match != "" && !e.matches(pattern) {
+		if q.Match != "" && !e.matches(pattern) || condition != nil && !condition.Holds(e.properties()) {
 			return false, nil
 		} else if expression == nil {
 			return true, nil
@@ -131,6 +140,15 @@ func (e *entry) matches(pattern *regexp.Regexp) bool {
 		}
 	}
 	return pattern.MatchString(e.Service) || e.Address != "" && pattern.MatchString(access.WithoutSecrets(e.Address)) || len(e.Description) > 0 && pattern.Match(e.Description)
+}
+
+// properties has an attribute that reads as a number or a truth value as that.
+func (e *entry) properties() selector.Properties {
+	all := selector.Properties{"service": e.Service}
+	for name, value := range e.Attributes {
+		all[name] = selector.Infer(value)
+	}
+	return all
 }
 
 // variable is an empty node-set for an attribute that is missing, so that no comparison with it holds.

@@ -12,12 +12,15 @@ import (
 	"github.com/belfry-mq/belfry/pde"
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/routing/catalog"
+	"github.com/belfry-mq/belfry/routing/policy"
 )
 
 // The manager's definitions have keys that begin so, before a namespace's URI or an aggregate's name.
 const (
 	NamespacePrefix = "namespace "
 	AggregatePrefix = "aggregate "
+	// PoliciesKey is the whole key of the topics' policies.
+	PoliciesKey = "policies"
 )
 
 // Rules is all that the manager's state says about how the broker behaves. It never changes.
@@ -26,6 +29,7 @@ type Rules struct {
 	Namespaces []*catalog.Namespace
 	Aggregates map[string]string
 	Catalog    *catalog.Catalog
+	Policies   *policy.Set
 	// Accounts is nil while there are none.
 	Accounts *access.Directory
 	// Priorities has no rules in what RulesOf returns, since they take long to load: see EngineOf.
@@ -43,7 +47,7 @@ func RulesOf(state *manager.State) (*Rules, error) {
 	for _, key := range slices.Sorted(maps.Keys(state.Definitions)) {
 		if name, ok := strings.CutPrefix(key, AggregatePrefix); ok {
 			r.Aggregates[name] = state.Definitions[key]
-		} else if strings.HasPrefix(key, access.Prefix) {
+		} else if strings.HasPrefix(key, access.Prefix) || key == PoliciesKey {
 			continue
 		} else if ns, parseErr := catalog.ParseNamespace([]byte(state.Definitions[key])); parseErr == nil {
 			r.Namespaces = append(r.Namespaces, ns)
@@ -56,6 +60,12 @@ func RulesOf(state *manager.State) (*Rules, error) {
 		r.Catalog, _ = catalog.New(nil, nil, false)
 	}
 	r.Accounts, accountsErr = access.NewDirectory(state.Definitions, r.Catalog.Expand)
+	if text := state.Definitions[PoliciesKey]; text != "" {
+		var policiesErr error
+		if r.Policies, policiesErr = policy.Parse([]byte(text), r.Catalog.Expand); policiesErr != nil {
+			r.Policies, err = nil, errors.Join(err, policiesErr)
+		}
+	}
 	return r, errors.Join(err, catalogErr, accountsErr)
 }
 

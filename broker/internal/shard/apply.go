@@ -144,7 +144,7 @@ func locate(txn *store.Txn, parts []*store.Part) {
 
 func (x *Message) apply(txn *store.Txn, mailboxes *mailbox.Change) {
 	locate(txn, x.Parts)
-	m := mailbox.Message{Priority: x.Priority, Parts: x.Parts, PublishedAt: x.PublishedAt, Key: x.Key}
+	m := mailbox.Message{Priority: x.Priority, Parts: x.Parts, PublishedAt: x.PublishedAt, Key: x.Key, Supersedes: x.Supersedes}
 	mailboxes.Append(m, x.Mailboxes...)
 	for _, id := range x.Unfit {
 		mailboxes.AppendDead(id, m, x.Reason)
@@ -153,9 +153,14 @@ func (x *Message) apply(txn *store.Txn, mailboxes *mailbox.Change) {
 
 func (x *Settle) apply(mailboxes *mailbox.Change) {
 	first := mailbox.Position{Priority: x.Priority, Number: x.First}
-	if x.Rejected {
+	switch {
+	case x.Rejected:
 		mailboxes.Reject(x.Mailbox, first, x.Count, x.Reason)
-	} else {
+	case x.To != 0:
+		mailboxes.Transfer(x.Mailbox, first, x.Count, x.To)
+	case x.Missed:
+		mailboxes.Miss(x.Mailbox, x.Priority, x.Count)
+	default:
 		mailboxes.Acknowledge(x.Mailbox, first, x.Count)
 	}
 }

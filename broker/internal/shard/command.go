@@ -34,15 +34,18 @@ func (x *Command) SetTimer(key string, at time.Time) {
 }
 
 // Acknowledge has the command remove a message as delivered.
-func (x *Command) Acknowledge(id mailbox.ID, at mailbox.Position) {
+func (x *Command) Acknowledge(id mailbox.ID, at mailbox.Position) { x.Transfer(id, at, 0) }
+
+// Transfer has the command move a message to another mailbox, or with 0 to none.
+func (x *Command) Transfer(id mailbox.ID, at mailbox.Position, to mailbox.ID) {
 	if n := len(x.Settle); n > 0 {
 		last := x.Settle[n-1]
-		if !last.Rejected && last.Mailbox == id && last.Priority == at.Priority && last.First+last.Count == at.Number {
+		if !last.Rejected && !last.Missed && last.To == to && last.Mailbox == id && last.Priority == at.Priority && last.First+last.Count == at.Number {
 			last.Count++
 			return
 		}
 	}
-	x.Settle = append(x.Settle, &Settle{Mailbox: id, Priority: at.Priority, First: at.Number, Count: 1})
+	x.Settle = append(x.Settle, &Settle{Mailbox: id, Priority: at.Priority, First: at.Number, Count: 1, To: to})
 }
 
 // maxReasonRunes bounds what a consumer can have stored with a dead letter.

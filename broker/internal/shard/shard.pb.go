@@ -365,8 +365,12 @@ type Settle struct {
 	First    uint64                 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"`
 	Count    uint64                 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
 	// If set, they go to the dead letters, with the reason.
-	Rejected      bool   `protobuf:"varint,5,opt,name=rejected,proto3" json:"rejected,omitempty"`
-	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	Rejected bool   `protobuf:"varint,5,opt,name=rejected,proto3" json:"rejected,omitempty"`
+	Reason   string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// If set, they go to that mailbox.
+	To uint64 `protobuf:"varint,7,opt,name=to,proto3" json:"to,omitempty"`
+	// If set, they have never been in the mailbox, and only count as lost.
+	Missed        bool `protobuf:"varint,8,opt,name=missed,proto3" json:"missed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +445,20 @@ func (x *Settle) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Settle) GetTo() uint64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *Settle) GetMissed() bool {
+	if x != nil {
+		return x.Missed
+	}
+	return false
 }
 
 // Review takes the dead letters of a mailbox that have count numbers in a lane, from first on.
@@ -539,7 +557,9 @@ type Message struct {
 	// What its deadline counts from.
 	PublishedAt int64 `protobuf:"varint,9,opt,name=published_at,json=publishedAt,proto3" json:"published_at,omitempty"`
 	// The shard sets this in place of mailboxes that are those of the message before it in the entry.
-	Ditto         bool `protobuf:"varint,10,opt,name=ditto,proto3" json:"ditto,omitempty"`
+	Ditto bool `protobuf:"varint,10,opt,name=ditto,proto3" json:"ditto,omitempty"`
+	// It takes the place of one with the same key that waits for a consumer.
+	Supersedes    bool `protobuf:"varint,11,opt,name=supersedes,proto3" json:"supersedes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,6 +660,13 @@ func (x *Message) GetPublishedAt() int64 {
 func (x *Message) GetDitto() bool {
 	if x != nil {
 		return x.Ditto
+	}
+	return false
+}
+
+func (x *Message) GetSupersedes() bool {
+	if x != nil {
+		return x.Supersedes
 	}
 	return false
 }
@@ -781,20 +808,22 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\x05Setup\x12\x18\n" +
 	"\amailbox\x18\x01 \x01(\x04R\amailbox\x12.\n" +
 	"\x06policy\x18\x02 \x01(\v2\x16.belfry.mailbox.PolicyR\x06policy\x12.\n" +
-	"\x06tenant\x18\x03 \x01(\v2\x16.belfry.mailbox.TenantR\x06tenant\"\x9e\x01\n" +
+	"\x06tenant\x18\x03 \x01(\v2\x16.belfry.mailbox.TenantR\x06tenant\"\xc6\x01\n" +
 	"\x06Settle\x12\x18\n" +
 	"\amailbox\x18\x01 \x01(\x04R\amailbox\x12\x1a\n" +
 	"\bpriority\x18\x02 \x01(\rR\bpriority\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x1a\n" +
 	"\brejected\x18\x05 \x01(\bR\brejected\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\"\x82\x01\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x0e\n" +
+	"\x02to\x18\a \x01(\x04R\x02to\x12\x16\n" +
+	"\x06missed\x18\b \x01(\bR\x06missed\"\x82\x01\n" +
 	"\x06Review\x12\x18\n" +
 	"\amailbox\x18\x01 \x01(\x04R\amailbox\x12\x1a\n" +
 	"\bpriority\x18\x02 \x01(\rR\bpriority\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x16\n" +
-	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xa2\x02\n" +
+	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xc2\x02\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12(\n" +
 	"\x05parts\x18\x02 \x03(\v2\x12.belfry.store.PartR\x05parts\x12\x1a\n" +
@@ -806,7 +835,10 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12!\n" +
 	"\fpublished_at\x18\t \x01(\x03R\vpublishedAt\x12\x14\n" +
 	"\x05ditto\x18\n" +
-	" \x01(\bR\x05ditto\"0\n" +
+	" \x01(\bR\x05ditto\x12\x1e\n" +
+	"\n" +
+	"supersedes\x18\v \x01(\bR\n" +
+	"supersedes\"0\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\")\n" +

@@ -25,6 +25,15 @@ func (l *Leader) Stamp() int64 {
 	}
 }
 
+// Witness has later stamps be above one from another shard, which makes them those of a hybrid logical clock.
+func (l *Leader) Witness(stamp int64) {
+	for latest := &l.proposer.stamp; stamp > latest.Load() && stamp-l.Now().UnixNano() < int64(maxLead/2); {
+		if last := latest.Load(); stamp <= last || latest.CompareAndSwap(last, stamp) {
+			return
+		}
+	}
+}
+
 var stampKey = []byte("S")
 
 func (s *Shard) loadStamp() {

@@ -17,6 +17,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/reliable"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/wsn"
@@ -42,7 +43,10 @@ type Config struct {
 	// Services returns those of a home that this node leads.
 	Services func(*home.Home) (*service.Services, error)
 	// Agents does so too.
-	Agents         func(*home.Home) (*agent.Agents, error)
+	Agents    func(*home.Home) (*agent.Agents, error)
+	Sequences func(*home.Home) (*reliable.Sequences, error)
+	// Acknowledged passes on what a consumer has sent to the address with an id.
+	Acknowledged   func(h *home.Home, id string, acks []soap.Ack)
 	HomesOfProcess func(ctx context.Context, name string) (home.OfProcess, error)
 
 	// These are for replies that are sent as requests, until Running ends.
@@ -68,16 +72,19 @@ func Route(router *mux.Router, config Config) *API {
 	a := &API{config: config}
 	a.filling.limit, a.draining.limit = config.MaxBytesInFlight, config.MaxBytesInFlight
 	a.metrics = newMetrics(config.Metrics, func() int64 { return a.filling.used.Load() + a.draining.used.Load() })
-	broker := a.described("NotificationBroker", a.endpoint(port{(*call).broker, brokerPath, 0}))
+	broker := a.described("NotificationBroker", a.endpoint(port{reliably((*call).broker, func(string) home.Request { return home.Request{} }), brokerPath, 0}))
 	for _, path := range append([]string{brokerPath}, config.BrokerPaths...) {
 		router.Handle(path, a.guiding(broker))
 	}
 	for _, path := range append([]string{pullPointPath}, config.PullPointPaths...) {
 		router.Handle(path, a.described("CreatePullPoint", a.endpoint(port{(*call).factory, pullPointPath, smallRequest})))
 	}
-	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint(port{(*call).pullPoint, home.PullPointPath, smallRequest})))
+	pullPoint := reliably((*call).pullPoint, func(id string) home.Request { return home.Request{PullPoint: id} })
+	registration := reliably((*call).registration, func(id string) home.Request { return home.Request{Registration: id} })
+	router.Handle(home.AcksPath+"{id}", a.endpoint(port{(*call).acknowledgements, home.AcksPath, smallRequest}))
+	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint(port{pullPoint, home.PullPointPath, smallRequest})))
 	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint(port{(*call).subscription, home.SubscriptionPath, smallRequest})))
-	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{(*call).registration, home.RegistrationPath, 0})))
+	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{registration, home.RegistrationPath, 0})))
 	router.HandleFunc(services.Path+"{name}", a.proxy)
 	router.HandleFunc(workflow.Path+"{name}", a.proxy)
 	return a
@@ -95,6 +102,7 @@ type call struct {
 	doc     []byte
 	home    *home.Home
 	in, out tab // for the request, and for the reply
+	told    reliable.Answer
 }
 
 // port is a kind of endpoint.
@@ -136,7 +144,12 @@ func (a *API) endpoint(p port) http.HandlerFunc {
 
 // carryOut returns the body of the reply, or the whole response of another node.
 func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err error) {
-	if err := c.signIn(c.read()); err != nil {
+	if err = c.read(); p.path != home.AcksPath {
+		err = c.signIn(err)
+	} else if c.Envelope != nil {
+		c.Header.ReplyTo, c.Header.FaultTo = nil, nil
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	if _, publishes := c.Body.(*soap.Notify); publishes {
@@ -165,7 +178,7 @@ func notPosted() error {
 
 func (c *call) read() (err error) {
 	contentType, limits := c.request.Header.Get("Content-Type"), c.config.Limits
-	limits.SignsIn = c.config.Gate.Accounts() != nil
+	limits.SignsIn, limits.Reliable = c.config.Gate.Accounts() != nil, true
 	if c.request.Method != http.MethodPost {
 		return notPosted()
 	}

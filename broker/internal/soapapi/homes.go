@@ -12,6 +12,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
+	"github.com/belfry-mq/belfry/broker/internal/reliable"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -24,6 +25,8 @@ func (c *call) chooseHome() (string, error) {
 	}
 	if id := c.id(); id != "" {
 		return r.Holder(c.ctx, id)
+	} else if id := c.sequenceID(); id != "" {
+		return r.Named(c.ctx, reliable.HomeOf(id), r.Own)
 	}
 	if request, ok := c.Body.(*soap.Subscribe); ok {
 		if id, ok := home.PullPointAt(request.Consumer.Address, r.Node.Roster().Overlay); ok {
@@ -32,7 +35,7 @@ func (c *call) chooseHome() (string, error) {
 	}
 	_, notify := c.Body.(*soap.Notify)
 	named := home.NameQuestion(c.ctx, c.Body)
-	if named != nil || notify && c.Header.Session.ID != "" {
+	if named != nil || notify && c.Header.Session.ID != "" || c.Header.Reliable != nil {
 		otherwise = r.First
 	}
 	name, err := c.homeAskedFor(c.request, otherwise)
@@ -55,7 +58,7 @@ func (c *call) forwarded(path string) *http.Request {
 	if pressure := home.PressureOf(c.ctx); pressure > 0 {
 		header.Set(pressureHeader, strconv.FormatFloat(pressure, 'g', -1, 64))
 	}
-	for _, name := range []string{"Content-Type", "Soapaction"} {
+	for _, name := range []string{"Content-Type", "Soapaction", "Accept-Encoding"} {
 		header[name] = c.request.Header[name]
 	}
 	return &http.Request{

@@ -80,7 +80,7 @@ func (c *call) repliesToConsumer(to string) bool {
 func (c *call) write(w http.ResponseWriter, reply *soap.Envelope, status int) {
 	// It fails only on a connection that is closed, and so will the write.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(c.config.BodyTimeout))
-	reply.Write(w, status)
+	reply.WritePacked(w, status, soap.AcceptsGzip(c.request.Header))
 }
 
 // postTries is how often a reply is sent to the address in ReplyTo or FaultTo.

@@ -70,7 +70,7 @@ func listDeadLettersCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return list(o, found.path())
+		return list(o, found.path(), url.Values{})
 	}).completing(mailboxWords)
 }
 

@@ -10,10 +10,10 @@ import (
 // helpGroups has the headings of --help, and the commands under each. One that is in none is listed after them.
 var helpGroups = []struct{ title, commands string }{
 	{"Running a broker:", "serve demo config"},
-	{"Messages:", "pub sub"},
+	{"Messages:", "pub sub archive"},
 	{"Web services and workflows:", "service process"},
 	{"Looking after consumers and publishers:", "status subscription pullpoint dead-letter registration usage"},
-	{"Rules:", "account setting topic aggregate priority"},
+	{"Rules:", "account setting topic aggregate policy priority"},
 	{"The overlay:", "node shard link table trace"},
 	{"Backups and disasters:", "backup restore cluster manager"},
 	{"Measuring:", "bench plan"},

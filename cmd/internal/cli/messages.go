@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +13,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 )
 
 func messagesCommand(n noun) *cobra.Command {
@@ -30,17 +34,20 @@ func messagesCommand(n noun) *cobra.Command {
 			o.remark("Its messages wait in the PullPoint %s:", s.PullPoint)
 			path = pullPointNoun.path + "/" + s.PullPoint
 		}
-		return list(o, path+"/messages")
+		return list(o, path+"/messages", url.Values{})
 	}).completing(idsAndNames(n.path))
 }
 
 // addMessageList gives a command the flags that choose messages, and returns what prints those at a path.
-func addMessageList(cmd *cobra.Command, view listView[resource.Message]) func(o *operator, path string) error {
-	query := filters(cmd, map[string]string{"id": "show the message with this `id`, in full"})
+func addMessageList(cmd *cobra.Command, view listView[resource.Message]) func(o *operator, path string, query url.Values) error {
+	id := filters(cmd, map[string]string{"id": "show the message with this `id`, in full"})
 	most := cmd.Flags().UintP("limit", "n", 100, "list no more than so many; 0 is all")
-	return func(o *operator, path string) error {
-		messages, err := fetchAll[resource.Message](o, http.MethodGet, path, query(), int(*most))
-		if err != nil || !query().Has("id") || o.json {
+	return func(o *operator, path string, query url.Values) error {
+		maps.Copy(query, id())
+		messages, err := fetchAll[resource.Message](o, http.MethodGet, path, query, int(*most))
+		if err == nil && query.Has("id") && len(messages) == 0 {
+			return exitError{exitNotFound, errors.New(view.none)}
+		} else if err != nil || !query.Has("id") || o.json {
 			return view.print(o, messages, err)
 		}
 		return printMessage(o, messages[0])
@@ -50,6 +57,7 @@ func addMessageList(cmd *cobra.Command, view listView[resource.Message]) func(o 
 func printMessage(o *operator, m resource.Message) error {
 	err := o.details(m, [][]any{
 		{"ID", m.ID}, {"Topic", m.Topic}, {"Class", m.Class}, {"Published", m.PublishedAt}, {"Waiting since", m.StoredAt}, {"Rejected", m.RejectedAt}, {"Reason", m.Reason},
+		{"Properties", selector.Tags(m.Properties)},
 	})
 	if err == nil {
 		_, err = fmt.Fprintf(o.cmd.OutOrStdout(), "\n%s\n", printableLines(strings.ReplaceAll(payloadOf(m), "\r\n", "\n")))

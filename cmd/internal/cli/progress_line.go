@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 )
 
 // progressLine says how far work has come, once that has taken a while. On a terminal it
 // rewrites one line, and elsewhere it adds one now and then.
 type progressLine struct {
-	text        string
+	text        atomic.Value
 	began, told time.Time
 }
 
 const progressAfter, progressOnTerminal, progressInLog = time.Second, 200 * time.Millisecond, 5 * time.Second
 
 func (p *progressLine) set(format string, args ...any) {
-	p.text = printable(fmt.Sprintf(format, args...))
+	p.text.Store(printable(fmt.Sprintf(format, args...)))
 }
 
 // during shows the progress until stop is called, and leaves a terminal's line empty.
@@ -48,7 +49,8 @@ func (p *progressLine) tell(w io.Writer, terminal bool) bool {
 	if taken < progressAfter || !terminal && time.Since(cmp.Or(p.told, p.began)) < progressInLog {
 		return false
 	}
-	line := fmt.Sprintf("%s (%v)", cmp.Or(p.text, "Waiting for the broker"), taken.Truncate(time.Second))
+	text, _ := p.text.Load().(string)
+	line := fmt.Sprintf("%s (%v)", cmp.Or(text, "Waiting for the broker"), taken.Truncate(time.Second))
 	if p.told = time.Now(); terminal {
 		fmt.Fprint(w, "\r\x1b[K", line)
 	} else {

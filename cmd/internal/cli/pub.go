@@ -18,6 +18,7 @@ import (
 
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/selector"
 )
 
 // maxInput bounds one file or line. It is far above any broker's default limit.
@@ -25,13 +26,15 @@ const maxInput = 256 << 20
 
 // pub is one run of the command.
 type pub struct {
-	topic     wsn.Topic
-	files     []string
-	key       string
-	text      bool
-	timeout   time.Duration
-	publisher *sdk.Publisher
-	queued    int
+	topic        wsn.Topic
+	files        []string
+	key          string
+	text, stream bool
+	properties   selector.Properties
+	client       *sdk.Client
+	timeout      time.Duration
+	publisher    *sdk.Publisher
+	queued       int
 }
 
 func pubCommand() *cobra.Command {
@@ -42,10 +45,15 @@ func pubCommand() *cobra.Command {
 		Long: `Publish each MESSAGE and each --file, or else each line of standard input, and
 return once the broker has stored them.
 
-A message that begins with "<" is XML. Any other is sent as text.`,
+A message that begins with "<" is XML. Any other is sent as text.
+
+A file above 8 MiB, or any with --stream, is sent as it is, in fragments, and
+"belfry sub --save" puts it together.`,
 		Example: `  belfry pub greetings "Hello, world"
   belfry pub '{urn:shop}orders/created' '<order id="17"/>' --key order-17
   belfry pub orders --file order.xml
+  belfry pub orders --file order.xml --properties region=eu,total=120
+  belfry pub scans --file scan.dcm --stream
   tail -f app.log | belfry pub logs --text`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 || args[0] == "" {
@@ -58,13 +66,20 @@ A message that begins with "<" is XML. Any other is sent as text.`,
 	cmd.Flags().StringArrayVarP(&p.files, "file", "f", nil, "publish this `file` as one message; - is standard input")
 	cmd.Flags().StringVar(&p.key, "key", "", "idempotency `key` of the one message: the broker drops a repeat")
 	cmd.Flags().BoolVar(&p.text, "text", false, `send text even if it begins with "<"`)
+	cmd.Flags().BoolVar(&p.stream, "stream", false, "send each --file as a stream, whatever its size and content")
+	properties := cmd.Flags().StringArray("properties", nil, "`tags` for selectors, as in region=eu,floor=3")
 	cmd.Flags().DurationVar(&p.timeout, "timeout", 10*time.Second, "how long to wait for a broker that is down or busy")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := connect()
-		if err != nil {
+		var err error
+		if len(*properties) > 0 {
+			if p.properties, err = selector.ParseTags(strings.Join(*properties, ",")); err != nil {
+				return fmt.Errorf("--properties: %w", err)
+			}
+		}
+		if p.client, err = connect(); err != nil {
 			return err
 		}
-		p.topic, p.publisher = wsn.Topic(args[0]), client.NewPublisher()
+		p.topic, p.publisher = wsn.Topic(args[0]), p.client.NewPublisher()
 		return p.run(cmd, args[1:])
 	}
 	return cmd
@@ -76,6 +91,8 @@ func (p *pub) run(cmd *cobra.Command, messages []string) error {
 	}
 	if p.key != "" && len(messages)+len(p.files) != 1 {
 		return errors.New("--key needs exactly one MESSAGE or --file")
+	} else if p.stream && (len(p.files) == 0 || p.key != "") {
+		return errors.New("--stream needs --file, and takes no --key")
 	}
 	err := p.queueAll(cmd, messages)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), p.timeout)
@@ -100,6 +117,13 @@ func (p *pub) queueAll(cmd *cobra.Command, messages []string) error {
 		}
 	}
 	for _, name := range p.files {
+		if p.streams(name) {
+			if err := p.sendStream(cmd, name); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			p.queued++
+			continue
+		}
 		m, err := p.readFile(name, cmd.InOrStdin())
 		if err != nil {
 			return err
@@ -131,7 +155,7 @@ func (p *pub) queueLines(ctx context.Context, input io.Reader) error {
 func (p *pub) queue(ctx context.Context, m wsn.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	m.Key = p.key
+	m.Key, m.Properties = p.key, p.properties
 	err := p.publisher.Publish(ctx, m)
 	if err == nil {
 		p.queued++

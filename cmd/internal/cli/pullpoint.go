@@ -72,6 +72,7 @@ func mailboxDetails(m resource.Mailbox, own ...[]any) [][]any {
 		{"Backlog", backlog}, {"By class", byClass}, {"Oldest", m.OldestAt}, {"None taken since", m.WaitingSince}, {"Dead letters", m.DeadLetters},
 		{"Delivered", m.Delivered}, {"Late", unlessZero(m.Late)}, {"Expired", unlessZero(m.Expired)}, {"Evicted", unlessZero(m.Evicted)},
 		{"Dead-lettered", unlessZero(m.DeadLettered)}, {"Resent", unlessZero(m.Resent)}, {"Purged", unlessZero(m.Purged)},
+		{"Superseded", unlessZero(m.Superseded)},
 	})
 }
 

@@ -95,6 +95,7 @@ func findCommand() *cobra.Command {
 	query := filters(cmd, map[string]string{
 		"match": "regular `expression` for the service's name, the address, an attribute as NAME=VALUE, or the description",
 		"xpath": "`XPath` that must be true of the description, with the attributes as variables",
+		"sql":   "SQL-92 `condition` that must be true of the attributes",
 		"scope": "`how` far to look: node, cluster or overlay", "node": "only those of this `node`", "cluster": "only those of this `cluster`",
 	})
 	namespaces, all := cmd.Flags().StringArray("ns", nil, "`PREFIX=URI` for a prefix in --xpath"), cmd.Flags().Bool("all", false, "also those that are not up")

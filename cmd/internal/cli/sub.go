@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/xml"
@@ -17,11 +19,13 @@ import (
 
 // sub is one run of the command.
 type sub struct {
-	name, where  string
-	namespaces   map[string]string
-	count        int
-	json, delete bool
-	timeout      time.Duration
+	name, save         string
+	filters            resource.Filters
+	start              resource.Start
+	window             time.Duration
+	count              int
+	json, delete, gzip bool
+	timeout            time.Duration
 }
 
 func subCommand() *cobra.Command {
@@ -36,6 +40,9 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
 		Example: `  belfry sub greetings
   belfry sub '{urn:shop}orders//.' --json
   belfry sub orders --where 'o:total > 100' --ns o=urn:shop
+  belfry sub orders --sql "region = 'eu' AND total > 100"
+  belfry sub orders --since 1h
+  belfry sub scans --save incoming
   belfry sub orders --name billing
   belfry sub --name billing --delete`,
 		Args: cobra.MaximumNArgs(1),
@@ -43,8 +50,11 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
 	connect := addURL(cmd)
 	cmd.Flags().StringVar(&s.name, "name", "", "keep the subscription under this `name`, collecting messages between runs")
 	cmd.Flags().BoolVar(&s.delete, "delete", false, "delete the subscription of that name, and its messages")
-	cmd.Flags().StringVar(&s.where, "where", "", "print only the payloads for which this `XPath` is true")
-	cmd.Flags().StringToStringVar(&s.namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --where")
+	addFilters(cmd.Flags(), &s.filters)
+	addStart(cmd.Flags(), &s.start)
+	cmd.Flags().DurationVar(&s.window, "reorder", 0, reorderUsage)
+	cmd.Flags().BoolVar(&s.gzip, "gzip", false, "have the messages compressed on their way")
+	cmd.Flags().StringVar(&s.save, "save", "", "put streams together in this `folder`, and print their paths")
 	cmd.Flags().IntVarP(&s.count, "count", "n", 0, "stop after this many messages")
 	cmd.Flags().BoolVar(&s.json, "json", false, "print one JSON object a line")
 	cmd.Flags().DurationVar(&s.timeout, "timeout", 10*time.Second, "how long to wait for the broker at the start")
@@ -68,27 +78,58 @@ func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
 	if s.delete {
 		return client.Unsubscribe(ctx, s.name)
 	}
-	options := []sdk.SubscribeOption{sdk.WithName(s.name), sdk.WithLossHandler(func(loss wsn.Loss) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: messages expired or were evicted before they could be delivered: %d (%d in all).\n", loss.Count, loss.Total)
-	})}
-	if s.where != "" {
-		options = append(options, sdk.WithFilter(s.where, s.namespaces))
+	options, err := s.options(cmd.ErrOrStderr())
+	if err != nil {
+		return err
 	}
 	var printErr error
-	printed := 0
-	subscription, err := client.Subscribe(ctx, topics, func(_ context.Context, m wsn.Message) error {
+	printed, hint := 0, sync.OnceFunc(func() {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Warning: a stream is coming in fragments, which --save would put together.")
+	})
+	handler := sdk.Handler(func(_ context.Context, m wsn.Message) error {
+		if sdk.IsFragment(m) {
+			hint()
+		}
 		printErr = s.print(cmd.OutOrStdout(), m)
 		if printed++; printed == s.count || printErr != nil {
 			stop()
 		}
 		return printErr
-	}, options...)
+	})
+	if s.save != "" {
+		if handler, err = saving(s.save, handler); err != nil {
+			return err
+		}
+	}
+	subscription, err := client.Subscribe(ctx, topics, handler, options...)
 	if impatience.Stop(); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Subscribed to %s. Waiting for messages.\n", cmp.Or(topics, "every topic"))
 	err = subscription.Wait()
 	return cmp.Or(printErr, err)
+}
+
+func (s *sub) options(warnings io.Writer) ([]sdk.SubscribeOption, error) {
+	start, err := s.start.Request(time.Now())
+	options := []sdk.SubscribeOption{
+		sdk.WithName(s.name), sdk.WithSince(start.Since), sdk.WithAfter(start.After), sdk.WithReorderWindow(s.window),
+		sdk.WithLossHandler(func(loss wsn.Loss) {
+			fmt.Fprintf(warnings, "Warning: messages expired or were evicted before they could be delivered: %d (%d in all).\n", loss.Count, loss.Total)
+		}),
+	}
+	add := func(wanted bool, option sdk.SubscribeOption) {
+		if wanted {
+			options = append(options, option)
+		}
+	}
+	f := s.filters
+	add(f.Filter != "", sdk.WithFilter(f.Filter, f.Namespaces))
+	add(f.Selector != "", sdk.WithSelector(f.Selector))
+	add(f.Tags != "", sdk.WithTags(f.Tags))
+	add(f.TopicRegex != "", sdk.WithTopicRegex(f.TopicRegex))
+	add(s.gzip, sdk.WithGzip())
+	return options, err
 }
 
 func (s *sub) print(w io.Writer, m wsn.Message) error {
@@ -105,13 +146,14 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 		return err
 	}
 	line := struct {
-		ID        string    `json:"id"`
-		Topic     wsn.Topic `json:"topic"`
-		Class     string    `json:"class,omitempty"`
-		Published time.Time `json:"published,omitzero"`
-		Payload   string    `json:"payload"`
-		Text      string    `json:"text,omitempty"`
-	}{m.ID, m.Topic, m.Class, m.Published, shown(m.Payload), text}
+		ID         string         `json:"id"`
+		Topic      wsn.Topic      `json:"topic"`
+		Class      string         `json:"class,omitempty"`
+		Published  time.Time      `json:"published,omitzero"`
+		Payload    string         `json:"payload"`
+		Text       string         `json:"text,omitempty"`
+		Properties map[string]any `json:"properties,omitempty"`
+	}{m.ID, m.Topic, m.Class, m.Published, shown(m.Payload), text, m.Properties}
 	return printJSONLine(w, line)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +20,7 @@ func subscriptionCommand() *cobra.Command {
 any: since it fails, or since nobody reads its PullPoint. Restarts do not set that time back.
 One for which nothing waits is never abandoned.`),
 		pauseCommand("pause", "Keep a subscription's messages, and deliver none", "Paused", true),
-		pauseCommand("resume", "Deliver again", "Resumed", false), moveCommand(),
+		pauseCommand("resume", "Deliver again", "Resumed", false), moveCommand(), replayCommand(),
 		n.deleteCommand("End subscriptions, and discard what they have not delivered"), messagesCommand(n), whyCommand())
 	cmd.Aliases, cmd.Long = []string{"subscriptions"}, cmd.Short+".\n\nA subscription's name or address can stand for its ID."
 	return cmd
@@ -62,8 +63,15 @@ func subscriptionDetails(s resource.Subscription) [][]any {
 	rows := [][]any{
 		{"Consumer", consumerOf(s)}, {"Format", s.Format}, {"Raw", s.Raw},
 		{"Topics", topicsOf(s)}, {"Subtopics", s.Subtopics}, {"Filter", strings.Join(s.Filters, " and ")}, {"Paused", s.Paused},
+		{"Reliable", s.Reliable}, {"Replay", replayOf(s)}, {"Held", unlessZero(s.Held)},
 		{"Unknown to", s.Unreached}, {"Last error", s.LastError}, {"Failing since", s.FailingSince}, {"Failures", unlessZero(s.Failures)},
 		{"Next retry", s.NextRetryAt}, {"Withheld", unlessZero(s.Withheld)},
+	}
+	if s.Gzip {
+		rows = append(rows, []any{"Gzip", true})
+	}
+	if s.ReorderWindow > 0 {
+		rows = append(rows, []any{"Reorder window", time.Duration(s.ReorderWindow * float64(time.Second)).String()})
 	}
 	return mailboxDetails(s.Mailbox, rows...)
 }

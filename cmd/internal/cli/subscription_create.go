@@ -19,6 +19,16 @@ func addSpec(flags *pflag.FlagSet, spec *resource.PullPointSpec) {
 	flags.StringVar(&spec.MessageLifetime, "message-lifetime", "", "`duration` for which its messages may wait (default: the broker's)")
 }
 
+func addFilters(flags *pflag.FlagSet, f *resource.Filters) {
+	flags.StringVar(&f.Filter, "where", "", "only the payloads for which this `XPath` is true")
+	flags.StringToStringVar(&f.Namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --where")
+	flags.StringVar(&f.Selector, "sql", "", "only the messages for whose properties this SQL-92 `condition` is true")
+	flags.StringVar(&f.Tags, "tags", "", "only the messages with these `properties`, as in region=eu,floor=3")
+	flags.StringVar(&f.TopicRegex, "regex", "", "only the messages whose whole topic matches this regular `expression`")
+}
+
+const reorderUsage = "hold messages for this `duration`, so that those from several nodes come in the order of time"
+
 func createSubscriptionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create URL [TOPICS]", Short: "Have the messages on some topics, or on all, sent to a consumer",
@@ -28,8 +38,11 @@ func createSubscriptionCommand() *cobra.Command {
 	}
 	spec, flags := new(resource.SubscriptionSpec), cmd.Flags()
 	addSpec(flags, &spec.PullPointSpec)
-	flags.StringVar(&spec.Filter, "where", "", "send only the payloads for which this `XPath` is true")
-	flags.StringToStringVar(&spec.Namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --where")
+	addFilters(flags, &spec.Filters)
+	addStart(flags, &spec.Start)
+	flags.StringVar(&spec.ReorderWindow, "reorder", "", reorderUsage)
+	flags.BoolVar(&spec.Gzip, "gzip", false, "compress the deliveries")
+	flags.StringVar(&spec.Reliable, "reliable", "", "`protocol` that numbers the deliveries: wsrm, ws-reliability, ws-reliability-poll or ws-reliability-callback")
 	flags.StringVar(&spec.Format, "format", resource.SOAP, "`format` of the deliveries: soap or cloudevents")
 	flags.StringVar(&spec.SOAPVersion, "soap-version", "1.1", "`version` of SOAP: 1.1 or 1.2")
 	flags.BoolVar(&spec.Raw, "raw", false, "send each payload as the SOAP body, without Notify")
@@ -60,8 +73,9 @@ moved since, its entry is an error until it has the new consumer. A file with an
     topics: "{urn:shop}orders//."
     name: billing
 
-The other keys are owner, filter, namespaces, include_subtopics, format, soap_version, raw,
-max_batch, lifetime and message_lifetime. In CSV they name the columns.`,
+The other keys are owner, filter, namespaces, selector, tags, topic_regex, include_subtopics,
+format, soap_version, raw, max_batch, gzip, reliable, reorder_window, since, after, lifetime and
+message_lifetime. In CSV they name the columns.`,
 		Args: arguments(1, 1, "a file", "belfry subscription import subscriptions.yaml"),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "only check the file, and say what is missing")

@@ -1,0 +1,88 @@
+package sdk
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/rsa"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/beevik/etree"
+	dsig "github.com/russellhaering/goxmldsig"
+
+	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/xml"
+)
+
+// ErrUnverified is the error of a payload that has no signature, has been changed, or is signed by somebody else.
+var ErrUnverified = errors.New("the payload is not verified")
+
+// Sign returns a message whose payload has an enveloped XML Signature as its last child: RSA with SHA-256, over its
+// exclusive canonical form. That covers the payload, and neither the topic nor the properties.
+func Sign(m wsn.Message, key crypto.Signer, certificate *x509.Certificate) (wsn.Message, error) {
+	if public, ok := key.Public().(*rsa.PublicKey); !ok || !public.Equal(certificate.PublicKey) {
+		return m, fmt.Errorf("%w key: it must be the RSA key of the certificate", ErrInvalid)
+	}
+	payload, err := checked(m.Payload)
+	if err != nil {
+		return m, fmt.Errorf("%w payload: %w", ErrInvalid, err)
+	}
+	doc := payload.Standalone()
+	root, err := treeOf(doc)
+	if err != nil {
+		return m, fmt.Errorf("%w payload: %w", ErrInvalid, err)
+	}
+	signer, _ := dsig.NewSigningContext(key, [][]byte{certificate.Raw}) // which fails only without a key
+	signer.Canonicalizer, signer.IdAttribute = dsig.MakeC14N10ExclusiveCanonicalizerWithPrefixList(""), ""
+	endTag := "</" + root.FullTag() + ">"
+	signature, err := signer.ConstructSignature(root, true)
+	if err != nil {
+		return m, err
+	}
+	// The payload's own bytes stay, since its tree has lost the prefixes that only its text uses.
+	if open, empty := bytes.CutSuffix(doc, []byte("/>")); empty {
+		doc = append(open, ">"+endTag...)
+	}
+	m.Payload = wsn.Element{XML: slices.Insert(doc, bytes.LastIndex(doc, []byte("</")), written(signature)...)}
+	return m, nil
+}
+
+// Verify checks that a payload as a whole is signed with the key of one of some certificates, which must be valid now.
+// It returns what is signed, without the signature. Read that, and not the payload.
+func Verify(m wsn.Message, trusted ...*x509.Certificate) (wsn.Element, error) {
+	payload := m.Payload
+	payload.Namespaces = xml.Mentioned(payload.XML, payload.Namespaces) // which leaves out what the delivery's envelope has added
+	root, err := treeOf(payload.Standalone())
+	if err == nil {
+		// The library looks for it among the first thousand elements only, and its place is not signed.
+		for _, child := range root.ChildElements() {
+			if child.Tag == dsig.SignatureTag && child.NamespaceURI() == dsig.Namespace {
+				root.InsertChildAt(0, root.RemoveChild(child))
+				break
+			}
+		}
+		root, err = dsig.NewDefaultValidationContext(&dsig.MemoryX509CertificateStore{Roots: trusted}).Validate(root)
+	}
+	if err != nil {
+		return wsn.Element{}, fmt.Errorf("%w: %w", ErrUnverified, err)
+	}
+	return wsn.Element{XML: written(root)}, nil
+}
+
+func treeOf(doc []byte) (*etree.Element, error) {
+	tree := etree.NewDocument()
+	if err := tree.ReadFromBytes(doc); err != nil {
+		return nil, err
+	} else if tree.Root() == nil {
+		return nil, errors.New("it is empty")
+	}
+	return tree.Root(), nil
+}
+
+func written(e *etree.Element) []byte {
+	var doc bytes.Buffer
+	e.WriteTo(&doc, &etree.WriteSettings{CanonicalText: true, CanonicalAttrVal: true})
+	return doc.Bytes()
+}
