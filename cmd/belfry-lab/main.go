@@ -39,7 +39,8 @@ func main() {
 	root := &cobra.Command{Use: "belfry-lab", Short: "Experiments against the real binary", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(),
-		pdeCommand(), edorCommand(), planCommand(), peersCommand(), scaleCommand(), servicesCommand(), instanceCommand(), bpelCommand(), protocolsCommand(), placementCommand())
+		pdeCommand(), edorCommand(), planCommand(), peersCommand(), scaleCommand(), servicesCommand(), instanceCommand(), bpelCommand(), protocolsCommand(), placementCommand(),
+		matchingCommand(), bigfileCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)

@@ -147,3 +147,27 @@ func TestInteropWithGSOAP(t *testing.T) {
 		return tool(t, dir, dir+"/client", endpoint)
 	})
 }
+
+func TestInteropWithGSOAPsReliableMessaging(t *testing.T) {
+	const gsoap, count = "/usr/share/gsoap/", 50
+	n, dir := serve(t), t.TempDir()
+	tool(t, dir, "soapcpp2", "-1", "-a", "-c", "-L", "-x", "-w", "-I"+gsoap+"import:"+gsoap, source("reliable.h"))
+	flags := strings.Fields("-DWITH_IPV6 -DWITH_DOM -I. -isystem " + gsoap + "plugin")
+	tool(t, dir, "gcc", append(flags, "-Wall", "-Wextra", "-Werror", "-c", source("reliable.c"))...)
+	tool(t, dir, "gcc", append(flags, "-o", "reliable", "reliable.o", "soapC.c", "soapClient.c", "soapServer.c",
+		gsoap+"plugin/wsaapi.c", gsoap+"plugin/wsrmapi.c", gsoap+"plugin/threads.c", gsoap+"custom/duration.c", "-lgsoap")...)
+
+	address, printed := freeAddress(t), make(chan string, 1)
+	subscription := n.Subscribe("http://"+address, "", soaptest.Policy("<belfry:Reliable/>"+soaptest.Element("belfry:MaxBatch", "7")))
+	consumer := exec.CommandContext(t.Context(), dir+"/reliable", "consume", strings.TrimPrefix(address, "127.0.0.1:"), fmt.Sprint(count))
+	go func() {
+		out, err := consumer.CombinedOutput()
+		printed <- fmt.Sprint(string(out), err)
+	}()
+	nowhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) }))
+	defer nowhere.Close()
+	contains(t, "the publisher", tool(t, dir, "env", "NOWHERE="+nowhere.URL+"/wsn/NotificationBroker", "./reliable", "publish", n.Broker(), fmt.Sprint(count)), "unacknowledged 0")
+	waittest.For(t, "the consumer's acknowledgements", func() bool { return n.describe(subscription).Delivered == count })
+	n.Select(subscription, "<wsnt:Unsubscribe/>", "/*")
+	soaptest.Equal(t, "consumed", strings.Fields(waittest.Receive(t, "the end of the consumer", printed)), append(soaptest.Numbers(0, count), "<nil>")...)
+}
