@@ -21,7 +21,7 @@ func TestNoRouteIsUnknownToThePermissionsTest(t *testing.T) {
 	defer b.Close()
 	b.metrics.registerer = prometheus.NewRegistry() // for a second router
 	known := strings.Fields(`/healthz /readyz /metrics / /console /services/{name} /processes/{name}
-		/wsn/NotificationBroker /wsn/CreatePullPoint /wsn/pullpoints/{id} /wsn/subscriptions/{id} /wsn/registrations/{id}`)
+		/wsn/NotificationBroker /wsn/CreatePullPoint /wsn/pullpoints/{id} /wsn/subscriptions/{id} /wsn/registrations/{id} /wsn/acknowledgements/{id}`)
 	_ = b.router().Walk(func(route *mux.Route, _ *mux.Router, _ []*mux.Route) error {
 		if path, _ := route.GetPathTemplate(); !strings.HasPrefix(path, "/api/v1") && !strings.HasPrefix(path, "/console/") && !slices.Contains(known, path) {
 			t.Errorf("say who may use %q", path)

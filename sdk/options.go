@@ -75,7 +75,7 @@ func WithSelector(condition string) SubscribeOption { return withQuery(soap.BySQ
 // WithTags delivers only the messages that have all of some properties: "region=eu, floor=3".
 func WithTags(tags string) SubscribeOption { return withQuery(soap.ByTags, tags) }
 
-// WithTopicRegex delivers only the messages whose whole topic, as it is written here, matches a regular expression of package regexp.
+// WithTopicRegex delivers only the messages in whose topic, as it is written here, a regular expression of package regexp finds a match.
 func WithTopicRegex(expression string) SubscribeOption { return withQuery(soap.ByRegex, expression) }
 
 func withQuery(about soap.Subject, text string) SubscribeOption {

@@ -2,12 +2,14 @@ package sdk
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/rsa"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/beevik/etree"
 	dsig "github.com/russellhaering/goxmldsig"
@@ -33,6 +35,9 @@ func Sign(m wsn.Message, key crypto.Signer, certificate *x509.Certificate) (wsn.
 	root, err := treeOf(doc)
 	if err != nil {
 		return m, fmt.Errorf("%w payload: %w", ErrInvalid, err)
+	}
+	if e := missorted(root); e != nil {
+		return m, fmt.Errorf("%w payload: to sign it, rename the prefixes of the attributes of %.80s so that they sort as their namespaces do", ErrInvalid, e.FullTag())
 	}
 	signer, _ := dsig.NewSigningContext(key, [][]byte{certificate.Raw}) // which fails only without a key
 	signer.Canonicalizer, signer.IdAttribute = dsig.MakeC14N10ExclusiveCanonicalizerWithPrefixList(""), ""
@@ -73,12 +78,42 @@ func Verify(m wsn.Message, trusted ...*x509.Certificate) (wsn.Element, error) {
 
 func treeOf(doc []byte) (*etree.Element, error) {
 	tree := etree.NewDocument()
-	if err := tree.ReadFromBytes(doc); err != nil {
+	if err := tree.ReadFromBytes(withPlainAttributes(doc)); err != nil {
 		return nil, err
 	} else if tree.Root() == nil {
 		return nil, errors.New("it is empty")
 	}
 	return tree.Root(), nil
+}
+
+var whiteSpace = strings.NewReplacer("\r\n", " ", "\r", " ", "\n", " ", "\t", " ")
+
+// withPlainAttributes does what XML asks of a parser and encoding/xml leaves out: a line break in an attribute is a space.
+func withPlainAttributes(doc []byte) (plain []byte) {
+	s, done := xml.NewScanner(nil), 0
+	s.Reset(doc, xml.NoLimits)
+	for kind := s.Next(); kind != xml.Done; kind = s.Next() {
+		if start, end := s.Range(); kind == xml.Start {
+			plain, done = append(append(plain, doc[done:start]...), whiteSpace.Replace(string(doc[start:end]))...), end
+		}
+	}
+	return append(plain, doc[done:]...)
+}
+
+// missorted returns an element whose attributes the library would put in another order than the standard does, or nil.
+func missorted(e *etree.Element) *etree.Element {
+	qualified := slices.DeleteFunc(slices.Clone(e.Attr), func(a etree.Attr) bool { return a.Space == "" || a.Space == "xmlns" })
+	slices.SortFunc(qualified, func(a, b etree.Attr) int { return strings.Compare(a.Space, b.Space) })
+	space := func(a etree.Attr) string { return cmp.Or(a.NamespaceURI(), xml.Namespace) }
+	if !slices.IsSortedFunc(qualified, func(a, b etree.Attr) int { return strings.Compare(space(a), space(b)) }) {
+		return e
+	}
+	for _, child := range e.ChildElements() {
+		if found := missorted(child); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 func written(e *etree.Element) []byte {

@@ -182,9 +182,9 @@ func isWhole(stem string) (bool, error) {
 	}
 	defer content.Close()
 	sum := sha256.New()
-	if _, err := io.Copy(sum, content); err != nil {
+	if n, err := io.Copy(sum, io.LimitReader(content, size+1)); err != nil {
 		return false, err
-	} else if hex.EncodeToString(sum.Sum(nil)) != want {
+	} else if n != size || hex.EncodeToString(sum.Sum(nil)) != want {
 		return false, Permanent(errors.New("the stream is not what was sent: its SHA-256 is wrong"))
 	}
 	return true, nil

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"time"
 
@@ -44,7 +43,7 @@ func (c *Client) SendStream(ctx context.Context, s Stream, content io.Reader) er
 	sum, data := sha256.New(), make([]byte, fragmentBytes)
 	for f := (fragment{Stream: id, Name: s.Name}); err == nil && f.SHA256 == ""; f.Offset += int64(len(f.data)) {
 		f.data, err = fill(content, data)
-		if sum.Write(f.data); errors.Is(err, io.EOF) {
+		if sum.Write(f.data); err == io.EOF { //nolint:errorlint // A wrapped one is a failure.
 			f.SHA256, err = hex.EncodeToString(sum.Sum(nil)), nil
 		}
 		payload := f.payload()

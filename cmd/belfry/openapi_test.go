@@ -103,9 +103,11 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	c.check(http.StatusOK, "POST /subscriptions/import?dry_run=true", "text/plain", "consumer: "+pullPoint)
 	c.check(http.StatusOK, "POST /topic-namespaces", "application/xml", `<TopicNamespace xmlns="http://docs.oasis-open.org/wsn/t-1" targetNamespace="urn:n"/>`)
 	c.check(http.StatusOK, "PUT /priorities", "application/yaml", "rules: []")
+	c.check(http.StatusOK, "PUT /topic-policies", "application/yaml", archiveAll)
 	c.check(http.StatusAccepted, "POST /publish?topic=a", "text/plain", "hello")
 	for _, line := range []string{
 		`POST /pullpoints {"name": "p", "lifetime": "1h"}`, `PATCH /subscriptions/{id} {"paused":true}`, `POST /subscriptions/{id}/why {"topic":"b"}`,
+		"GET /archive", `POST /subscriptions/{id}/replay {"since":"1h"}`, "DELETE /subscriptions/{id}/replay", "DELETE /topic-policies",
 		`PATCH /settings {"max-pullpoints":5}`, `PATCH /aggregates {"all":"a|b"}`, "DELETE /priorities", "DELETE /topic-namespaces?uri=urn:n",
 		"POST /subscriptions/expire?idle=1ms&dry_run=true", "POST /pullpoints/expire?idle=1ms&dry_run=true", "POST /nodes/{name}/resume",
 		"POST /subscriptions/{id}/dead-letters/resend", "DELETE /subscriptions/{id}/dead-letters", "DELETE /subscriptions/{id}",

@@ -57,6 +57,8 @@ var routeTable = []struct {
 	{"PATCH /subscriptions/{id}", changer, `{"paused": true}`, 0},
 	{"DELETE /subscriptions/{id}", changer, "", 0},
 	{"POST /subscriptions/{id}/why", seer, `{"topic": "{urn:t}a"}`, 0},
+	{"POST /subscriptions/{id}/replay", changer, `{"since": "1h"}`, http.StatusBadRequest}, // nothing is archived
+	{"DELETE /subscriptions/{id}/replay", changer, "", 0},
 	{"GET /subscriptions/{id}/load?for=1ms", seer, "", 0},
 	{"GET /subscriptions/{id}/messages", seer, "", 0},
 	{"GET /subscriptions/{id}/dead-letters", seer, "", 0},
@@ -108,6 +110,10 @@ var routeTable = []struct {
 
 	{"GET /settings", operators, "", 0},
 	{"PATCH /settings", admins, "{}", 0},
+	{"GET /archive", sharers, "", 0},
+	{"GET /topic-policies", operators, "", 0},
+	{"PUT /topic-policies", admins, "policies: []", 0},
+	{"DELETE /topic-policies", admins, "", 0},
 	{"GET /aggregates", operators, "", 0},
 	{"PATCH /aggregates", admins, "{}", 0},
 	{"GET /topic-namespaces", operators, "", 0},

@@ -196,6 +196,22 @@ func TestAReliableConsumerGetsEachBatchUnderOneNumber(t *testing.T) {
 	n.Refused(n.Broker(), Subscribe(n.PullPoint(), "t:a", Policy("<belfry:Reliable/>")), wsn.UnsupportedPolicyRequest, "leases")
 }
 
+func TestAReliableBatchShrinksOnceItSurelyHasNotArrived(t *testing.T) {
+	t.Parallel()
+	n, d := serve(t), newDestination(t)
+	d.before = func(w http.ResponseWriter, m said) bool {
+		if m.Body.Closed != "" {
+			answerWith(w, rm("SequenceAcknowledgement", identifier(m.Body.Closed), fmt.Sprintf(`<rm:AcknowledgementRange Lower="0" Upper="%d"/>`, d.next[m.Body.Closed]-1)), "")
+		} else if len(m.Body.Texts) > 2 {
+			w.WriteHeader(http.StatusGatewayTimeout)
+		}
+		return m.Body.Closed != "" || len(m.Body.Texts) > 2
+	}
+	n.Subscribe(d.URL, "t:a", Policy("<belfry:Reliable/>"))
+	n.Publish("t:a", Numbers(0, 4)...)
+	d.expect(Numbers(0, 4)...)
+}
+
 // One publisher of each protocol reaches consumers of each, on a home that fails over halfway.
 func TestReliableMessagesArriveOnceAndInOrderThroughALossyProxyAndAFailover(t *testing.T) {
 	t.Parallel()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -81,6 +82,28 @@ func TestAnArchiveIsSearchedAndReplayed(t *testing.T) {
 	}
 }
 
+func TestAReplayThatIsGivenUpStillBringsWhatWasWaiting(t *testing.T) {
+	t.Parallel()
+	n, consumer := serve(t), NewConsumer(t, nil)
+	n.policies(archiveAll)
+	for range 3 { // more than a replay keeps ahead of its consumer
+		n.Publish("t:a", slices.Repeat([]string{"old"}, 2000)...)
+	}
+	subscription := n.Subscribe(consumer.URL, "t:a")
+	n.run("", "subscription", "pause", subscription).succeeds()
+	n.Publish("t:a", "waiting")
+	n.run("", "subscription", "replay", subscription, "--since", "1h").succeeds()
+	waittest.For(t, "the replay to wait", func() bool {
+		return strings.Contains(n.run("", "subscription", "show", subscription).succeeds(), "waiting, since its consumer")
+	})
+	n.run("", "subscription", "replay", subscription, "--stop").succeeds()
+	n.run("", "subscription", "resume", subscription).succeeds()
+	n.Publish("t:a", "live")
+	var got []string
+	waittest.For(t, "the live message", func() bool { got = Texts(consumer.Taken()); return slices.Contains(got, "live") })
+	Equal(t, "delivered", slices.Compact(got), "old", "waiting", "live")
+}
+
 func TestAnArchiveKeepsToItsAgeAndSize(t *testing.T) {
 	t.Parallel()
 	n := serve(t)
@@ -120,6 +143,14 @@ func TestAReplayJoinsTheLiveMessagesWithNoGapOrRepeat(t *testing.T) {
 	t.Parallel()
 	w := startWAN(t, "east east east west", steady...)
 	w.awaitPolicies(archiveAll)
+	for _, m := range w.nodes[1:] {
+		m.run("", "pub", "{urn:t}keyed", "once", "--key", "k").succeeds()
+	}
+	keyed := NewConsumer(t, nil)
+	w.nodes[1].Subscribe(keyed.URL, "t:keyed", Policy(Element("belfry:Since", "2001-01-01T00:00:00Z")))
+	w.nodes[1].Publish("t:keyed", "live")
+	Equal(t, "after what three homes have under one key", Texts(keyed.Await(2)[1:]), "live")
+
 	since, stop := time.Now(), make(chan struct{})
 	var publishing sync.WaitGroup
 	var counts [3]atomic.Int64

@@ -28,7 +28,7 @@ func signer() (*rsa.PrivateKey, *x509.Certificate) {
 
 const (
 	// record has what a careless broker would change, and more elements than a careless verifier looks at.
-	record = "<r:record xmlns:r='urn:r' xmlns:unit=\"urn:unit\" b = '2' a=\"1\">\n\t<!-- seen --><dose>unit:mg &#x35;&#13;</dose><![CDATA[<é>]]><e></e>%s</r:record>"
+	record = "<r:record xmlns:r='urn:r' xmlns:unit=\"urn:unit\" b = '2\r\n\t3' a=\"1\">\n\t<!-- seen --><dose>unit:mg &#x35;&#13;</dose><![CDATA[<é>]]><e></e>%s</r:record>"
 
 	signatureTemplate = `<Signature xmlns="http://www.w3.org/2000/09/xmldsig#"><SignedInfo><CanonicalizationMethod Algorithm="%[1]s"/>` +
 		`<SignatureMethod Algorithm="http://www.w3.org/2001/04/xmldsig-more#rsa-sha256"/><Reference URI=""><Transforms>` +
@@ -68,6 +68,9 @@ func TestSignedAndEncryptedPayloadsSurviveClustersAndReplay(t *testing.T) {
 		signedBy("http://www.w3.org/2001/10/xml-exc-c14n#"), signedBy("http://www.w3.org/TR/2001/REC-xml-c14n-20010315"),
 		sdk.XML("a", []byte(must(xmlsec(encryptionTemplate, "--encrypt", "--aeskey:k", secret, "--xml-data", write(t, dir+"/plain.xml", plain))))),
 	}
+
+	_, err := sdk.Sign(sdk.XML("a", []byte(`<a xmlns:q="urn:q" xmlns:z="urn:a" q:x="1" z:y="2"/>`)), key, certificate)
+	contains(t, "what others could not verify", fmt.Sprint(err), "rename the prefixes")
 
 	w := startWAN(t, "east west", steady...)
 	w.awaitPolicies(archiveAll)

@@ -139,8 +139,15 @@ func FuzzRead(f *testing.F) {
 	for _, e := range envelopes() {
 		f.Add(e.Bytes())
 	}
+	later := time.Unix(2e9, 0)
+	acks := []soap.Ack{{ID: "s", Ranges: soap.Ranges{{From: 1, To: 2}}, Final: true}, {ID: "t", Nacks: []uint64{3}}}
+	for _, grouped := range []bool{false, true} {
+		n := &soap.Numbered{ID: "s", Number: 1, Pattern: soap.OnCallback, Expires: later, GroupExpires: later}
+		h := soap.Header{Reliable: &soap.Reliable{Grouped: grouped, Numbered: n, Asked: []string{"s"}, Acks: acks, ReplyTo: "http://a/"}}
+		f.Add((&soap.Envelope{Header: h, Body: &soap.SequenceCall{Name: soap.CreateSequence, AcksTo: &wsn.Endpoint{Address: "a"}, Expires: time.Hour}}).Bytes())
+	}
 	f.Fuzz(func(t *testing.T, doc []byte) {
-		e, err := soap.Read(doc, "", soap.Limits{})
+		e, err := soap.Read(doc, "", soap.Limits{Reliable: true})
 		var fault *wsn.Fault
 		if errors.As(err, &fault) {
 			e = e.Reply(&soap.Fault{Fault: fault})

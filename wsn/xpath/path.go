@@ -37,7 +37,7 @@ func (p *parser) atStep() bool {
 func (p *parser) path() term {
 	switch start := p.start; {
 	case p.atStep():
-		return p.steps(contextNode, p.step())
+		return p.relative()
 	case p.is("//"):
 		return p.once(p.steps(rootNode))
 	case p.accept("/"):
@@ -58,6 +58,30 @@ func (p *parser) path() term {
 		}
 		return t
 	}
+}
+
+// relative is steps from the context node, and quicker for the usual one, which names a child.
+func (p *parser) relative() term {
+	named := p.kind == nameTest
+	first := p.step()
+	if !named || len(first.predicates) > 0 {
+		return p.steps(contextNode, first)
+	}
+	test := first.test
+	child := term{nodeSetKind, func(c context) Value {
+		var found NodeSet
+		c.spend(2)
+		for n := range func(yield func(Node) bool) { children(c.node, yield) } {
+			if c.spend(1); n.doc != nil && test(n) {
+				found = append(found, n)
+			}
+		}
+		return found
+	}}
+	if p.is("/") || p.is("//") {
+		return p.steps(child)
+	}
+	return child
 }
 
 // once spares a path from the root, inside a predicate, from being followed again for each node.

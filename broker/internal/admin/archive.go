@@ -42,7 +42,7 @@ func (a api) archiveRoutes() []route {
 	}, {
 		method: http.MethodDelete, path: "/subscriptions/{id}/replay", needs: access.Client,
 		handle: a.atHome(func(h *home.Home, r *http.Request) (any, error) { return a.replay(h, r, soap.Start{}) }),
-		about:  "Give up the rest of a replay, and go on live.", gives: resource.Subscription{},
+		about:  "Give up a replay, but for the messages that would have come live.", gives: resource.Subscription{},
 	}}
 }
 

@@ -41,7 +41,7 @@ func (a api) messagingRoutes() []route {
 				"where":       "An XPath that must be true of the payload.",
 				"selector":    "An SQL-92 selector that must be true of the properties.",
 				"tags":        "Properties that it must have, as in region=eu,floor=3.",
-				"topic_regex": "A regular expression that the whole topic must match.",
+				"topic_regex": "A regular expression that must find a match in the topic.",
 				"since":       "Begin with what is archived from this time on, or from so long ago, such as 1h.",
 				"ns":          "PREFIX=URI, for a prefix in where. It may be repeated.",
 				"resume":      "For how long the stream can be resumed, from 0s to 1h. The default is 1m.",

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -21,7 +22,7 @@ func (h *Home) newBody(n *soap.Notification) *Body {
 	}
 	// Another Belfry may have let it overtake. A later time would hide the messages that follow.
 	if n.Via != "" && n.Published.Unix() > 0 && n.Published.Before(time.Unix(0, body.PublishedAt)) {
-		body.PublishedAt = n.Published.UnixNano()
+		body.PublishedAt, body.FirstPublishedAt = n.Published.UnixNano(), n.Published.UnixNano()
 	}
 	return body
 }
@@ -82,7 +83,7 @@ func (x *Body) filtered() *filter.Message {
 func (x *Body) Notification() (n soap.Notification) {
 	n.ID, n.Topic, n.Style, n.Properties = soap.UUID([16]byte(x.Id)), wsn.Topic(x.Topic), x.Style.style(), x.properties()
 	n.Payload, n.Producer, n.Subscription = x.Payload.element(), x.Producer.Endpoint(), x.Subscription.Endpoint()
-	n.Via, n.Published = x.Via, time.Unix(0, x.PublishedAt).UTC()
+	n.Via, n.Published = x.Via, time.Unix(0, cmp.Or(x.FirstPublishedAt, x.PublishedAt)).UTC()
 	return n
 }
 

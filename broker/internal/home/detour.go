@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -66,10 +67,30 @@ func (x *Replay) Covers(body *Body) bool {
 
 // then returns the replay that a subscription has after it has been asked for another. Either may be nil. To ask for the same again changes nothing.
 func (x *Replay) then(next *Replay) *Replay {
-	if next == nil || x != nil && x.Since == next.Since {
+	if next == nil || x != nil && x.Asked == next.Since {
 		return x
 	}
-	next.Number = x.GetNumber() + 1
+	return x.replacedBy(next)
+}
+
+// replacedBy has the next begin early enough to bring what this one still owes.
+func (x *Replay) replacedBy(next *Replay) *Replay {
+	if next.Number, next.Asked = x.GetNumber()+1, next.Since; x.GetOwed() == 0 || x.Phase == ReplayPhase_REPLAY_PHASE_OVER {
+		return next
+	}
+	reached := int64(math.MaxInt64)
+	for _, t := range x.Tracks {
+		if t.Next < t.End {
+			reached = min(reached, t.Reached)
+		}
+	}
+	if x.Phase == ReplayPhase_REPLAY_PHASE_CUTTING {
+		reached = x.Since
+	} else if reached == math.MaxInt64 {
+		return next
+	}
+	next.Owed = max(x.Owed, reached)
+	next.Since, next.Phase = min(next.Since, next.Owed), ReplayPhase_REPLAY_PHASE_CUTTING
 	return next
 }
 
@@ -94,11 +115,14 @@ func (h *Home) replayFrom(ctx context.Context, s *Subscription, start soap.Start
 	case start.After == "":
 		return &Replay{Since: max(0, start.Since.Unix())*1e9 + int64(start.Since.Nanosecond())}, nil
 	}
+	if known := h.readSubscription(s.Id).GetReplay(); known.GetAfter() == start.After { // which may have left the archive since
+		return &Replay{Since: known.Asked, After: start.After}, nil
+	}
 	stamp, err := h.config.StampOf(access.As(ctx, h.account(s.Owner)), start.After)
 	return &Replay{Since: stamp + 1, After: start.After}, err
 }
 
-// StartReplay has a subscription go back, or with the zero Start give up its replay.
+// StartReplay has a subscription go back, or with the zero Start give up as much of its replay as it can.
 func (h *Home) StartReplay(ctx context.Context, id string, start soap.Start) (*Subscription, error) {
 	s, err := h.Subscription(ctx, id)
 	if err != nil {
@@ -114,9 +138,9 @@ func (h *Home) StartReplay(ctx context.Context, id string, start soap.Start) (*S
 	} else if next == nil && !s.Replaying() {
 		return s, nil
 	} else if next == nil {
-		next = &Replay{Since: s.Replay.Since, Copied: s.Replay.Copied, Phase: ReplayPhase_REPLAY_PHASE_OVER}
+		next = &Replay{Since: h.shard.Stamp(), Phase: ReplayPhase_REPLAY_PHASE_OVER}
 	}
-	next.Number, s.Replay = s.Replay.GetNumber()+1, next
+	s.Replay = s.Replay.replacedBy(next)
 	return s, h.saveSubscription(s)
 }
 

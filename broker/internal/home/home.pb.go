@@ -299,10 +299,14 @@ type Replay struct {
 	Number uint64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Since  int64  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
 	// The id of the message before since, if it was asked for so.
-	After         string      `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
-	Phase         ReplayPhase `protobuf:"varint,4,opt,name=phase,proto3,enum=belfry.home.ReplayPhase" json:"phase,omitempty"`
-	Tracks        []*Track    `protobuf:"bytes,5,rep,name=tracks,proto3" json:"tracks,omitempty"`
-	Copied        int64       `protobuf:"varint,6,opt,name=copied,proto3" json:"copied,omitempty"`
+	After  string      `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	Phase  ReplayPhase `protobuf:"varint,4,opt,name=phase,proto3,enum=belfry.home.ReplayPhase" json:"phase,omitempty"`
+	Tracks []*Track    `protobuf:"bytes,5,rep,name=tracks,proto3" json:"tracks,omitempty"`
+	Copied int64       `protobuf:"varint,6,opt,name=copied,proto3" json:"copied,omitempty"`
+	// From this stamp on it stands in for live messages, which have been dropped in its favour. It is 0 while none has.
+	Owed int64 `protobuf:"varint,7,opt,name=owed,proto3" json:"owed,omitempty"`
+	// The since that was asked for, which is later if the one before has left a debt.
+	Asked         int64 `protobuf:"varint,8,opt,name=asked,proto3" json:"asked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +379,20 @@ func (x *Replay) GetTracks() []*Track {
 func (x *Replay) GetCopied() int64 {
 	if x != nil {
 		return x.Copied
+	}
+	return 0
+}
+
+func (x *Replay) GetOwed() int64 {
+	if x != nil {
+		return x.Owed
+	}
+	return 0
+}
+
+func (x *Replay) GetAsked() int64 {
+	if x != nil {
+		return x.Asked
 	}
 	return 0
 }
@@ -1459,9 +1477,11 @@ type Body struct {
 	Once       []byte      `protobuf:"bytes,9,opt,name=once,proto3" json:"once,omitempty"`
 	Properties []*Property `protobuf:"bytes,10,rep,name=properties,proto3" json:"properties,omitempty"`
 	// Absent unless it has been archived.
-	Shelf         *Shelf `protobuf:"bytes,11,opt,name=shelf,proto3" json:"shelf,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Shelf *Shelf `protobuf:"bytes,11,opt,name=shelf,proto3" json:"shelf,omitempty"`
+	// When another Belfry has first taken it. An archive is sorted by published_at, and so stamps that anew.
+	FirstPublishedAt int64 `protobuf:"varint,12,opt,name=first_published_at,json=firstPublishedAt,proto3" json:"first_published_at,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Body) Reset() {
@@ -1569,6 +1589,13 @@ func (x *Body) GetShelf() *Shelf {
 		return x.Shelf
 	}
 	return nil
+}
+
+func (x *Body) GetFirstPublishedAt() int64 {
+	if x != nil {
+		return x.FirstPublishedAt
+	}
+	return 0
 }
 
 // Property is one of a message's.
@@ -2108,14 +2135,16 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x06replay\x18\x0f \x01(\v2\x13.belfry.home.ReplayR\x06replay\x1a>\n" +
 	"\x10LifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc0\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xea\x01\n" +
 	"\x06Replay\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\tR\x05after\x12.\n" +
 	"\x05phase\x18\x04 \x01(\x0e2\x18.belfry.home.ReplayPhaseR\x05phase\x12*\n" +
 	"\x06tracks\x18\x05 \x03(\v2\x12.belfry.home.TrackR\x06tracks\x12\x16\n" +
-	"\x06copied\x18\x06 \x01(\x03R\x06copied\"\x87\x01\n" +
+	"\x06copied\x18\x06 \x01(\x03R\x06copied\x12\x12\n" +
+	"\x04owed\x18\a \x01(\x03R\x04owed\x12\x14\n" +
+	"\x05asked\x18\b \x01(\x03R\x05asked\"\x87\x01\n" +
 	"\x05Track\x12(\n" +
 	"\x05shelf\x18\x01 \x01(\v2\x12.belfry.home.ShelfR\x05shelf\x12\x12\n" +
 	"\x04next\x18\x02 \x01(\x04R\x04next\x12\x10\n" +
@@ -2218,7 +2247,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x1a:\n" +
 	"\fCountedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9e\x03\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xcc\x03\n" +
 	"\x04Body\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12(\n" +
@@ -2233,7 +2262,8 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"properties\x18\n" +
 	" \x03(\v2\x15.belfry.home.PropertyR\n" +
 	"properties\x12(\n" +
-	"\x05shelf\x18\v \x01(\v2\x12.belfry.home.ShelfR\x05shelf\"\x89\x01\n" +
+	"\x05shelf\x18\v \x01(\v2\x12.belfry.home.ShelfR\x05shelf\x12,\n" +
+	"\x12first_published_at\x18\f \x01(\x03R\x10firstPublishedAt\"\x89\x01\n" +
 	"\bProperty\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x12\x1a\n" +

@@ -85,7 +85,9 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 
 func (h *Home) publish(ctx context.Context, r Request, session soap.Session, sequel *Sequel) (repeats int, err error) {
 	if len(r.Messages) > 0 && isFragment(&r.Messages[0]) && r.PullPoint == "" && !sequel.checked() {
-		if err := h.paceFragment(ctx, r.Messages[0].Topic); err != nil {
+		if m, err := filterable(&r.Messages[0]); err != nil || !access.Of(ctx).MayPublish(m.Topic) {
+			return 0, cmp.Or(err, denied(access.Of(ctx), "publish", r.Messages[0].Topic))
+		} else if err := h.paceFragment(ctx, r.Messages[0].Topic); err != nil {
 			return 0, err
 		}
 	}

@@ -55,7 +55,7 @@ func (h *Home) Subscribe(ctx context.Context, caller Caller, request *soap.Subsc
 	if limit := h.config.Rules().MaxSubscriptions; !claim(&h.subscriptionCount, limit) {
 		return nil, full(wsn.SubscribeCreationFailed, limit, "subscriptions")
 	}
-	s.Mailbox = h.shard.NewMailbox()
+	s.Mailbox, s.Replay = h.shard.NewMailbox(), (*Replay)(nil).then(s.Replay)
 	return s, h.saveSubscription(s)
 }
 

@@ -43,19 +43,24 @@ var patterns = map[soap.Reliability]soap.Pattern{soap.ByResponse: soap.InRespons
 // pattern is empty for WS-ReliableMessaging.
 func (n *numbered) pattern() soap.Pattern { return patterns[soap.Reliability(n.Terms.Reliable)] }
 
-func (ps *Pushers) sendNumbered(ctx context.Context, outbox *home.Outbox, letters []home.Letter) (a answer) {
-	acks, stop := ps.listen(outbox.AcksID())
+func (p *pusher) sendNumbered(ctx context.Context, outbox *home.Outbox, letters []home.Letter) (a answer) {
+	acks, stop := p.listen(outbox.AcksID())
 	defer stop()
 	for range 3 { // a Nack or a lost sequence needs no rest
-		n := &numbered{Pushers: ps, Outbox: outbox, ctx: ctx, letters: letters, acks: acks}
+		n := &numbered{Pushers: p.Pushers, Outbox: outbox, ctx: ctx, letters: letters, acks: acks}
 		if a = n.begin(); a.verdict != taken {
 			return a
 		}
 		a = n.offer()
 		s := outbox.Sending
+		// A batch that is too much for the consumer can shrink only once it surely has not arrived.
+		if a.verdict == strained && len(letters) > p.pace.limit && n.pattern() == "" && n.close().verdict == taken && !n.arrived {
+			s.Batch = nil
+			return a
+		}
 		switch {
 		case a.verdict == rejected: // and nobody knows whether its number is used up
-			ps.abandon(outbox)
+			p.abandon(outbox)
 			return a
 		case n.arrived:
 			s.Number, s.Batch = s.Number+1, nil
@@ -128,7 +133,9 @@ func (n *numbered) offer() answer {
 		a = n.await()
 	}
 	if !h.Grouped && !n.arrived && (n.fault == soap.SequenceClosed || a.verdict == taken && !n.told && !s.Callback) {
+		silent := n.fault == "" // as gSOAP's consumers are, and so its next sequence has an address for acknowledgements
 		a = n.close()
+		s.Callback = s.Callback || silent && a.verdict == taken
 	}
 	switch {
 	case n.fault == soap.PermanentProcessingFailure:
@@ -167,15 +174,17 @@ func (n *numbered) await() (a answer) {
 	return a
 }
 
-// close learns what has arrived from a consumer that acknowledges nothing in its replies, as gSOAP's do. Its next sequence has an address for that.
+// close ends the sequence, and learns from its final acknowledgement whether the batch has arrived.
 func (n *numbered) close() answer {
-	s, silent := n.Sending, n.fault == ""
+	s := n.Sending
 	n.fault = ""
 	if _, a := n.call(&soap.SequenceCall{Name: soap.CloseSequence, ID: s.Id, Last: s.Number}, nil); a.verdict != taken {
 		return answer{verdict: unavailable, cause: a.cause}
 	}
-	n.Part(n.Subscription, proto.CloneOf(s))
-	s.Id, s.Callback = "", s.Callback || silent
+	if !n.arrived { // or the next leader may have to ask again
+		n.Part(n.Subscription, proto.CloneOf(s))
+	}
+	s.Id = ""
 	return answer{}
 }
 

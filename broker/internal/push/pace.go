@@ -70,7 +70,7 @@ func (p *pace) attempts() int { return p.failures + p.rejections }
 func (p *pace) step(v verdict, first mailbox.Position, count int) move {
 	if v >= unavailable {
 		// The retry is the same request, for consumers that go by wsa:MessageID.
-		p.failures, p.limit = p.failures+1, count
+		p.failures, p.limit = p.failures+1, min(p.limit, count)
 		if v == strained && p.failures%strainsToHalve == 0 {
 			p.limit = (count + 1) / 2
 		}

@@ -23,11 +23,11 @@ type answer struct {
 	retryAfter time.Duration
 }
 
-func (ps *Pushers) send(ctx context.Context, outbox *home.Outbox, letters []home.Letter) answer {
+func (p *pusher) send(ctx context.Context, outbox *home.Outbox, letters []home.Letter) answer {
 	if outbox.Sending != nil {
-		return ps.sendNumbered(ctx, outbox, letters)
+		return p.sendNumbered(ctx, outbox, letters)
 	}
-	return ps.answerOf(ps.post(ctx, outbox.Subscription, letters))
+	return p.answerOf(p.post(ctx, outbox.Subscription, letters))
 }
 
 func (ps *Pushers) answerOf(response *http.Response, reply []byte, err error) answer {

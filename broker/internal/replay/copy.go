@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	aheadCount, aheadBytes = 4096, 8 << 20
 	// turnLength is how long it may keep others from copying, and batchTime how long it may look for one commit's messages.
 	turnLength, batchTime = 2 * time.Second, 200 * time.Millisecond
+	// inFlight is how old a live message may be that is still on its way when a replay begins.
+	inFlight = time.Minute
 )
 
 var errAhead = errors.New("its consumer has yet to take what has been replayed")
@@ -36,6 +39,7 @@ func (r *Replays) advance(s *home.Subscription) (err error) {
 			return fmt.Errorf("the shards %s do not know of the subscription yet", strings.Join(unreached, ", "))
 		}
 		replay.Tracks, _, err = r.askAll(r.term, &Question{Since: replay.Since, Cut: true})
+		replay.Owed = min(cmp.Or(replay.Owed, math.MaxInt64), r.shard.Now().Add(-inFlight).UnixNano())
 	case home.ReplayPhase_REPLAY_PHASE_CLEARING:
 		r.home.Exchange.Hold()() // which waits for whatever was matched before the tracks were known
 		err = cmp.Or(r.clear(s, s.Intake, nil), r.clear(s, s.Mailbox, nil), r.clear(s, s.ForwardTo, store.Encode(s.Label)))
@@ -60,7 +64,8 @@ func (r *Replays) clear(s *home.Subscription, id mailbox.ID, label []byte) error
 	for items := r.shard.Mailboxes.List(id, q); len(items) > 0; items = r.shard.Mailboxes.List(id, q) {
 		c := new(shard.Command)
 		for item, body := range r.shard.Mailboxes.Bodies(id, items) {
-			if (label == nil || bytes.Equal(item.Label, label)) && s.Replay.Covers(home.DecodeBody(body)) {
+			if body := home.DecodeBody(body); (label == nil || bytes.Equal(item.Label, label)) && s.Replay.Covers(body) {
+				s.Replay.Owed = min(s.Replay.Owed, body.PublishedAt)
 				c.Acknowledge(id, item.Position)
 			}
 		}
@@ -123,7 +128,11 @@ func (r *Replays) copyBatch(ctx context.Context, s *home.Subscription, m *merge,
 			continue
 		}
 		message := &shard.Message{Body: e.Body, Priority: t.Shelf.Priority, PublishedAt: r.shard.Now().UnixMilli()} // from which it can be late
-		switch wanted, err := r.home.Wants(s.Id, home.DecodeBody(e.Body)); {
+		body := home.DecodeBody(e.Body)
+		if body.Once != nil { // two homes may have archived it
+			message.Once = &shard.Once{Key: fmt.Append(body.Once, "\x00", s.Mailbox, s.Replay.Number), Number: 1}
+		}
+		switch wanted, err := r.home.Wants(s.Id, body); {
 		case wanted:
 			message.Mailboxes = []mailbox.ID{s.Mailbox}
 		case err != nil:

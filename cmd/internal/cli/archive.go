@@ -53,7 +53,7 @@ func replayCommand() *cobra.Command {
 		var s resource.Subscription
 		method, body, outcome := http.MethodPost, any(start), `is being replayed: see "belfry subscription show"`
 		if *stop {
-			method, body, outcome = http.MethodDelete, nil, "is live"
+			method, body, outcome = http.MethodDelete, nil, "skips to the messages that it would have got live"
 		}
 		if err := subscriptionNoun.call(o, method, args[0], "/replay", body, &s); err != nil {
 			return err

@@ -24,7 +24,7 @@ func addFilters(flags *pflag.FlagSet, f *resource.Filters) {
 	flags.StringToStringVar(&f.Namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --where")
 	flags.StringVar(&f.Selector, "sql", "", "only the messages for whose properties this SQL-92 `condition` is true")
 	flags.StringVar(&f.Tags, "tags", "", "only the messages with these `properties`, as in region=eu,floor=3")
-	flags.StringVar(&f.TopicRegex, "regex", "", "only the messages whose whole topic matches this regular `expression`")
+	flags.StringVar(&f.TopicRegex, "regex", "", "only the messages in whose topic this regular `expression` finds a match")
 }
 
 const reorderUsage = "hold messages for this `duration`, so that those from several nodes come in the order of time"
