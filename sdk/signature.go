@@ -48,7 +48,7 @@ func Sign(m wsn.Message, key crypto.Signer, certificate *x509.Certificate) (wsn.
 	}
 	// The payload's own bytes stay, since its tree has lost the prefixes that only its text uses.
 	if open, empty := bytes.CutSuffix(doc, []byte("/>")); empty {
-		doc = append(open, ">"+endTag...)
+		doc = slices.Concat(open, []byte(">"+endTag))
 	}
 	m.Payload = wsn.Element{XML: slices.Insert(doc, bytes.LastIndex(doc, []byte("</")), written(signature)...)}
 	return m, nil

@@ -154,7 +154,7 @@ func isWhole(stem string) (bool, error) {
 	var want string
 	end, _ := os.ReadFile(stem + endSuffix) // or it has not come
 	if _, err := fmt.Sscanf(string(end), "%d %s ;", &size, &want); err != nil {
-		return false, nil //nolint:nilerr // It has not.
+		return false, nil
 	}
 	journal, err := os.ReadFile(stem + journalSuffix)
 	if err != nil {

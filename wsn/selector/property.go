@@ -20,7 +20,11 @@ import (
 type Properties = map[string]any
 
 // The bounds of one message's.
-const MaxProperties, MaxNameBytes, MaxValueBytes = 128, 128, 1024
+const (
+	MaxProperties = 128
+	MaxNameBytes  = 128
+	MaxValueBytes = 1024
+)
 
 // Checked returns a copy in which any kind of number has become an int64 or a float64, or says what is wrong.
 func Checked(all Properties) (Properties, error) {

@@ -106,7 +106,7 @@ func calculate(operator byte, a, b value) value {
 	}
 	var whole int64
 	var number float64
-	fits := true
+	var fits bool
 	switch operator {
 	case '+':
 		whole, number = a.whole+b.whole, a.number+b.number

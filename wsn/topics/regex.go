@@ -27,9 +27,10 @@ func CompileRegex(text string) (*Regex, error) {
 	tree, err := syntax.Parse(text, syntax.Perl)
 	if wrong, ok := errors.AsType[*syntax.Error](err); ok {
 		offset := max(0, strings.Index(text, wrong.Expr))
-		if wrong.Code == syntax.ErrMissingParen || wrong.Code == syntax.ErrTrailingBackslash {
+		switch wrong.Code {
+		case syntax.ErrMissingParen, syntax.ErrTrailingBackslash:
 			offset = len(text)
-		} else if wrong.Code == syntax.ErrUnexpectedParen {
+		case syntax.ErrUnexpectedParen:
 			offset = strings.LastIndex(text, ")")
 		}
 		return nil, fmt.Errorf("%s at position %d", wrong.Code, 1+utf8.RuneCountInString(text[:offset]))

@@ -112,7 +112,7 @@ func (h *Home) submitInOrder(p *publication) *shard.Pending {
 	for i, message := range p.Publish {
 		later := &Body{PublishedAt: h.shard.Stamp()}
 		if message.PublishedAt = later.publishedMs(); !p.keepsID[i] {
-			later.Id = append(binary.BigEndian.AppendUint64(nil, uint64(message.PublishedAt))[2:], h.config.Random(10)...)
+			later.Id = slices.Concat(binary.BigEndian.AppendUint64(nil, uint64(message.PublishedAt))[2:], h.config.Random(10))
 		}
 		if message.Body != nil {
 			message.Body = store.Append(slices.Clip(message.Body), later) // whose fields replace the earlier ones

@@ -41,10 +41,10 @@ func (c clients) Match(stored []byte) *shard.Message {
 	return message
 }
 
-func (c clients) Count(topic []wsn.Name) int { return len(c.selecting(nil, topic)) }
+func (c clients) Count(topic []wsn.Name) int { return len(c.selecting(topic)) }
 
 func (c clients) Mailboxes(topic []wsn.Name) (all []mailbox.ID) {
-	for _, r := range c.selecting(nil, topic) {
+	for _, r := range c.selecting(topic) {
 		id := r.mailbox
 		if !r.pushing.Load() {
 			id = cmp.Or(c.Mailbox(id).GetPolicy().GetForwardTo(), id)

@@ -92,7 +92,7 @@ func (h *Home) Filed(id string) []topics.Expression {
 // Selecting returns the ids of the subscriptions whose expressions select a topic.
 func (h *Home) Selecting(topic []wsn.Name) map[string]bool {
 	ids := map[string]bool{}
-	for _, r := range h.selecting(nil, topic) {
+	for _, r := range h.selecting(topic) {
 		if r.system || !access.IsSystem(topic) {
 			ids[r.id] = true
 		}

@@ -12,11 +12,11 @@ import (
 	"github.com/belfry-mq/belfry/wsn"
 )
 
-// selecting appends the routes whose topic expressions select a topic.
-func (h *Home) selecting(routes []*route, topic []wsn.Name) []*route {
+// selecting returns the routes whose topic expressions select a topic.
+func (h *Home) selecting(topic []wsn.Name) []*route {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.cTable.Match(routes, topic)
+	return h.cTable.Match(nil, topic)
 }
 
 // concerned appends those of them that a message may be something to.

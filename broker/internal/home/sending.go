@@ -24,6 +24,16 @@ func (o *Outbox) OpenBatch(letters []Letter) error {
 		at := letters[i].Position
 		o.Sending.Batch[at.Priority] = max(o.Sending.Batch[at.Priority], at.Number+1)
 	}
+	return o.commitSending()
+}
+
+// Abandon commits that the sequence is over, and with it the batch.
+func (o *Outbox) Abandon() error {
+	o.Sending.Id, o.Sending.Batch = "", nil
+	return o.commitSending()
+}
+
+func (o *Outbox) commitSending() error {
 	defer o.home.takeTurn(o.Id)()
 	if o.home.route(o.Id) != o.route {
 		return unknown("subscription", o.Id)
@@ -35,11 +45,11 @@ func (o *Outbox) OpenBatch(letters []Letter) error {
 
 // saveSending needs the subscription's turn, so that the record cannot outlive it.
 func (o *Outbox) saveSending(c *shard.Command) {
-	if o.Sending == nil {
-		return
-	} else if proto.Size(o.Sending) == 0 {
+	switch {
+	case o.Sending == nil:
+	case proto.Size(o.Sending) == 0:
 		c.Delete(sendingPrefix + o.Id)
-	} else {
+	default:
 		c.Put(sendingPrefix+o.Id, o.Sending)
 	}
 }

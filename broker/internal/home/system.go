@@ -46,5 +46,5 @@ func (h *Home) Announce(to Audience, messages []soap.Notification, records []*sh
 // Listens reports whether one of this home's subscriptions selects a system topic.
 func (h *Home) Listens(topic wsn.Topic) bool {
 	steps, _ := topic.Steps() // the broker's own are sound
-	return slices.ContainsFunc(h.selecting(nil, steps), func(r *route) bool { return r.system })
+	return slices.ContainsFunc(h.selecting(steps), func(r *route) bool { return r.system })
 }

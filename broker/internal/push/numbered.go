@@ -55,7 +55,7 @@ func (p *pusher) sendNumbered(ctx context.Context, outbox *home.Outbox, letters 
 		s := outbox.Sending
 		// A batch that is too much for the consumer can shrink only once it surely has not arrived.
 		if a.verdict == strained && len(letters) > p.pace.limit && n.pattern() == "" && n.close().verdict == taken && !n.arrived {
-			s.Batch = nil
+			p.abandon(outbox)
 			return a
 		}
 		switch {
@@ -80,9 +80,9 @@ func (n *numbered) over() bool {
 
 // abandon gives up the sequence, and with it the open batch.
 func (ps *Pushers) abandon(outbox *home.Outbox) {
-	s := outbox.Sending
-	ps.Part(outbox.Subscription, proto.CloneOf(s))
-	s.Id, s.Batch = "", nil
+	if was := proto.CloneOf(outbox.Sending); outbox.Abandon() == nil { // or the term or the subscription is over
+		ps.Part(outbox.Subscription, was)
+	}
 }
 
 // begin gives the batch a number, in a new sequence if need be.

@@ -3,6 +3,7 @@ package shard
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/belfry-mq/belfry/store"
 )
@@ -34,7 +35,7 @@ func (s *Shard) expectTimer(at int64) {
 func (s *Shard) dueTimers(now int64, after []byte) (keys []string, last []byte) {
 	s.timers.Lock()
 	defer s.timers.Unlock()
-	from := append(after, 0)
+	from := slices.Concat(after, []byte{0})
 	if after == nil {
 		if s.timers.from > now {
 			return nil, nil

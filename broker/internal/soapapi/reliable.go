@@ -48,7 +48,7 @@ func reliably(serve func(*call) (soap.Body, error), to func(id string) home.Requ
 		default:
 			err = wsn.Faultf("only a Notify can be part of a sequence or a group: send the %.80s outside of it", c.Operation)
 		}
-		if err != nil || len(c.told.Header.Acks) == 0 && !(empty && len(h.Asked) > 0) {
+		if asks := empty && len(h.Asked) > 0; err != nil || len(c.told.Header.Acks) == 0 && !asks {
 			return nil, err
 		}
 		return &soap.Empty{Grouped: h.Grouped}, nil
