@@ -44,7 +44,7 @@ func (c *cluster) awaitPolicies(file string) {
 func TestAnArchiveIsSearchedAndReplayed(t *testing.T) {
 	t.Parallel()
 	n := serve(t)
-	n.run("", "sub", "a", "--since", "1h").fails("none of these topics is archived")
+	n.run("", "sub", "a", "--since", "1h").fails("no policy archives any of these topics")
 	n.run("policies:\n  - topics: a\n    archive: {age: soon}\n", "policy", "apply", "-").fails("line 3")
 	n.policies(archiveAll)
 	contains(t, "shown", n.run("", "policy", "show").succeeds(), "archive: true")

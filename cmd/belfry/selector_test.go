@@ -67,6 +67,8 @@ func TestAWrongFilterIsRefusedWithItsPosition(t *testing.T) {
 	n.Refused(n.Broker(), Subscribe(pullPoint, "", dialect("MessageContent", "sql", "a = 1 AND AND")), wsn.InvalidMessageContentExpression, "position 11")
 	n.Refused(n.Broker(), Subscribe(pullPoint, "", dialect("MessageContent", "tags", "a=1, b")), wsn.InvalidMessageContentExpression, "position")
 	n.Refused(n.Broker(), Subscribe(pullPoint, "", dialect("TopicExpression", "regex", "ab[c")), wsn.InvalidTopicExpression, "position 3")
+	n.run("", "sub", "--tags", "a=1", "--tags", "b=2").fails("given twice")
+	n.run("\x1f", "pub", "a", "--file", "-").fails("--stream")
 	n.run("", "sub", "--sql", "a LIKE 3").fails("position 8")
 	n.run("", "subscription", "create", pullPoint, "--regex", "a**").fails("position")
 	n.run("", "pub", "a", "x", "--properties", "no value").fails("--properties")

@@ -90,6 +90,7 @@ func TestPubShowsHowFarAStreamIs(t *testing.T) {
 func TestAStreamIsOvertakenAndAnAbandonedOneIsCleanedUp(t *testing.T) {
 	t.Parallel()
 	n := serve(t)
+	n.policies("policies: [{topics: scans, delivery: latest}]") // which does not hold for fragments
 	client, pullPoint := connect(n.URL), n.PullPoint("")
 	send := func(content io.Reader) error {
 		return client.SendStream(t.Context(), sdk.Stream{Topic: "scans"}, content)

@@ -104,13 +104,13 @@ func (r *reader) archive(at *yaml.Node, of topics.Expression) *Archive {
 	} else if text != "" {
 		var err error
 		if a.Age, err = units.ParseDuration(text); err != nil || a.Age < time.Second {
-			r.Failf(keys["age"], "the age is %.40q, and neither such as 30d nor unlimited", text)
+			r.Failf(keys["age"], "the age is %.40q, and not a duration such as 12h or 30d, or unlimited", text)
 		}
 	}
 	if text := r.Word(keys["size"], "size"); strings.EqualFold(text, "unlimited") {
 		a.Size = 0
 	} else if text != "" && ((*units.Bytes)(&a.Size).Set(text) != nil || a.Size < 1000) {
-		r.Failf(keys["size"], "the size is %.40q, and neither such as 10GiB nor unlimited", text)
+		r.Failf(keys["size"], "the size is %.40q, and not one such as 10GiB, or unlimited", text)
 	}
 	return a
 }

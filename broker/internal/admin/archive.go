@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"time"
 
@@ -77,6 +78,9 @@ func (a api) readSearch(r *http.Request) (s replay.Search, err error) {
 	s.Until, badUntil = resource.ParseMoment("until", param(r, "until"), a.Now())
 	if after := param(r, "after"); after != "" {
 		s.Since, badAfter = resource.ParseMoment("after", after, a.Now())
+	}
+	if !s.Until.IsZero() && s.Until.Before(s.Since) && !r.URL.Query().Has("after") {
+		return s, errors.New("until is before since")
 	}
 	if text := param(r, "topics"); text != "" && err == nil {
 		s.Topics = make([]topics.Expression, 1)

@@ -35,7 +35,7 @@ func (h *Home) label(ctx context.Context, registration string, n *soap.Notificat
 	}
 	event.Publisher = rules.Priorities.Rules().Publisher(string(access.OwnerOf(ctx)), event.Publisher)
 	lane := rules.Priorities.Label(event)
-	if classes := rules.Classes(); lane == sched.Default && isFragment(n) { // so that all else overtakes a stream
+	if classes := rules.Classes(); lane == sched.Default && isFragment(n.Payload) { // so that all else overtakes a stream
 		return classes.Lane(len(classes.List) - 1)
 	}
 	return lane

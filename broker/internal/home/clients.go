@@ -32,7 +32,7 @@ func (c clients) Match(stored []byte) *shard.Message {
 	c.shard.Witness(body.PublishedAt)
 	message := c.matchArchived(m, rules, body)
 	_ = c.addAgent(message, m.Topic) // or the term is over, and the commit of this fails too
-	if rules.Policies.For(m.Topic).Delivery == policy.Latest {
+	if treatmentOf(m, rules).Delivery == policy.Latest {
 		message.Supersedes, message.Key = true, []byte(body.Topic)
 	}
 	if message.PublishedAt = body.publishedMs(); body.Once != nil {

@@ -109,7 +109,7 @@ func (h *Home) replayFrom(ctx context.Context, s *Subscription, start soap.Start
 	case start.After != "" && !start.Since.IsZero():
 		return nil, failed.Faultf("a replay begins at a time or after a message, and not both")
 	case !slices.ContainsFunc(rules.Policies.Archives(), archived):
-		return nil, failed.Faultf("none of these topics is archived, so nothing can be replayed: an admin sets that in the topics' policies")
+		return nil, failed.Faultf("no policy archives any of these topics, so nothing can be replayed: an admin sets that with \"belfry policy apply\"")
 	case start.Since.After(h.Now().Add(time.Minute)):
 		return nil, failed.Faultf("a replay cannot begin in the future, at %v", start.Since.UTC().Format(time.RFC3339))
 	case start.After == "":

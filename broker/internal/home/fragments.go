@@ -8,6 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfry-mq/belfry/broker/internal/access"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/routing/filter"
+	"github.com/belfry-mq/belfry/routing/policy"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -22,8 +26,19 @@ const (
 	lagEvery, lagPatience = 100 * time.Millisecond, 10 * time.Second
 )
 
-func isFragment(n *soap.Notification) bool {
-	return bytes.HasPrefix(n.Payload.XML, []byte(soap.FragmentStart))
+func isFragment(payload wsn.Element) bool {
+	return bytes.HasPrefix(payload.XML, []byte(soap.FragmentStart))
+}
+
+// treatmentOf makes a fragment assured on any topic, since a stream is worth nothing without each.
+func treatmentOf(m *filter.Message, rules *settings.Rules) (t policy.Treatment) {
+	if len(m.Topic) > 0 && !access.IsSystem(m.Topic) {
+		t = rules.Policies.For(m.Topic)
+	}
+	if isFragment(m.Payload) {
+		t.Delivery = policy.Assured
+	}
+	return t
 }
 
 // lags has the latest of each topic that has lately had a fragment.

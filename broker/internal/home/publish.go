@@ -84,7 +84,7 @@ func (h *Home) PublishTo(ctx context.Context, id string, session soap.Session, m
 }
 
 func (h *Home) publish(ctx context.Context, r Request, session soap.Session, sequel *Sequel) (repeats int, err error) {
-	if len(r.Messages) > 0 && isFragment(&r.Messages[0]) && r.PullPoint == "" && !sequel.checked() {
+	if len(r.Messages) > 0 && isFragment(r.Messages[0].Payload) && r.PullPoint == "" && !sequel.checked() {
 		if m, err := filterable(&r.Messages[0]); err != nil || !access.Of(ctx).MayPublish(m.Topic) {
 			return 0, cmp.Or(err, denied(access.Of(ctx), "publish", r.Messages[0].Topic))
 		} else if err := h.paceFragment(ctx, r.Messages[0].Topic); err != nil {
@@ -165,10 +165,7 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 
 // address adds a message to p, with the mailboxes of the subscriptions and the peers that want it.
 func (h *Home) address(ctx context.Context, p *publication, n *soap.Notification, m *filter.Message, lane sched.Lane, rules *settings.Rules) (err error) {
-	var treatment policy.Treatment
-	if n.Topic != "" && !access.IsSystem(m.Topic) {
-		treatment = rules.Policies.For(m.Topic)
-	}
+	treatment := treatmentOf(m, rules)
 	m.Properties = treatment.Map(n.Properties, m.Tree)
 	n.Properties, p.hasty = m.Properties, p.hasty && treatment.Hasty()
 	body := h.newBody(n)

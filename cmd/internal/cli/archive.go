@@ -58,6 +58,9 @@ func replayCommand() *cobra.Command {
 		if err := subscriptionNoun.call(o, method, args[0], "/replay", body, &s); err != nil {
 			return err
 		}
+		if *stop && (s.Replay == nil || s.Replay.Done) {
+			outcome = "is live"
+		}
 		return o.done(s, "The subscription %s %s.", args[0], outcome)
 	}).completing(idsAndNames(subscriptionNoun.path))
 }

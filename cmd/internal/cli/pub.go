@@ -92,7 +92,7 @@ func (p *pub) run(cmd *cobra.Command, messages []string) error {
 	if p.key != "" && len(messages)+len(p.files) != 1 {
 		return errors.New("--key needs exactly one MESSAGE or --file")
 	} else if p.stream && (len(p.files) == 0 || p.key != "") {
-		return errors.New("--stream needs --file, and takes no --key")
+		return exitError{exitUsage, errors.New("--stream needs --file, and takes no --key")}
 	}
 	err := p.queueAll(cmd, messages)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), p.timeout)
@@ -128,7 +128,9 @@ func (p *pub) queueAll(cmd *cobra.Command, messages []string) error {
 		if err != nil {
 			return err
 		}
-		if err := p.queue(ctx, m); err != nil {
+		if err := p.queue(ctx, m); errors.Is(err, sdk.ErrInvalid) {
+			return fmt.Errorf("%s: %w (--stream sends any file as it is)", name, err)
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}

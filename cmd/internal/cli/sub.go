@@ -80,7 +80,7 @@ func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
 	}
 	options, err := s.options(cmd.ErrOrStderr())
 	if err != nil {
-		return err
+		return exitError{exitUsage, err}
 	}
 	var printErr error
 	printed, hint := 0, sync.OnceFunc(func() {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -20,11 +21,25 @@ func addSpec(flags *pflag.FlagSet, spec *resource.PullPointSpec) {
 }
 
 func addFilters(flags *pflag.FlagSet, f *resource.Filters) {
-	flags.StringVar(&f.Filter, "where", "", "only the payloads for which this `XPath` is true")
+	flags.Var((*oneFilter)(&f.Filter), "where", "only the payloads for which this `XPath` is true")
 	flags.StringToStringVar(&f.Namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --where")
-	flags.StringVar(&f.Selector, "sql", "", "only the messages for whose properties this SQL-92 `condition` is true")
-	flags.StringVar(&f.Tags, "tags", "", "only the messages with these `properties`, as in region=eu,floor=3")
-	flags.StringVar(&f.TopicRegex, "regex", "", "only the messages in whose topic this regular `expression` finds a match")
+	flags.Var((*oneFilter)(&f.Selector), "sql", "only the messages for whose properties this SQL-92 `condition` is true")
+	flags.Var((*oneFilter)(&f.Tags), "tags", "only the messages with these `properties`, as in region=eu,floor=3")
+	flags.Var((*oneFilter)(&f.TopicRegex), "regex", "only the messages in whose topic this regular `expression` finds a match")
+}
+
+// oneFilter refuses a second, which would take the place of the first unseen.
+type oneFilter string
+
+func (f *oneFilter) String() string { return string(*f) }
+func (*oneFilter) Type() string     { return "string" }
+
+func (f *oneFilter) Set(text string) error {
+	if *f != "" {
+		return errors.New("the flag is given twice: join the two in one")
+	}
+	*f = oneFilter(text)
+	return nil
 }
 
 const reorderUsage = "hold messages for this `duration`, so that those from several nodes come in the order of time"
