@@ -30,7 +30,7 @@ func TestResourceProperties(t *testing.T) {
 		registration := c.Select(c.Broker(), register("urn:me", "t:a"), registrationAddress)[0]
 
 		Equal(t, "the broker", c.Select(c.Broker(), wholeDocument,
-			"concat(count(//wsnt:TopicExpressionDialect), count(//wsn-br:NotificationBrokerRP/wstop:TopicSet), //wsn-br:RequiresRegistration)"), "51true")
+			"concat(count(//wsnt:TopicExpressionDialect), count(//wsn-br:NotificationBrokerRP/wstop:TopicSet), //wsn-br:RequiresRegistration)"), "61true")
 		Equal(t, "a subscription", c.Select(s, wholeDocument, "//wsnt:SubscriptionManagerRP/*[position() < 4]/* | //wsnt:MessageContent/namespace::t"),
 			pullPoint, "t:a/*", "t:b < 1", "urn:t", "true")
 		Equal(t, "a registration", c.Select(registration, wholeDocument, "//wsn-br:PublisherRegistrationRP/*[position() < 4]"), "urn:me", "t:a", "false")

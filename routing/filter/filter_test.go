@@ -30,3 +30,25 @@ func TestAPayloadsTreeIsBuiltOnlyIfNeededAndOnce(t *testing.T) {
 		t.Error("it was built twice")
 	}
 }
+
+func TestEqualFiltersAreEvaluatedOnce(t *testing.T) {
+	m := &Message{Topic: []wsn.Name{{Local: "a"}}, Payload: wsn.Element{XML: []byte("<m/>")}, Properties: map[string]any{"n": int64(1)}}
+	verdicts := []struct {
+		soap.Query
+		passes bool
+	}{
+		{soap.Query{About: soap.BySQL, Text: "n=1"}, true}, {soap.Query{Text: "n=1"}, false},
+		{soap.Query{About: soap.ByTags, Text: "n=2"}, false}, {soap.Query{About: soap.ByRegex, Text: "^a$"}, true},
+	}
+	for range 3 {
+		for _, v := range verdicts {
+			f, _ := Compile([]soap.Query{v.Query}, false)
+			if passes, err := f.Passes(m, World{}); passes != v.passes || err != nil {
+				t.Errorf("%v: got %v, %v", v.Query, passes, err)
+			}
+		}
+	}
+	if m.Evaluated != len(verdicts) {
+		t.Errorf("%d evaluations", m.Evaluated)
+	}
+}
