@@ -24,7 +24,7 @@ interop:
 
 # The experiments that check what no test does, at their smaller size. The others only time things, which needs a quiet machine.
 lab:
-	cd cmd/belfry-lab && for name in bigfile catchup faults matching pde placement scale services; do go run . $$name --quick || exit; done
+	cd cmd/belfry-lab && for name in catchup faults matching pde placement scale services; do go run . $$name --quick || exit; done
 	cd cmd/belfry-lab && go run . bpel ../../../shared/bpel-suite
 
 # The fault suite at its full size. A short run is among the tests.

@@ -78,7 +78,7 @@ func placementCommand() *cobra.Command {
 		}
 		var both errgroup.Group
 		both.Go(func() error { return runLoops(ctx, l, result.Trials) })
-		both.Go(func() error { return result.recovery.run(ctx, l) })
+		both.Go(func() error { return result.run(ctx, l) })
 		if err := both.Wait(); err != nil {
 			return nil, err
 		}
