@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,9 +39,13 @@ func (s *scene) breakMove(agent, step string, source bool) error {
 	to := pick(s.dice, slices.DeleteFunc(s.all(), func(m *member) bool { return m == from }))
 	release := s.afflict(func(c *faulty.Conditions) { c.HaltAt = "step=" + step }, from, to)
 	var ordering sync.WaitGroup
+	insisting, enough := context.WithCancel(s.ctx)
 	ordering.Go(func() {
-		if retry.Wait(s.ctx, faulty.InForceWithin) == nil {
-			s.notef("the order has ended with: %v", s.workflows.Move(s.ctx, from.URL, agent, to.Name))
+		for retry.Wait(insisting, faulty.InForceWithin) == nil { // on a busy machine, a move may be called off before the step
+			err := s.workflows.Move(s.ctx, from.URL, agent, to.Name)
+			if s.notef("the order has ended with: %v", err); err == nil {
+				return
+			}
 		}
 	})
 	err = until(s.ctx, "it has not come so far", func() error {
@@ -49,6 +54,7 @@ func (s *scene) breakMove(agent, step string, source bool) error {
 		}
 		return errors.New("neither node has logged it")
 	})
+	enough()
 	s.notef("%s moves from %v to %v, and is at the step %s", agent, from, to, step)
 	restart := s.cutPower(map[bool]*member{true: from, false: to}[source])
 	release()
