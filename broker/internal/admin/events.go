@@ -96,24 +96,26 @@ func readFollow(r *http.Request, now time.Time) (request home.Follow, heartbeat 
 			return request, 0, err
 		}
 	}
-	var whereErr, resumeErr, sinceErr error
+	var filtersErr, resumeErr, sinceErr error
 	request.Since, sinceErr = resource.ParseMoment("since", param(r, "since"), now)
-	request.Queries, whereErr = readWhere(r)
+	request.Queries, filtersErr = readFilters(r)
 	request.Resume, resumeErr = durationOf(r, "resume", time.Minute, 0, time.Hour)
 	heartbeat, err = durationOf(r, "heartbeat", 15*time.Second, time.Second, time.Minute)
-	return request, heartbeat, cmp.Or(whereErr, resumeErr, sinceErr, err)
+	return request, heartbeat, cmp.Or(filtersErr, resumeErr, sinceErr, err)
 }
 
-func readWhere(r *http.Request) ([]soap.Query, error) {
-	q := soap.Query{About: soap.AboutMessage, Text: strings.ToValidUTF8(param(r, "where"), "\uFFFD"), Namespaces: map[string]string{}}
+func readFilters(r *http.Request) ([]soap.Query, error) {
+	filters := resource.Filters{
+		Filter: strings.ToValidUTF8(param(r, "where"), "\uFFFD"), Namespaces: map[string]string{},
+		Selector: param(r, "selector"), Tags: param(r, "tags"), TopicRegex: param(r, "topic_regex"),
+	}
 	for _, binding := range r.URL.Query()["ns"] {
 		prefix, space, _ := strings.Cut(strings.ToValidUTF8(binding, "\uFFFD"), "=")
 		if prefix == "" || space == "" {
 			return nil, fmt.Errorf("ns is %.80q, and not PREFIX=URI", binding)
 		}
-		q.Namespaces[prefix] = space
+		filters.Namespaces[prefix] = space
 	}
-	filters := resource.Filters{Filter: q.Text, Namespaces: q.Namespaces, Selector: param(r, "selector"), Tags: param(r, "tags"), TopicRegex: param(r, "topic_regex")}
 	return filters.Queries()
 }
 

@@ -11,7 +11,7 @@ import (
 // Amend pauses or resumes a subscription, and gives it another consumer: each unless it is nil,
 // and both or neither. What waits goes to the new consumer.
 func (h *Home) Amend(ctx context.Context, id string, paused *bool, consumer *string) (*Subscription, error) {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	s, err := h.Subscription(ctx, id)
 	if err != nil {
 		return nil, err

@@ -57,7 +57,7 @@ func (h *Home) archiveOf(a *policy.Archive) (mailbox.ID, error) {
 
 func (h *Home) keepArchive(a *policy.Archive) (mailbox.ID, error) {
 	id := h.archiveID(a)
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	record := h.readPullPoint(id)
 	if record == nil {
 		h.pullPointCount.Add(1) // whatever the limit, since its messages are owed

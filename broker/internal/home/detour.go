@@ -132,7 +132,7 @@ func (h *Home) StartReplay(ctx context.Context, id string, start soap.Start) (*S
 	if err != nil {
 		return nil, err
 	}
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if s, err = h.Subscription(ctx, id); err != nil {
 		return nil, err
 	} else if next == nil && !s.Replaying() {
@@ -168,7 +168,7 @@ var ErrOvertaken = errors.New("the replay is no longer wanted")
 
 // Advance commits a command, which may be nil, together with how far a subscription's replay is.
 func (h *Home) Advance(was *Subscription, replay *Replay, c *shard.Command) error {
-	defer h.takeTurn(was.Id)()
+	defer h.turns.Take(was.Id)()
 	s := h.readSubscription(was.Id)
 	if s.GetMailbox() != was.Mailbox || s.Replay.GetNumber() != replay.Number {
 		return ErrOvertaken

@@ -114,7 +114,7 @@ func (s *Stream) current() bool {
 // messages leave it long after they were sent, and would all seem late.
 func (s *Stream) lastFor(d time.Duration) error {
 	h, id := s.home, s.from.id
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	record := h.readPullPoint(id)
 	if record == nil || !s.current() {
 		return nil

@@ -9,7 +9,6 @@ package home
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +19,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/turns"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
@@ -82,7 +82,7 @@ type Home struct {
 
 	// turns makes changes to one resource take turns, from reading its record
 	// to the commit. It is taken before any other lock.
-	turns [1024]sync.Mutex
+	turns turns.Table
 	// The counts include resources that are being made.
 	subscriptionCount, pullPointCount, registrationCount atomic.Int64
 	holdings                                             holdings
@@ -262,15 +262,6 @@ func (w watcher) Due(key string) {
 			f.Due(key)
 		}
 	}
-}
-
-var turnSeed = maphash.MakeSeed()
-
-// takeTurn waits until nobody else is changing the resource id.
-func (h *Home) takeTurn(id string) (done func()) {
-	turn := &h.turns[maphash.String(turnSeed, id)%uint64(len(h.turns))]
-	turn.Lock()
-	return turn.Unlock
 }
 
 // claim counts one more resource, unless that would pass a limit other than 0.

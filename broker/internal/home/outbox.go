@@ -80,7 +80,7 @@ func (o *Outbox) Acknowledge(letters []Letter, pressing bool) *shard.Pending {
 	}
 	o.teller.heard(o.news)
 	if o.teller.arrived(o.Mailbox, positions); o.teller.changed || o.Sending != nil {
-		defer o.home.takeTurn(o.Id)() // so that the record cannot outlive its subscription
+		defer o.home.turns.Take(o.Id)() // so that the record cannot outlive its subscription
 		if o.home.route(o.Id) == o.route {
 			o.teller.save(c)
 			o.saveSending(c)

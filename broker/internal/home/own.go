@@ -30,7 +30,7 @@ func (h *Home) OwnPullPoint(name string, archive bool) (string, error) {
 
 func (h *Home) ownPullPoint(name string, archive bool, limit int64) (string, error) {
 	id := h.newID(AsBroker, "pullpoint", name)
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if h.findPullPoint(id) != nil {
 		return id, nil
 	}
@@ -68,7 +68,7 @@ const courierLingers = time.Minute
 // courier returns the mailbox of the one for a topic and an address, which lasts until done is called.
 func (h *Home) courier(topic wsn.Topic, address string) (_ mailbox.ID, done func(), err error) {
 	id := h.courierID(topic, address)
-	done = h.takeTurn(id)
+	done = h.turns.Take(id)
 	if r := h.route(id); r != nil {
 		return r.mailbox, done, nil
 	}

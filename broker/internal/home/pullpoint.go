@@ -60,7 +60,7 @@ func (h *Home) CreatePullPoint(ctx context.Context, request *soap.CreatePullPoin
 		return "", err
 	}
 	id := h.newID(ctx, "pullpoint", request.Name)
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if old := h.readPullPoint(id); old != nil && !h.ended(old.EndsAt) {
 		if request.Existing || !old.update(endsAt, lifetimes) {
 			return id, nil
@@ -108,7 +108,7 @@ func (h *Home) PullPoint(ctx context.Context, id string) (*PullPoint, error) {
 
 // RenewPullPoint is Renew for a PullPoint.
 func (h *Home) RenewPullPoint(ctx context.Context, id string, t soap.Termination, now time.Time) (time.Time, error) {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	record, err := h.PullPoint(ctx, id)
 	if err != nil {
 		return time.Time{}, err
@@ -121,7 +121,7 @@ func (h *Home) RenewPullPoint(ctx context.Context, id string, t soap.Termination
 
 // DestroyPullPoint ends a PullPoint, and the subscriptions here that fill it.
 func (h *Home) DestroyPullPoint(ctx context.Context, id string) error {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if _, err := h.pullPoint(ctx, id); err != nil {
 		return err
 	}
@@ -218,7 +218,7 @@ func (h *Home) endPullPoint(id string) error {
 
 // reapPullPoint ends a PullPoint whose timer is due, unless it was just renewed.
 func (h *Home) reapPullPoint(id string) error {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if record := h.readPullPoint(id); record != nil && h.ended(record.EndsAt) {
 		return h.endPullPoint(id)
 	}

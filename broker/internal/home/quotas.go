@@ -146,7 +146,7 @@ func (h *Home) followQuotas(accounts *access.Directory) error {
 
 // reconfigure can ignore an error: it ends the term, and the next begins again.
 func (h *Home) reconfigure(id string) {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if s := h.readSubscription(id); s != nil {
 		_ = h.shard.Do(&shard.Command{Configure: h.subscriptionSetup(s)})
 	} else if p := h.readPullPoint(id); p != nil {

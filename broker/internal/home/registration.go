@@ -66,7 +66,7 @@ func (h *Home) Register(ctx context.Context, caller Caller, request *soap.Regist
 	if !claim(&h.registrationCount, rules.MaxRegistrations) {
 		return nil, full(wsn.PublisherRegistrationFailed, rules.MaxRegistrations, "registrations")
 	}
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if err := h.shard.Do(writeRecord(registrationPrefix+id, r, r.EndsAt)); err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (h *Home) Registration(ctx context.Context, id string) (*Registration, erro
 
 // RenewRegistration is Renew for a registration.
 func (h *Home) RenewRegistration(ctx context.Context, id string, t soap.Termination, now time.Time) (time.Time, error) {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	r, err := h.Registration(ctx, id)
 	if err == nil {
 		r.EndsAt, err = endOf(t, now, wsn.UnacceptableTerminationTime)
@@ -120,7 +120,7 @@ func (h *Home) RenewRegistration(ctx context.Context, id string, t soap.Terminat
 
 // DestroyRegistration ends a registration.
 func (h *Home) DestroyRegistration(ctx context.Context, id string) error {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if _, err := h.Registration(ctx, id); err != nil {
 		return err
 	}
@@ -202,7 +202,7 @@ func (h *Home) endRegistration(id string) error {
 }
 
 func (h *Home) reapRegistration(id string) error {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	if r := new(Registration); h.shard.Record(registrationPrefix+id, r) && h.ended(r.EndsAt) {
 		return h.endRegistration(id)
 	}

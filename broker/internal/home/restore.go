@@ -55,7 +55,7 @@ func (h *Home) Restore(r *Resource) (id mailbox.ID, made bool, err error) {
 }
 
 func (h *Home) restorePullPoint(p *PullPoint) (mailbox.ID, bool, error) {
-	defer h.takeTurn(p.Id)()
+	defer h.turns.Take(p.Id)()
 	if ours := h.readPullPoint(p.Id); ours != nil || h.ended(p.EndsAt) || h.hasHad(p.Mailbox) {
 		return ours.GetMailbox(), false, nil
 	}
@@ -66,7 +66,7 @@ func (h *Home) restorePullPoint(p *PullPoint) (mailbox.ID, bool, error) {
 }
 
 func (h *Home) restoreSubscription(s *Subscription) (mailbox.ID, bool, error) {
-	defer h.takeTurn(s.Id)()
+	defer h.turns.Take(s.Id)()
 	if ours := h.readSubscription(s.Id); ours != nil || h.ended(s.EndsAt) || h.hasHad(s.Mailbox) {
 		return ours.GetMailbox(), false, nil
 	}

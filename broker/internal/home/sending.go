@@ -34,7 +34,7 @@ func (o *Outbox) Abandon() error {
 }
 
 func (o *Outbox) commitSending() error {
-	defer o.home.takeTurn(o.Id)()
+	defer o.home.turns.Take(o.Id)()
 	if o.home.route(o.Id) != o.route {
 		return unknown("subscription", o.Id)
 	}

@@ -27,7 +27,7 @@ func (h *Home) Subscribe(ctx context.Context, caller Caller, request *soap.Subsc
 	if err != nil {
 		return nil, err
 	}
-	defer h.takeTurn(s.Id)()
+	defer h.turns.Take(s.Id)()
 	var old *Subscription
 	if s.Name != "" { // any other id is new
 		old = h.readSubscription(s.Id)

@@ -28,7 +28,7 @@ func (h *Home) subscriptionIf(ctx context.Context, id string, counts func(*Subsc
 // Renew sets when a subscription ends, and returns that time: zero for never. A
 // duration counts from now.
 func (h *Home) Renew(ctx context.Context, id string, t soap.Termination, now time.Time) (time.Time, error) {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	s, err := h.subscriptionIf(ctx, id, h.renewable)
 	if err != nil {
 		return time.Time{}, err
@@ -41,7 +41,7 @@ func (h *Home) Renew(ctx context.Context, id string, t soap.Termination, now tim
 
 // SetPaused pauses or resumes a subscription. A paused one keeps its messages.
 func (h *Home) SetPaused(ctx context.Context, id string, paused bool) error {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	s, err := h.Subscription(ctx, id)
 	if err != nil || s.Paused == paused {
 		return err
@@ -52,7 +52,7 @@ func (h *Home) SetPaused(ctx context.Context, id string, paused bool) error {
 
 // Unsubscribe ends a subscription, and discards what it has not delivered.
 func (h *Home) Unsubscribe(ctx context.Context, id string) error {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	s, err := h.subscriptionIf(ctx, id, h.renewable)
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (h *Home) endSubscription(s *Subscription) error {
 
 // reapSubscription ends a subscription whose timer is due, or else corrects the timer.
 func (h *Home) reapSubscription(id string) error {
-	defer h.takeTurn(id)()
+	defer h.turns.Take(id)()
 	s := h.readSubscription(id)
 	if s != nil && (!h.renewable(s) || h.idleCourier(s)) {
 		return h.endSubscription(s)

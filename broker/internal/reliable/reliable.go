@@ -8,10 +8,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"hash/maphash"
 	"log/slog"
 	"strings"
-	sync "sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	home "github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/turns"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -49,7 +48,7 @@ type Sequences struct {
 	shard  *shard.Leader
 
 	count, earlyBytes atomic.Int64
-	turns             [256]sync.Mutex
+	turns             turns.Table
 }
 
 // New returns sequences that must be started.
@@ -73,7 +72,7 @@ func (*Sequences) Wake(home.Own) {}
 // Due implements home.Feature.
 func (ss *Sequences) Due(key string) {
 	if strings.HasPrefix(key, sequencePrefix) {
-		defer ss.takeTurn(key)()
+		defer ss.turns.Take(key)()
 		if s := new(Sequence); ss.shard.Record(key, s) && ss.catchUp(s) == nil {
 			_ = ss.settle(s) // or the term is over
 		}
@@ -89,18 +88,10 @@ func keyOf(owner access.Owner, id string, grouped bool) string {
 	return sequencePrefix + hex.EncodeToString(sum[:16])
 }
 
-var turnSeed = maphash.MakeSeed()
-
-func (ss *Sequences) takeTurn(key string) (done func()) {
-	turn := &ss.turns[maphash.String(turnSeed, key)%uint64(len(ss.turns))]
-	turn.Lock()
-	return turn.Unlock
-}
-
 // open returns one of the caller's, or nil, which nobody else changes until done is called.
 func (ss *Sequences) open(ctx context.Context, id string, grouped bool) (_ *Sequence, done func()) {
 	key := keyOf(access.OwnerOf(ctx), id, grouped)
-	done = ss.takeTurn(key)
+	done = ss.turns.Take(key)
 	if s := new(Sequence); ss.shard.Record(key, s) {
 		return s, done
 	}

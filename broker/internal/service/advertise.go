@@ -128,7 +128,7 @@ func attributesOf(ad *services.Advertisement) (map[string]string, error) {
 }
 
 func (s *Services) admit(ctx context.Context, record *Instance, terms *services.Terms, described *description) (*hosted, error) {
-	defer s.takeTurn(record.Service)()
+	defer s.turns.Take(record.Service)()
 	c := new(shard.Command)
 	service, err := s.revise(ctx, c, record.Service, terms, described)
 	if err != nil {
@@ -215,7 +215,7 @@ func (s *Services) Amend(ctx context.Context, name string, change *services.Term
 }
 
 func (s *Services) change(ctx context.Context, name string, change *services.Terms, described *description) error {
-	defer s.takeTurn(name)()
+	defer s.turns.Take(name)()
 	if s.directory.contract(name) == nil {
 		return unknown("service", name)
 	}

@@ -90,7 +90,7 @@ func (i *hosted) lapsed() bool { return time.Since(i.renewedAt) >= millis(i.post
 
 // expire removes an instance whose heartbeats have ceased, unless one has just come.
 func (i *hosted) expire() bool {
-	defer i.takeTurn(i.service)()
+	defer i.turns.Take(i.service)()
 	i.mu.Lock()
 	lapsed := i.lapsed()
 	i.mu.Unlock()

@@ -5,7 +5,6 @@ package service
 
 import (
 	"context"
-	"hash/maphash"
 	"log/slog"
 	"maps"
 	"slices"
@@ -21,6 +20,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/turns"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn/xml"
@@ -66,7 +66,7 @@ type Services struct {
 	chores sync.WaitGroup
 
 	// turns makes changes to one service and its instances take turns. It is taken before any other lock.
-	turns [64]sync.Mutex
+	turns turns.Table
 	// pinning is shared to queue a call for one instance, and held to remove such queues.
 	pinning sync.RWMutex
 
@@ -126,14 +126,6 @@ func (s *Services) chore(f func()) {
 	if s.term.Err() == nil {
 		s.chores.Go(f)
 	}
-}
-
-var turnSeed = maphash.MakeSeed()
-
-func (s *Services) takeTurn(service string) (done func()) {
-	turn := &s.turns[maphash.String(turnSeed, service)%uint64(len(s.turns))]
-	turn.Lock()
-	return turn.Unlock
 }
 
 // The kinds of notice. A service's subject has its home too, since each may post one.

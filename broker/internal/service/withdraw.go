@@ -26,7 +26,7 @@ func (s *Services) Withdraw(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	done := s.takeTurn(i.service)
+	done := s.turns.Take(i.service)
 	err = i.remove()
 	if done(); err == nil {
 		s.home.Confirm(ctx, "")
@@ -64,7 +64,7 @@ func (s *Services) Delete(ctx context.Context, name string) (found bool, err err
 }
 
 func (s *Services) delete(name string) (found bool, err error) {
-	defer s.takeTurn(name)()
+	defer s.turns.Take(name)()
 	defer s.config.Work.forget(name)
 	for _, i := range s.hostedOf(name) {
 		if err := i.remove(); err != nil {
