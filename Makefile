@@ -3,6 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 LINT_VERSION := 2.12.2
 JS_TOOLS := typescript@7.1.2 @biomejs/biome@2.6.11
+NPM_INSTALL := npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts
 FUZZ_TIME ?= 30s
 
 .PHONY: build test interop lab soak lint lint-console bench fuzz generate
@@ -20,11 +21,12 @@ test:
 
 # Needs the toolkits that .ci/run installs.
 interop:
+	@! command -v npm >/dev/null || test -d .tools/interop/node_modules/onvif || $(NPM_INSTALL) --prefix .tools/interop onvif@0.8.5
 	go test -tags interop -run Interop -count 1 -v ./cmd/belfry
 
 # The experiments that check what no test does, at their smaller size. The others only time things, which needs a quiet machine.
 lab:
-	cd cmd/belfry-lab && for name in catchup faults matching pde placement scale services; do go run . $$name --quick || exit; done
+	cd cmd/belfry-lab && for name in cameras catchup faults matching pde placement scale services; do go run . $$name --quick || exit; done
 	cd cmd/belfry-lab && go run . bpel ../../../shared/bpel-suite
 
 # The fault suite at its full size. A short run is among the tests.
@@ -43,7 +45,7 @@ lint:
 # The console's types, lint and format. It needs npm. FIX=1 mends what it can.
 lint-console:
 	@test "$$(cat .tools/js/installed 2>/dev/null)" = "$(JS_TOOLS)" || { mkdir -p .tools/js && \
-		npm install --prefix .tools/js --no-save --no-package-lock --no-audit --no-fund --ignore-scripts $(JS_TOOLS) && \
+		$(NPM_INSTALL) --prefix .tools/js $(JS_TOOLS) && \
 		echo "$(JS_TOOLS)" >.tools/js/installed; }
 	cd broker/internal/console && $(CURDIR)/.tools/js/node_modules/.bin/biome check --error-on-warnings $(if $(FIX),--write)
 	.tools/js/node_modules/.bin/tsc -p broker/internal/console

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -11,9 +9,6 @@ import (
 	"strings"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/cluster/overlay"
-	"github.com/belfry-mq/belfry/cluster/peer"
-	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/secret"
 )
 
@@ -92,18 +87,6 @@ func (b *Broker) addAdmin() error {
 	}
 	b.stored.Definitions[access.Prefix+name] = definition.Encode()
 	return err
-}
-
-// refreshAdmin is addAdmin on the manager's own state. That of a node which has been away may have a token that is revoked.
-func (b *Broker) refreshAdmin(ctx context.Context) error {
-	if b.config.Access.AdminTokenFile == "" {
-		return nil
-	} else if err := b.node.Refresh(ctx); err != nil {
-		return cmp.Or(retry.Wait(ctx, overlay.SearchEvery), err)
-	} else if err := b.addAdmin(); err != nil {
-		return peer.Refusal(err.Error())
-	}
-	return nil
 }
 
 // checkExposure keeps a broker that anybody could run from listening where anybody could reach it.

@@ -17,6 +17,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/internal/soapapi"
+	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/store"
@@ -32,21 +33,22 @@ type Broker struct {
 	// stored has the part of config that the manager keeps.
 	stored *manager.Command
 
-	store        *store.Store
-	disk         *disk
-	node         *overlay.Node
-	relay        *relay.Relay
-	shards       shards
-	servers      *servers
-	soap         *soapapi.API
-	calls        *service.Work
-	agentMetrics *agent.Metrics
-	client       *outbound.Client
-	gate         *access.Gate
-	tls          *tlsFiles // nil without TLS
-	metrics      *metrics
-	rules        rulesCache
-	ready        chan struct{}
+	store         *store.Store
+	disk          *disk
+	node          *overlay.Node
+	relay         *relay.Relay
+	shards        shards
+	servers       *servers
+	soap          *soapapi.API
+	calls         *service.Work
+	agentMetrics  *agent.Metrics
+	sourceMetrics *source.Metrics
+	client        *outbound.Client
+	gate          *access.Gate
+	tls           *tlsFiles // nil without TLS
+	metrics       *metrics
+	rules         rulesCache
+	ready         chan struct{}
 
 	// undo has what stops each part, in the order in which they started.
 	undo  []func() error
@@ -80,6 +82,7 @@ func StartContext(ctx context.Context, config Config, env Env) (*Broker, error) 
 	}
 	b.metrics, b.close = newMetrics(b), sync.OnceValue(b.stop)
 	b.calls, b.agentMetrics = service.NewWork(b.metrics.registerer), agent.NewMetrics(b.metrics.registerer)
+	b.sourceMetrics = source.NewMetrics(b.metrics.registerer)
 	for _, start := range []func(context.Context) error{b.openStore, b.join, b.shareStats, b.storeConfig, b.open} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, b.Close())

@@ -33,6 +33,8 @@ type Config struct {
 	// PriorityFile names the priority rules, in YAML. They are stored too.
 	PriorityFile string
 
+	// Sources are stored as well. One that is left out stays.
+	Sources []Source
 	// AdvertiseURL begins every address that is handed out, and may have a path.
 	// The default is the scheme and host that the client used.
 	AdvertiseURL string
@@ -113,7 +115,7 @@ func (c *Config) complete() error {
 	c.Log = cmp.Or(c.Log, slog.Default())
 	_, err := settings.Parse(c.Settings)
 	return errors.Join(err, checkListen("--listen", c.Listen), checkListen("--peer-listen", c.Overlay.PeerListen),
-		c.Overlay.complete(), c.Access.complete(), c.Limits.complete())
+		c.Overlay.complete(), c.Access.complete(), c.Limits.complete(), checkSources(c.Sources))
 }
 
 // Setting describes one of the settings that all nodes share. Operators can

@@ -15,7 +15,7 @@ func (b *Broker) health() admin.Health {
 func (b *Broker) watchShard(_ context.Context, t *term) (stop func()) {
 	return b.metrics.watches.Start(health.Config{
 		Node: b.node, Leader: t.leader, Exchange: t.Exchange, Home: t.home, Pushers: t.pushers, OwnHome: b.relay.Own, Rules: b.rulesInForce,
-		Services: t.services.Troubles, Partners: t.agents.Troubles, Goals: t.placer.Troubles,
+		Services: t.services.Troubles, Partners: t.agents.Troubles, Goals: t.placer.Troubles, Sources: t.sources.Troubles,
 	})
 }
 

@@ -62,7 +62,7 @@ func newMetrics(b *Broker) *metrics {
 	led("backlog_bytes", "What those copies count against their quotas.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().WaitingBytes() })
 	led("archived_messages", "Messages in the topics' archives.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().Archived })
 	led("archived_bytes", "What those count against their sizes.", shards, func(t *term) int64 { return t.leader.Mailboxes.Summary().ArchivedBytes })
-	m.registerer.MustRegister(overlayMetrics{b}, classMetrics{b}, healthMetrics{b}, instanceMetrics{b}, processMetrics{b})
+	m.registerer.MustRegister(overlayMetrics{b}, classMetrics{b}, healthMetrics{b}, instanceMetrics{b}, processMetrics{b}, sourceStates{b})
 	m.registerer.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "snapshot_received_bytes_total", Help: "What has come in to fill replicas that were empty or far behind."},
 		func() float64 { return float64(b.store.Received()) }))
 	m.registerer.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "clock_offset_seconds", Help: "How far the node's clock is ahead of the others'."},

@@ -13,6 +13,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/admin"
 	"github.com/belfry-mq/belfry/broker/internal/agent"
 	"github.com/belfry-mq/belfry/broker/internal/console"
+	"github.com/belfry-mq/belfry/broker/internal/demand"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/placement"
 	"github.com/belfry-mq/belfry/broker/internal/push"
@@ -34,9 +35,10 @@ func (b *Broker) router() *mux.Router {
 	router, limits := mux.NewRouter().SkipClean(true), b.config.Limits
 	servicesOf := featureOf(b, func(t *term) *service.Services { return t.services })
 	agentsOf := featureOf(b, func(t *term) *agent.Agents { return t.agents })
+	sourcesOf := featureOf(b, func(t *term) *source.Sources { return t.sources })
 	b.soap = soapapi.Route(router, soapapi.Config{
 		Relay: b.relay, Gate: b.gate, Available: b.available, Now: b.env.Now, Metrics: b.metrics.registerer,
-		Services: servicesOf, Agents: agentsOf, HomesOfProcess: b.homesOfProcess,
+		Services: servicesOf, Agents: agentsOf, Sources: sourcesOf, Rules: b.rulesInForce, Version: Version(), HomesOfProcess: b.homesOfProcess,
 		Sequences: featureOf(b, func(t *term) *reliable.Sequences { return t.sequences }),
 		Acknowledged: func(h *home.Home, id string, acks []soap.Ack) {
 			if t := b.shards.term(h.Exchange.Name); t != nil {
@@ -53,12 +55,12 @@ func (b *Broker) router() *mux.Router {
 	admin.Route(router, admin.Config{
 		Version: Version(), Node: b.node, Relay: b.relay, Rules: b.currentRules, Now: b.env.Now, Log: b.config.Log,
 		Base: b.addresses.Base, Metrics: b.metrics.registry, Access: admin.Access{Gate: b.gate, Random: b.random, Changing: new(sync.Mutex)},
-		Messaging: admin.Messaging{SOAP: b.soap, WriteTimeout: limits.BodyTimeout}, Health: b.health(), Services: servicesOf,
+		Messaging: admin.Messaging{SOAP: b.soap, WriteTimeout: limits.BodyTimeout}, Health: b.health(), Services: servicesOf, Sources: sourcesOf,
 		Workflows: admin.Workflows{Agents: agentsOf, Placer: featureOf(b, func(t *term) *placement.Placer { return t.placer }), HomesOfProcess: b.homesOfProcess},
 		Replays:   featureOf(b, func(t *term) *replay.Replays { return t.replays }),
-		Upstreams: func(r *home.Registration) []source.Status {
+		Upstreams: func(r *home.Registration) []demand.Status {
 			if t := b.shards.term(home.Of(r.Id)); t != nil {
-				return t.sources.Status(r)
+				return t.onDemand.Status(r)
 			}
 			return nil
 		},

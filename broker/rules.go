@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -8,12 +9,15 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/pde"
 	"github.com/belfry-mq/belfry/routing/catalog"
+	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
 // rulesCache holds the rules of the manager's latest state.
@@ -121,8 +125,12 @@ func (b *Broker) storeConfig(ctx context.Context) error {
 	if err := b.addAdmin(); err != nil {
 		return err
 	}
+	unplaced := b.addSources() // which may name a node that has yet to join
+	if unplaced != nil && b.config.Overlay.PeerListen == "" {
+		return unplaced
+	}
 	state, _ := b.node.State()
-	if !state.RulesChangedBy(b.stored) {
+	if !state.RulesChangedBy(b.stored) && unplaced == nil {
 		return nil
 	}
 	if err := settings.Check(state, b.stored); err != nil {
@@ -130,7 +138,7 @@ func (b *Broker) storeConfig(ctx context.Context) error {
 	}
 	store := func(ctx context.Context) error {
 		for {
-			err := b.refreshAdmin(ctx)
+			err := b.refreshStored(ctx)
 			if err == nil {
 				_, err = b.node.Ask(ctx, &manager.Request{What: &manager.Request_Change{Change: b.stored}})
 			}
@@ -140,14 +148,31 @@ func (b *Broker) storeConfig(ctx context.Context) error {
 			}
 		}
 	}
-	if b.alone() {
+	if b.alone() && unplaced == nil {
 		return store(ctx)
+	}
+	if unplaced != nil {
+		b.config.Log.Warn("this node's settings wait to be stored", "cause", unplaced)
 	}
 	b.background(func(ctx context.Context) {
 		if err := store(ctx); peer.Refused(err) {
 			b.config.Log.Error("the manager has refused this node's settings", "error", err)
 		}
 	})
+	return nil
+}
+
+// refreshStored makes the command anew from the manager's own state. That of a node which has been away may have a token that is revoked.
+func (b *Broker) refreshStored(ctx context.Context) error {
+	if b.config.Access.AdminTokenFile == "" && len(b.config.Sources) == 0 {
+		return nil
+	} else if err := b.node.Refresh(ctx); err != nil {
+		return cmp.Or(retry.Wait(ctx, overlay.SearchEvery), err)
+	} else if err := b.addAdmin(); err != nil {
+		return peer.Refusal(err.Error())
+	} else if err := b.addSources(); err != nil {
+		return cmp.Or(retry.Wait(ctx, time.Second), err)
+	}
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/backup"
 	"github.com/belfry-mq/belfry/broker/internal/agent"
+	"github.com/belfry-mq/belfry/broker/internal/demand"
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/link"
@@ -35,6 +36,7 @@ type term struct {
 	// These are nil in a gateway.
 	home      *home.Home
 	pushers   *push.Pushers
+	onDemand  *demand.Publishers
 	sources   *source.Sources
 	services  *service.Services
 	agents    *agent.Agents
@@ -116,22 +118,26 @@ func (b *Broker) startWork(t *term) (stop func()) {
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: b.config.Limits.RetryMax}
 	jitter := func() float64 { return float64(b.random(1)[0]) / 256 }
 	t.pushers = push.New(t.home, push.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Requests: b.metrics.pushes, Log: t.Log})
-	t.sources = source.New(t.home, t.leader, source.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: t.Log})
+	t.onDemand = demand.New(t.home, t.leader, demand.Config{Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Log: t.Log})
 	stopServices, stopAgents := t.services.Start(t.home, t.leader), t.agents.Start(t.home, t.leader)
 	t.sequences.Start(t.home, t.leader)
 	stopReplays := t.replays.Start(t.home, t.leader)
-	stopHome, stopAnswering := t.home.Start(t.pushers, t.sources), link.Answer(b.node, t.home)
+	stopHome, stopAnswering := t.home.Start(t.pushers, t.onDemand), link.Answer(b.node, t.home)
 	stopPlacer := b.startPlacer(t)
 	t.replays.Resume()
-	t.sources.Sweep()
+	t.onDemand.Sweep()
+	t.sources = source.Start(t.home, t.leader, b.currentRules(), source.Config{
+		Node: b.node, Client: b.client, Backoff: backoff, Jitter: jitter, Random: b.random, Metrics: b.sourceMetrics, Log: t.Log,
+	})
 	return func() {
+		t.sources.Stop()
 		stopReplays()
 		stopPlacer()
 		stopAnswering()
 		stopHome()
 		stopAgents()
 		stopServices()
-		t.sources.Stop()
+		t.onDemand.Stop()
 		t.pushers.Stop(pushGrace)
 	}
 }
@@ -162,6 +168,9 @@ func (b *Broker) enforce(t *term) error {
 	rules := b.currentRules()
 	if t.home != nil {
 		t.home.Reroute(rules.Catalog)
+	}
+	if t.sources != nil {
+		t.sources.Follow(rules)
 	}
 	classes := rules.Classes()
 	t.leader.SetWeights(classes.Weights())

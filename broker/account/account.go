@@ -12,6 +12,8 @@ type Rights struct {
 	// Call and Serve are names of services, or "*".
 	Call  []string `json:"call,omitempty"`
 	Serve []string `json:"serve,omitempty"`
+	// Control has the names of the sources whose devices it may call through the broker, or "*".
+	Control []string `json:"control,omitempty"`
 	// A client that does not sign in is this account if it comes from one of Addresses, or
 	// has a certificate for one of the names in Certificates.
 	Addresses    []string `json:"addresses,omitempty"`

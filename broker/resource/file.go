@@ -25,7 +25,7 @@ type Entry struct {
 	SubscriptionSpec
 }
 
-var keys = strings.Fields("consumer topics name owner include_subtopics filter namespaces selector tags topic_regex " +
+var keys = strings.Fields("consumer topics name owner include_subtopics filter namespaces selector tags topic_regex source " +
 	"format soap_version raw max_batch gzip reliable reorder_window since after lifetime message_lifetime")
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

@@ -18,6 +18,8 @@ type Filters struct {
 	Selector   string            `json:"selector,omitempty" yaml:"selector"`
 	Tags       string            `json:"tags,omitempty" yaml:"tags"`
 	TopicRegex string            `json:"topic_regex,omitempty" yaml:"topic_regex"`
+	// Source is the name of the one whose events are wanted.
+	Source string `json:"source,omitempty" yaml:"source"`
 }
 
 // Queries checks them, and returns them as SOAP would have them.
@@ -40,6 +42,9 @@ func (f Filters) Queries() (queries []soap.Query, err error) {
 		default:
 			queries, err = append(queries, q), cmp.Or(err, q.Check())
 		}
+	}
+	if f.Source != "" {
+		queries, err = append(queries, FromSource(f.Source)), cmp.Or(err, CheckSourceName(f.Source))
 	}
 	return queries, err
 }

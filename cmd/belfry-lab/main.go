@@ -40,7 +40,7 @@ func main() {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(failoverCommand(), headsCommand(), catchupCommand(), paperCommand(), faultsCommand(),
 		pdeCommand(), edorCommand(), planCommand(), peersCommand(), scaleCommand(), servicesCommand(), instanceCommand(), bpelCommand(), protocolsCommand(), placementCommand(),
-		matchingCommand(), bigfileCommand())
+		matchingCommand(), bigfileCommand(), camerasCommand())
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		os.Exit(1)

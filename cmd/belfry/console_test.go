@@ -276,3 +276,29 @@ func TestTheConsoleShowsEachAccountWhatItMayUse(t *testing.T) {
 	Equal(t, "what is kept", evaluate[[]string](b, "[...Object.values(sessionStorage), ...Object.values(localStorage), ...document.cookie]"))
 	b.isQuiet()
 }
+
+func TestASourceIsAddedAndWatchedInTheConsole(t *testing.T) {
+	t.Parallel()
+	n, c := serve(t), startCamera(t, 0)
+	b := openTab(t, n.URL+"/")
+	b.expectRefusals()
+	b.visit(n.URL + "/#/sources")
+	b.shows(".empty", "No sources yet")
+	for label, text := range map[string]string{"Name": "gate", "Address": c.URL, "User": "admin", "Password": "wrong"} {
+		b.fill(label, text)
+	}
+	b.press(kb.Enter)
+	b.shows(".answer", "the password or the user")
+	b.fill("Password", cameraPassword)
+	b.press(kb.Enter)
+	b.shows("tr", "gate", "Following")
+	b.activate("gate")
+	c.Set("<b>door</b>", "true")
+	b.shows("tr", "Rule=<b>door</b>", "IsMotion=true")
+	c.PowerOff()
+	b.shows(".notice", "127.0.0.1")
+	b.activate("Delete")
+	b.shows("dialog", "Delete this source?")
+	evaluate[bool](b, `document.querySelector("dialog button:last-of-type").click(), true`)
+	b.shows(".empty", "No sources yet")
+}

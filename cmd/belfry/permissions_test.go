@@ -80,6 +80,12 @@ var routeTable = []struct {
 	{"GET /registrations/{id}", seer, "", 0},
 	{"DELETE /registrations/{id}", changer, "", 0},
 
+	{"POST /sources?no_check", admins, `{"name": "unknown", "url": "127.0.0.1:1"}`, 0},
+	{"GET /sources", operators, "", 0},
+	{"GET /sources/{name}", operators, "", 0},
+	{"GET /sources/{name}/properties", sharers, "", 0},
+	{"PATCH /sources/{name}?no_check", admins, "{}", 0},
+	{"DELETE /sources/{name}", admins, "", 0},
 	{"POST /instances", topicUser, `{"service": "unknown", "mailbox": "m"}`, 0},
 	{"GET /instances", sharers, "", 0},
 	{"GET /instances/{id}", seer, "", 0},

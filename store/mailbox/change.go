@@ -32,6 +32,8 @@ type Change struct {
 type heldBack struct {
 	box *box
 	Message
+	// erased says that the key is to have no item.
+	erased bool
 }
 
 // Event tells what a Change did to one mailbox that its reader or an operator
@@ -192,7 +194,7 @@ func (c *Change) Append(m Message, ids ...ID) {
 		}
 		switch to := c.target(b); {
 		case b.Policy.GetKeyed():
-			c.holdBack(heldBack{c.touchBox(b), m})
+			c.holdBack(heldBack{box: c.touchBox(b), Message: m})
 		case to != nil && b.Count() == 0:
 			item := newItem()
 			item.Label, item.Key = b.Policy.Label, key
@@ -205,6 +207,13 @@ func (c *Change) Append(m Message, ids ...ID) {
 			c.push(c.touchBox(b), m.Priority, shared)
 		}
 		c.effort++
+	}
+}
+
+// Erase removes what a keyed mailbox has under a key.
+func (c *Change) Erase(id ID, key []byte) {
+	if b := c.open(id); b != nil {
+		c.holdBack(heldBack{box: b, Message: Message{Key: key}, erased: true})
 	}
 }
 
@@ -222,7 +231,9 @@ func (c *Change) replace(k heldBack) {
 	if old := c.txn.Get(indexKey(k.box.id, k.Key)); old != nil {
 		c.takeSpan(k.box, positionOf(old), 1)
 	}
-	c.push(k.box, k.Priority, &Item{Parts: k.Parts, StoredAt: c.now, PublishedAt: k.PublishedAt, Key: k.Key, Number: k.Number})
+	if !k.erased {
+		c.push(k.box, k.Priority, &Item{Parts: k.Parts, StoredAt: c.now, PublishedAt: k.PublishedAt, Key: k.Key, Number: k.Number})
+	}
 }
 
 // Number returns the number that a keyed mailbox has under key, or 0.

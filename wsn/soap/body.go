@@ -177,4 +177,6 @@ type (
 // Fault is a fault as a body.
 type Fault struct {
 	*wsn.Fault
+	// Limits are those of a PullOutOfRange.
+	Limits PullLimits
 }

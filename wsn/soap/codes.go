@@ -9,6 +9,7 @@ var coded = map[wsn.FaultKind]struct {
 	blame wsn.FaultCode
 }{
 	wsn.FailedAuthentication: {nsSecurity, wsn.Sender},
+	NotAuthorized:            {onvifErrors, wsn.Sender},
 	wsn.AccessDenied:         {nsBelfry, wsn.Sender},
 	wsn.ServiceUnknown:       {nsBelfry, wsn.Sender},
 	wsn.HopLimitExceeded:     {nsBelfry, wsn.Sender},

@@ -23,6 +23,8 @@ type Envelope struct {
 	Body    Body
 	// Operation is that of the Body, in an envelope that was read that far, even if it has a fault.
 	Operation string
+	// Unreadable says what was wrong with each message that has been left out, under Limits.FromDevice.
+	Unreadable []error
 }
 
 // Header holds the SOAP headers that Belfry understands. An empty field is
@@ -41,8 +43,7 @@ type Header struct {
 	Session    Session
 	// Reliable is nil in a message that has no headers of reliable messaging.
 	Reliable *Reliable
-	// Token is read, and not written.
-	Token *UsernameToken
+	Token    *UsernameToken
 }
 
 // Session numbers a publisher's requests, so that the broker can drop repeats.

@@ -20,6 +20,11 @@ type Limits struct {
 	SignsIn bool
 	// Reliable says that it understands WS-ReliableMessaging and WS-Reliability.
 	Reliable bool
+	// ONVIF says that it knows the operations of that event service.
+	ONVIF bool
+	// FromDevice is for what cannot be refused, since it will not come again. The reader makes the best
+	// of it, and leaves out a message that it cannot read.
+	FromDevice bool
 }
 
 func (l Limits) withDefaults() Limits {

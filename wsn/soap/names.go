@@ -9,21 +9,20 @@ import (
 const (
 	oasis = "http://docs.oasis-open.org"
 
-	nsSOAP11      = "http://schemas.xmlsoap.org/soap/envelope/"
-	nsSOAP12      = "http://www.w3.org/2003/05/soap-envelope"
-	nsWSA         = "http://www.w3.org/2005/08/addressing"
-	nsWSA2004     = "http://schemas.xmlsoap.org/ws/2004/08/addressing"
-	nsWSNT        = oasis + "/wsn/b-2"
-	nsBaseFault   = oasis + "/wsrf/bf-2"
-	nsResource    = oasis + "/wsrf/r-2"
-	nsXSI         = "http://www.w3.org/2001/XMLSchema-instance"
-	nsXSD         = "http://www.w3.org/2001/XMLSchema"
-	nsBrokered    = oasis + "/wsn/br-2"
-	nsLifetime    = oasis + "/wsrf/rl-2"
-	nsProperties  = oasis + "/wsrf/rp-2"
-	nsSecurity    = oasis + "/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
-	nsONVIFSchema = "http://www.onvif.org/ver10/schema"
-	nsBelfry      = "urn:belfry:1"
+	nsSOAP11     = "http://schemas.xmlsoap.org/soap/envelope/"
+	nsSOAP12     = "http://www.w3.org/2003/05/soap-envelope"
+	nsWSA        = "http://www.w3.org/2005/08/addressing"
+	nsWSA2004    = "http://schemas.xmlsoap.org/ws/2004/08/addressing"
+	nsWSNT       = oasis + "/wsn/b-2"
+	nsBaseFault  = oasis + "/wsrf/bf-2"
+	nsResource   = oasis + "/wsrf/r-2"
+	nsXSI        = "http://www.w3.org/2001/XMLSchema-instance"
+	nsXSD        = "http://www.w3.org/2001/XMLSchema"
+	nsBrokered   = oasis + "/wsn/br-2"
+	nsLifetime   = oasis + "/wsrf/rl-2"
+	nsProperties = oasis + "/wsrf/rp-2"
+	nsSecurity   = oasis + "/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
+	nsBelfry     = "urn:belfry:1"
 )
 
 // Prefixes has the usual prefix of each of the standards' namespaces.
@@ -76,7 +75,7 @@ func isOASIS(space string) bool {
 
 // PrefixOfFault returns the prefix, among Prefixes, of a kind of fault, or "" for one that has none.
 func PrefixOfFault(kind wsn.FaultKind) string {
-	if _, asCode := coded[kind]; asCode || kind == "" {
+	if _, asCode := coded[kind]; asCode || kind == "" || kind == PullOutOfRange {
 		return ""
 	}
 	switch kind {

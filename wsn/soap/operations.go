@@ -52,10 +52,15 @@ func ActionOf(element string) string {
 	return stem + "Request"
 }
 
-// Action returns the WS-Addressing action of a body. A Raw has that of Notify.
+// Action returns the WS-Addressing action of a body. A Raw has that of Notify, unless it is named as one of ONVIF's.
 func Action(body Body) string {
 	switch body := body.(type) {
-	case *Notify, *Raw:
+	case *Notify:
+		return notifyAction
+	case *Raw:
+		if strings.HasPrefix(body.Name.Space, "http://www.onvif.org/") {
+			return onvifAction(body.Name)
+		}
 		return notifyAction
 	case *Fault:
 		return FaultAction(body.Kind)
@@ -66,6 +71,9 @@ func Action(body Body) string {
 			return nsReliability + "/" + body.Operation()
 		}
 		return nsRM + "/" + body.Operation()
+	}
+	if isONVIF(body) {
+		return onvifAction(wsn.Name{Space: ONVIFEvents, Local: body.Operation()})
 	}
 	return ActionOf(body.Operation())
 }

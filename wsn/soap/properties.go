@@ -78,7 +78,7 @@ func BrokerProperties(list []wsn.Topic, topicSet []byte, fixed, requiresRegistra
 func SubscriptionProperties(s *Subscribe, created, now time.Time) *Properties {
 	p := &Properties{root: "wsnt:SubscriptionManagerRP"}
 	p.add("wsnt:ConsumerReference", func(w *writer, name string) { w.endpoint(name, &s.Consumer) })
-	p.add("wsnt:Filter", func(w *writer, _ string) { w.filter(s) })
+	p.add("wsnt:Filter", func(w *writer, _ string) { w.filter("wsnt:Filter", s) })
 	p.add("wsnt:SubscriptionPolicy", func(w *writer, _ string) { w.policy(s) })
 	p.addText("wsnt:CreationTime", xsd.FormatDateTime(created))
 	return p.addLifetime(now, s.Termination.At)

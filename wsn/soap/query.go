@@ -88,7 +88,8 @@ func (r *reader) ownQuery(invalid wsn.FaultKind) (q Query, ok bool) {
 	return q, false
 }
 
-const itemFilterDialect = "http://www.onvif.org/ver10/tev/messageContentFilter/ItemFilter"
+// ItemFilterDialect is ONVIF's for MessageContent.
+const ItemFilterDialect = "http://www.onvif.org/ver10/tev/messageContentFilter/ItemFilter"
 
 // Compile returns the expression of a query in XPath.
 func (q Query) Compile() (*xpath.Expr, error) {
@@ -98,7 +99,7 @@ func (q Query) Compile() (*xpath.Expr, error) {
 func (q Query) compile(namespace func(string) string) (*xpath.Expr, error) {
 	scope := xpath.Scope{Namespace: namespace}
 	if q.ItemFilter {
-		scope.ElementSpace = nsONVIFSchema
+		scope.ElementSpace = ONVIFSchema
 	}
 	return xpath.Compile(q.Text, scope)
 }
@@ -109,7 +110,7 @@ func (r *reader) query(about Subject, invalid, unknown wsn.FaultKind) Query {
 	start, q := r.offset(), Query{About: about}
 	switch dialect := trim(r.attr("", "Dialect")); {
 	case dialect == topics.XPath.URI():
-	case dialect == itemFilterDialect && about == AboutMessage:
+	case dialect == ItemFilterDialect && about == AboutMessage:
 		q.ItemFilter = true
 	case dialect == "":
 		r.tolerate(start, unknown, "the expression has no Dialect")
@@ -143,7 +144,7 @@ func (w *writer) query(q Query) {
 	}
 	dialect := cmp.Or(subjects[q.About].dialect, topics.XPath.URI())
 	if q.ItemFilter {
-		dialect = itemFilterDialect
+		dialect = ItemFilterDialect
 	}
 	w.enclose("wsnt", subjects[q.About].element, ` Dialect="`+dialect+`"`, wsn.Element{XML: xml.AppendText(nil, q.Text), Namespaces: string(namespaces)})
 }

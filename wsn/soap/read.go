@@ -88,7 +88,9 @@ func (r *reader) envelope() (body Body) {
 			if body != nil {
 				r.tolerate(r.offset(), "", "the Header comes after the Body")
 			}
-			r.headers()
+			if r.headers(); r.limits.FromDevice && body == nil {
+				r.fault, r.notUnderstood = nil, nil
+			}
 		case r.is(space, "Body") && body == nil:
 			body = r.body()
 		case r.is(space, "Body"):
@@ -153,6 +155,11 @@ func (r *reader) operation() Body {
 			return body
 		}
 	}
+	if r.limits.ONVIF && r.in(ONVIFEvents) {
+		if body := r.eventOperation(); body != nil {
+			return body
+		}
+	}
 	if r.limits.Reliable && r.in(nsRM) {
 		switch strings.TrimSuffix(string(r.Local()), "Response") {
 		case CreateSequence, CloseSequence, TerminateSequence:
@@ -213,10 +220,15 @@ var emptyBodies = map[string]Body{
 
 // complete gives the body what the headers said about it.
 func (r *reader) complete(body Body) {
+	if r.env.Unreadable != nil { // so the labels no longer line up
+		r.labels = nil
+	}
 	switch body := body.(type) {
 	case *Notify:
 		r.label(body.Messages)
 	case *GetMessagesResponse:
+		r.label(body.Messages)
+	case *PullMessagesResponse:
 		r.label(body.Messages)
 	case *Raw:
 		one := []Notification{body.Notification}

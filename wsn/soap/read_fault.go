@@ -12,7 +12,7 @@ import (
 // nothing, since stacks are at their least careful when they report a failure.
 func (r *reader) soapFault() *Fault {
 	// A fault that does not blame the sender may be worth another try.
-	f := &wsn.Fault{Code: wsn.Receiver}
+	f, limits := &wsn.Fault{Code: wsn.Receiver}, PullLimits{}
 	for range r.children {
 		switch string(r.Local()) {
 		case "faultcode":
@@ -25,11 +25,15 @@ func (r *reader) soapFault() *Fault {
 			f.Reason = cmp.Or(r.faultReason(), f.Reason)
 		case "detail", "Detail":
 			for range r.children {
-				r.faultDetail(f)
+				if string(r.Local()) == string(PullOutOfRange) {
+					f.Kind, limits = PullOutOfRange, r.pullLimits()
+				} else {
+					r.faultDetail(f)
+				}
 			}
 		}
 	}
-	return &Fault{f}
+	return &Fault{f, limits}
 }
 
 // faultCode reads the one code of SOAP 1.1, or the outermost of SOAP 1.2.

@@ -11,7 +11,7 @@ import (
 func (r *reader) notify() *Notify {
 	start := r.offset()
 	messages := r.notifications()
-	if len(messages) == 0 {
+	if len(messages) == 0 && !r.limits.FromDevice {
 		r.failf(start, "", "the Notify holds no NotificationMessage")
 	}
 	return &Notify{Messages: messages}
@@ -25,9 +25,15 @@ func (r *reader) notifications() (list []Notification) {
 	}
 	var last opening
 	for range r.children {
-		if order.next(r) != "" && r.room(len(list), r.limits.Messages, "", "messages") {
+		if r.limits.FromDevice && string(r.Local()) != "NotificationMessage" {
+			continue
+		} else if order.next(r) != "" && r.room(len(list)+len(r.env.Unreadable), r.limits.Messages, "", "messages") {
+			sound := r.fault == nil
 			list = append(list, Notification{})
-			r.notification(&list[len(list)-1], &last)
+			if r.notification(&list[len(list)-1], &last); r.limits.FromDevice && sound && r.fault != nil {
+				r.env.Unreadable = append(r.env.Unreadable, r.fault)
+				list, last, r.fault = list[:len(list)-1], opening{}, nil
+			}
 		}
 	}
 	return list

@@ -91,6 +91,10 @@ func (r *reader) policy(s *Subscribe) {
 		switch {
 		case r.is(nsWSNT, "UseRaw"):
 			s.UseRaw = r.boolean(true, wsn.SubscribeCreationFailed)
+		case r.is(ONVIFEvents, "ChangedOnly"):
+			if r.boolean(true, wsn.SubscribeCreationFailed) && r.room(len(s.Queries), maxFilters, wsn.SubscribeCreationFailed, "filters") {
+				s.Queries = append(s.Queries, changedOnly)
+			}
 		case r.is(nsBelfry, "IncludeSubtopics"):
 			s.Subtopics = new(r.boolean(true, wsn.SubscribeCreationFailed))
 		case r.is(nsBelfry, "CloudEvents"):
@@ -128,18 +132,18 @@ func (r *reader) since() time.Time {
 func (r *reader) subscribeResponse() *SubscribeResponse {
 	start, response := r.offset(), new(SubscribeResponse)
 	for range r.children {
-		switch {
-		case r.is(nsWSNT, "SubscriptionReference"):
+		switch string(r.Local()) { // ONVIF has them in two namespaces
+		case "SubscriptionReference":
 			response.Subscription = *r.endpoint("")
-		case r.is(nsWSNT, "CurrentTime"):
+		case "CurrentTime":
 			response.CurrentTime = r.dateTime()
-		case r.is(nsWSNT, "TerminationTime"):
+		case "TerminationTime":
 			response.TerminationTime = r.dateTime()
-		case r.is(nsBelfry, "Unreached"):
+		case "Unreached":
 			response.Unreached = strings.Fields(r.text())
 		}
 	}
-	if response.Subscription.Address == "" {
+	if response.Subscription.Address == "" && !r.limits.FromDevice {
 		r.failf(start, "", "the SubscribeResponse has no SubscriptionReference with an Address")
 	}
 	return response

@@ -86,7 +86,7 @@ func (r *reader) topicScope(dialect topics.Dialect) topics.Scope {
 		switch space := r.lookup(prefix); {
 		case prefix == "" && isPlumbing(space):
 			return "", false
-		case space == "" && dialect == 0 && !clark.IsScheme(prefix):
+		case space == "" && prefix != "" && (dialect == 0 || r.limits.FromDevice) && !clark.IsScheme(prefix):
 			return undeclaredSpace + prefix, true
 		default:
 			return space, space != ""

@@ -140,6 +140,13 @@ func FuzzRead(f *testing.F) {
 		f.Add(e.Bytes())
 	}
 	later := time.Unix(2e9, 0)
+	for _, body := range []soap.Body{
+		&soap.CreatePullPointSubscription{}, &soap.PullMessages{Limit: 1}, &soap.CreatePullPointSubscriptionResponse{},
+		&soap.PullMessagesResponse{Messages: []soap.Notification{{Message: wsn.Message{Topic: "a", Payload: wsn.Element{XML: []byte("<a/>")}}}, {}}},
+		&soap.Fault{Fault: soap.PullOutOfRange.Faultf("too much")},
+	} {
+		f.Add((&soap.Envelope{Header: soap.Header{Token: soap.NewToken("u", "p", nil, later)}, Body: body}).Bytes())
+	}
 	acks := []soap.Ack{{ID: "s", Ranges: soap.Ranges{{From: 1, To: 2}}, Final: true}, {ID: "t", Nacks: []uint64{3}}}
 	for _, grouped := range []bool{false, true} {
 		n := &soap.Numbered{ID: "s", Number: 1, Pattern: soap.OnCallback, Expires: later, GroupExpires: later}
@@ -147,7 +154,12 @@ func FuzzRead(f *testing.F) {
 		f.Add((&soap.Envelope{Header: h, Body: &soap.SequenceCall{Name: soap.CreateSequence, AcksTo: &wsn.Endpoint{Address: "a"}, Expires: time.Hour}}).Bytes())
 	}
 	f.Fuzz(func(t *testing.T, doc []byte) {
-		e, err := soap.Read(doc, "", soap.Limits{Reliable: true})
+		if lenient, err := soap.Read(doc, "", soap.Limits{ONVIF: true, FromDevice: true}); err == nil {
+			if _, err := xml.Root(lenient.Bytes()); err != nil {
+				t.Fatalf("%v in %s", err, lenient.Bytes())
+			}
+		}
+		e, err := soap.Read(doc, "", soap.Limits{Reliable: true, ONVIF: true})
 		var fault *wsn.Fault
 		if errors.As(err, &fault) {
 			e = e.Reply(&soap.Fault{Fault: fault})

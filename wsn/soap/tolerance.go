@@ -24,7 +24,7 @@ func wellKnown() map[string]string {
 	known := maps.Clone(Prefixes)
 	maps.Copy(known, map[string]string{
 		"wsa5": nsWSA, "xsi": nsXSI, "xs": nsXSD, "xsd": nsXSD, "ihe": "urn:ihe:iti:dsub:2009",
-		"tns1": topics.ONVIF, "tt": nsONVIFSchema, "tev": "http://www.onvif.org/ver10/events/wsdl",
+		"tns1": topics.ONVIF, "tt": ONVIFSchema, "tev": ONVIFEvents, "tds": ONVIFDevice, "ter": onvifErrors,
 	})
 	return known
 }

@@ -42,6 +42,8 @@ func messagesIn(body Body) []Notification {
 		return body.Messages
 	case *GetMessagesResponse:
 		return body.Messages
+	case *PullMessagesResponse:
+		return body.Messages
 	}
 	return nil
 }
@@ -49,12 +51,16 @@ func messagesIn(body Body) []Notification {
 func (w *writer) body(body Body) {
 	switch body := body.(type) {
 	case *Fault:
+		w.limits = body.Limits
 		w.fault(body.Fault)
 	case *Empty:
 	case *SequenceCall:
 		w.sequenceCall(body)
 	case *GetCurrentMessageResponse:
 		w.enclose("wsnt", body.Operation(), "", body.Payload)
+	case *CreatePullPointSubscription, *CreatePullPointSubscriptionResponse, *PullMessages, *PullMessagesResponse,
+		*SetSynchronizationPoint, *SetSynchronizationPointResponse:
+		w.eventOperation(body)
 	default:
 		prefix := PrefixOf(body.Operation())
 		w.markup("<", prefix, ":", body.Operation(), w.binding(prefix))

@@ -59,7 +59,7 @@ func (w *writer) getCurrentMessage(get *GetCurrentMessage) {
 
 func (w *writer) subscribe(s *Subscribe) {
 	w.endpoint("wsnt:ConsumerReference", &s.Consumer)
-	w.filter(s)
+	w.filter("wsnt:Filter", s)
 	if !s.Termination.never() {
 		w.leaf("wsnt:InitialTerminationTime", "", s.Termination.text())
 	}
@@ -67,18 +67,18 @@ func (w *writer) subscribe(s *Subscribe) {
 	w.optional("belfry:Name", bindBelfry, s.Name)
 }
 
-func (w *writer) filter(s *Subscribe) {
+func (w *writer) filter(name string, s *Subscribe) {
 	if len(s.Topics)+len(s.Queries) == 0 {
 		return
 	}
-	w.markup("<wsnt:Filter>")
+	w.markup("<", name, ">")
 	for _, expression := range s.Topics {
 		w.topics("wsnt:TopicExpression", expression.Spell(s.Style))
 	}
 	for _, q := range s.Queries {
 		w.query(q)
 	}
-	w.markup("</wsnt:Filter>")
+	w.markup("</", name, ">")
 }
 
 func (w *writer) policy(s *Subscribe) {

@@ -62,6 +62,9 @@ func (w *writer) detail(name string, f *wsn.Fault) {
 	switch prefix := PrefixOfFault(f.Kind); {
 	case aboutEnvelope(f) || prefix == "wsa" || w.sequence != "" && w.version == V11:
 		return
+	case f.Kind == PullOutOfRange:
+		w.pullLimits(name)
+		return
 	case w.sequence != "":
 		w.markup("<", name, ">")
 		w.leaf("wsrm:Identifier", bindRM, w.sequence)

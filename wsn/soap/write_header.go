@@ -20,6 +20,7 @@ func (w *writer) headers(h *Header, body Body) {
 	}
 	empty := len(w.buf)
 	w.addressing(h)
+	w.security(h.Token)
 	w.session(h.Session)
 	w.reliable(h.Reliable, body)
 	w.headersOf(body)
@@ -64,10 +65,8 @@ func (w *writer) session(s Session) {
 
 func (w *writer) headersOf(body Body) {
 	switch body := body.(type) {
-	case *Notify:
-		w.labels(body.Messages...)
-	case *GetMessagesResponse:
-		w.labels(body.Messages...)
+	case *Notify, *GetMessagesResponse, *PullMessagesResponse:
+		w.labels(messagesIn(body)...)
 	case *Raw:
 		w.labels(body.Notification)
 	case *Fault:

@@ -15,6 +15,8 @@ type writer struct {
 	version Version
 	// sequence is the one that a fault is about.
 	sequence string
+	// limits are those that a fault names.
+	limits PullLimits
 }
 
 const (

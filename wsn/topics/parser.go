@@ -21,6 +21,8 @@ type parser struct {
 	dialect Dialect
 	braces  bool // namespaces are in braces, not behind prefixes
 	scope   Scope
+	// vendor is the first prefix that a step has below a root.
+	vendor Binding
 }
 
 // self is the step ".", which no Path keeps.
@@ -77,7 +79,11 @@ func (p *parser) path(steps []Step) ([]Step, Style, error) {
 	}
 	p.skipBlanks()
 	dropImpliedSpaces(space, steps)
-	return steps, Style{Dialect: p.dialect, Prefix: prefix, Space: space}, nil
+	style := Style{Dialect: p.dialect, Prefix: prefix, Space: space}
+	if space == ONVIF {
+		style.Vendor = p.vendor
+	}
+	return steps, style, nil
 }
 
 // rootSpace reads the namespace at the start of a path, or finds the default.
@@ -142,9 +148,11 @@ func (p *parser) atLastDot(skip int) bool {
 
 // step reads a name with its namespace, if it has one, or "*" or ".".
 func (p *parser) step() (Step, error) {
-	_, space, err := p.space()
+	prefix, space, err := p.space()
 	if err != nil {
 		return Step{}, err
+	} else if prefix != "" && space != ONVIF && p.vendor.Prefix == "" {
+		p.vendor = Binding{prefix, space}
 	}
 	start, local := p.at, p.word()
 	p.at += len(local)

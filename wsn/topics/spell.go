@@ -15,6 +15,8 @@ type Style struct {
 	// Prefix stood for Space, the namespace of the first root. It is empty if
 	// the root had no prefix.
 	Prefix, Space string
+	// Vendor is the binding of the first step below an ONVIF root that has a prefix of its own.
+	Vendor Binding
 }
 
 // Spelling is an expression as it goes on the wire. It must be written where
@@ -50,10 +52,20 @@ func (e Expression) Spell(style Style) Spelling {
 // has shown none. Clients of cameras compare prefix and dialect as plain text.
 func (s Style) Passed() Style {
 	if s.Space == ONVIF {
-		return Style{ConcreteSet, onvifPrefix, ONVIF}
+		return Style{ConcreteSet, onvifPrefix, ONVIF, s.Vendor}
 	}
 	if s.Prefix == onvifPrefix {
 		s.Prefix = ""
+	}
+	return s
+}
+
+// Over returns a subscriber's style for a topic that was published in another. A vendor's prefix stays as its camera has it.
+func (s Style) Over(published Style) Style {
+	if s.Space == ONVIF && s.Vendor.Space == "" {
+		if s.Vendor = published.Vendor; published.Space != ONVIF {
+			s.Vendor = Binding{published.Prefix, published.Space}
+		}
 	}
 	return s
 }
@@ -64,7 +76,7 @@ const onvifPrefix = "tns1"
 // it if that is unstated or too narrow. A root in the style's namespace gets the
 // style's prefix. What is wrong with an invalid topic is left for its reader to find.
 func Spell(t wsn.Topic, style Style) Spelling {
-	var prefixes prefixes
+	prefixes := prefixes{vendor: style.Vendor}
 	space, rest, err := clark.Cut(string(t))
 	if err != nil {
 		return Spelling{Dialect: max(style.Dialect, Concrete), Text: string(t)}
@@ -95,6 +107,7 @@ func usable(prefix string) bool {
 // prefixes gives each namespace of one spelling its prefix.
 type prefixes struct {
 	bindings []Binding
+	vendor   Binding
 }
 
 // of returns the prefix of a namespace, and makes one up if it has none yet.
@@ -107,6 +120,8 @@ func (p *prefixes) of(space string) string {
 	prefix := "tns"
 	if space == ONVIF {
 		prefix = onvifPrefix
+	} else if space == p.vendor.Space && usable(p.vendor.Prefix) && p.vendor.Prefix != onvifPrefix {
+		prefix = p.vendor.Prefix
 	}
 	for n := max(2, len(p.bindings)+1); p.taken(prefix); n++ {
 		prefix = "tns" + strconv.Itoa(n)

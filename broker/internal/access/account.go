@@ -44,6 +44,9 @@ func unrestricted(name Owner) *Account {
 // System is the broker itself, which alone publishes on the system topics.
 var System = unrestricted("belfry")
 
+// Sources is the broker when it publishes what they have sent, which may be on any other topic.
+var Sources = unrestricted(System.Name)
+
 // SystemSpace is the namespace of the system topics. No wildcard selects them unless it names that.
 const SystemSpace = "urn:belfry:1"
 

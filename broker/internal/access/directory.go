@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
 
@@ -70,6 +71,11 @@ func (d *Directory) add(name, text string, expand func(topics.Expression) topics
 		return errors.New("an admin must sign in, and cannot be known by an address")
 	case r.MessagesPerSecond < 0 || min(r.MaxSubscriptions, r.MaxPullPoints, r.MaxRegistrations, r.MailboxQuotaBytes) < 0:
 		return errors.New("a rate or a quota is negative")
+	}
+	for _, source := range r.Control {
+		if err := resource.CheckSourceName(source); err != nil && source != AnyService {
+			return err
+		}
 	}
 	if err := cmp.Or(a.publish.parse(r.Publish, expand), a.subscribe.parse(r.Subscribe, expand),
 		a.subscribe.addServices(r.Call, Replies), a.subscribe.addServices(r.Serve, Calls), d.index(a)); err != nil {

@@ -29,6 +29,9 @@ func (a *Account) MayCall(service string) bool { return a.has(a.definition.Call,
 // MayServe is MayCall for advertising an instance, and setting the service's terms.
 func (a *Account) MayServe(service string) bool { return a.has(a.definition.Serve, service) }
 
+// MayControl is MayCall for passing calls on to the device of a source.
+func (a *Account) MayControl(source string) bool { return a.has(a.definition.Control, source) }
+
 // MaySee is MayCall for discovering it.
 func (a *Account) MaySee(service string) bool {
 	return a.Role >= ReadOnly || a.MayCall(service) || a.MayServe(service)

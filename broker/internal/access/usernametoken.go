@@ -3,7 +3,6 @@ package access
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -35,8 +34,7 @@ func (g *Gate) checkToken(ctx context.Context, d *Directory, v visit, t *soap.Us
 		return nil, errors.New("a PasswordDigest needs a Nonce in base64, and Created")
 	default:
 		a, err = g.passwords.tryDigest(d, v.source, t.Username, func(password string) bool {
-			sum := sha1.Sum([]byte(string(nonce) + t.Created + password))
-			return same(t.Password, base64.StdEncoding.EncodeToString(sum[:]))
+			return same(t.Password, soap.PasswordDigest(nonce, t.Created, password))
 		})
 	}
 	if err == nil {

@@ -18,7 +18,7 @@ import (
 type Access struct {
 	Gate   *access.Gate
 	Random func(n int) []byte
-	// Changing is held from reading an account until it is stored.
+	// Changing is held from reading an account or a source until it is stored.
 	Changing *sync.Mutex
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/gorilla/mux"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/belfry-mq/belfry/broker/internal/demand"
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/push"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
@@ -29,9 +30,10 @@ type Config struct {
 	Relay   *relay.Relay
 	// These two are asked at the node that leads the resource's home, and return nil if it has just ceased to.
 	Pushers   func(subscription string) *push.Pushers
-	Upstreams func(*home.Registration) []source.Status
+	Upstreams func(*home.Registration) []demand.Status
 	// Services returns those of a home that this node leads.
 	Services func(*home.Home) (*service.Services, error)
+	Sources  func(*home.Home) (*source.Sources, error)
 	Replays  func(*home.Home) (*replay.Replays, error)
 	Workflows
 	Rules func() *settings.Rules

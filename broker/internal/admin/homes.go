@@ -196,3 +196,14 @@ func pieceTogether[T any](a api, r *http.Request, f homeHandler, join func(parts
 	}
 	return join(found, unreached)
 }
+
+// with makes a homeHandler of one for a part of that home.
+func with[F any](partOf func(*home.Home) (F, error), f func(F, *http.Request) (any, error)) homeHandler {
+	return func(h *home.Home, r *http.Request) (any, error) {
+		part, err := partOf(h)
+		if err != nil {
+			return nil, err
+		}
+		return f(part, r)
+	}
+}

@@ -16,7 +16,9 @@ import (
 )
 
 func (a api) instanceRoutes() []route {
-	at := func(f serviceHandler) handler { return a.atHome(a.withServices(f)) }
+	at := func(f func(*service.Services, *http.Request) (any, error)) handler {
+		return a.atHome(with(a.Services, f))
+	}
 	discovering := paged(map[string]string{
 		"service": "Only those of the service with this name.",
 		"match":   "A regular expression, for the service's name, the address, an attribute as NAME=VALUE, or the description.",
@@ -83,7 +85,7 @@ func (a api) advertise(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.ask(name, posting(r, "/instances", ad), a.withServices(func(s *service.Services, r *http.Request) (any, error) {
+	return a.ask(name, posting(r, "/instances", ad), with(a.Services, func(s *service.Services, r *http.Request) (any, error) {
 		id, err := s.Advertise(access.As(r.Context(), access.Of(r.Context())), &ad)
 		if err != nil {
 			return nil, err

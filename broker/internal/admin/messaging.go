@@ -42,6 +42,7 @@ func (a api) messagingRoutes() []route {
 				"selector":    "An SQL-92 selector that must be true of the properties.",
 				"tags":        "Properties that it must have, as in region=eu,floor=3.",
 				"topic_regex": "A regular expression that must find a match in the topic.",
+				"source":      "Only the events of the source with this name.",
 				"since":       "Begin with what is archived from this time on, or from so long ago, such as 1h.",
 				"ns":          "PREFIX=URI, for a prefix in where. It may be repeated.",
 				"resume":      "For how long the stream can be resumed, from 0s to 1h. The default is 1m.",

@@ -34,7 +34,7 @@ type media string
 
 // routes must have a literal path before one with a parameter in its place.
 func (a api) routes() []route {
-	return slices.Concat(a.indexRoutes(), a.subscriptionRoutes(), a.pullPointRoutes(), a.registrationRoutes(),
+	return slices.Concat(a.indexRoutes(), a.subscriptionRoutes(), a.pullPointRoutes(), a.registrationRoutes(), a.sourceRoutes(),
 		a.serviceRoutes(), a.instanceRoutes(), a.processRoutes(), a.topicRoutes(), a.archiveRoutes(), a.ruleRoutes(), a.overlayRoutes(), a.disasterRoutes(),
 		a.accountRoutes(), a.messagingRoutes(), a.healthRoutes(), a.statsRoutes(), a.backupRoutes(), a.profileRoutes())
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
-	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/service"
 	"github.com/belfry-mq/belfry/broker/rest"
@@ -16,31 +15,18 @@ import (
 
 func (a api) serviceRoutes() []route {
 	return []route{{
-		method: http.MethodGet, path: "/services", needs: access.Client, handle: a.atHome(a.withServices(a.services)),
+		method: http.MethodGet, path: "/services", needs: access.Client, handle: a.atHome(with(a.Services, a.services)),
 		about: "List the services that the account may call or serve.", query: paged(nil), gives: rest.Page[services.Service]{},
 	}, {
 		method: http.MethodGet, path: "/services/{name}", needs: access.Client, handle: a.serviceDetails,
 		about: "Show a service, the figures of its instances, and the calls that wait.", gives: services.Details{},
 	}, {
-		method: http.MethodPatch, path: "/services/{name}", needs: access.Client, handle: a.atHome(a.withServices(a.amendService)),
+		method: http.MethodPatch, path: "/services/{name}", needs: access.Client, handle: a.atHome(with(a.Services, a.amendService)),
 		about: "Change some of a service's terms.", takes: services.Terms{}, gives: services.Service{},
 	}, {
 		method: http.MethodDelete, path: "/services/{name}", needs: access.Admin, handle: a.deleteService,
 		about: "Remove a service and its instances, and discard the calls that wait.", gives: struct{}{},
 	}}
-}
-
-// serviceHandler is a homeHandler for that home's services.
-type serviceHandler func(*service.Services, *http.Request) (any, error)
-
-func (a api) withServices(f serviceHandler) homeHandler {
-	return func(h *home.Home, r *http.Request) (any, error) {
-		s, err := a.Services(h)
-		if err != nil {
-			return nil, err
-		}
-		return f(s, r)
-	}
 }
 
 func (a api) services(s *service.Services, r *http.Request) (any, error) {
@@ -66,7 +52,7 @@ func (a api) amendService(s *service.Services, r *http.Request) (any, error) {
 }
 
 func (a api) serviceDetails(r *http.Request) (any, error) {
-	return pieceTogether(a, r, a.withServices(func(s *service.Services, r *http.Request) (any, error) {
+	return pieceTogether(a, r, with(a.Services, func(s *service.Services, r *http.Request) (any, error) {
 		return s.Details(r.Context(), mux.Vars(r)["name"], a.Base(r))
 	}), func(parts []services.Details, unreached []string) (any, error) {
 		all, seen := services.Details{Service: parts[0].Service, Instances: []services.Instance{}, Mailboxes: []services.Mailbox{}, Unreached: unreached}, map[string]bool{}
@@ -85,7 +71,7 @@ func (a api) serviceDetails(r *http.Request) (any, error) {
 // deleteService can be repeated, for a home that was down.
 func (a api) deleteService(r *http.Request) (any, error) {
 	name := mux.Vars(r)["name"]
-	atHome := a.withServices(func(s *service.Services, r *http.Request) (any, error) { return s.Delete(r.Context(), name) })
+	atHome := with(a.Services, func(s *service.Services, r *http.Request) (any, error) { return s.Delete(r.Context(), name) })
 	if relay.Arrived(r.Context()) {
 		return a.ask("", r, atHome)
 	}

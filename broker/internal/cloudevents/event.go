@@ -20,6 +20,7 @@ import (
 	"unicode"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/selector"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -55,6 +56,10 @@ func Of(m wsn.Message) Event {
 	}
 	e.setData(m.Payload)
 	original := attributesIn(m.Producer)
+	if fields := onvif.FieldsOf(m); fields != nil && original == nil { // or it was published as an event with XML
+		fields.XML = string(wsn.Element{XML: m.Payload.XML, Namespaces: xml.Mentioned(m.Payload.XML, m.Payload.Namespaces)}.Standalone())
+		e[contentTypeKey], e[dataKey] = jsonType, fields
+	}
 	if media, _ := mediaOf(original.text(contentTypeKey)); !isXML(media) || e[contentTypeKey] != xmlType {
 		delete(original, contentTypeKey) // the payload knows it
 	} else {

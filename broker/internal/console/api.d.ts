@@ -252,3 +252,33 @@ interface Progress extends ProcessInstance {
   done: number[];
   graph: Outline;
 }
+
+interface Source {
+  name: string;
+  url: string;
+  user?: string;
+  address: string;
+  node?: string;
+  state: string;
+  since?: string;
+  kind?: string;
+  by?: string;
+  clock_ahead_seconds?: number;
+  last_event_at?: string;
+  last_event_topic?: string;
+  last_error?: string;
+  last_error_at?: string;
+  next_try_at?: string;
+  events: number;
+  dropped: number;
+  properties: number;
+}
+
+interface SourceProperty {
+  id: string;
+  topic: string;
+  stored_at: string;
+  source: Record<string, string>;
+  key?: Record<string, string>;
+  data: Record<string, string | boolean>;
+}

@@ -50,7 +50,7 @@ func (w *Watch) examine() *Checkup {
 		e.backlogs()
 		e.quietPublishers()
 		e.deniedSubscriptions()
-		for kind, problems := range map[string][]status.Problem{serviceDown: w.Services(), partnerFailing: w.Partners(), slaBroken: w.Goals()} {
+		for kind, problems := range map[string][]status.Problem{serviceDown: w.Services(), partnerFailing: w.Partners(), slaBroken: w.Goals(), sourceFailing: w.Sources()} {
 			for _, p := range problems {
 				e.findings.add(kind, &Case{What: p.What, Advice: p.Advice, Resource: p.Resource})
 			}

@@ -20,6 +20,7 @@ const (
 	slaBroken       = "sla-broken"
 	partnerFailing  = "partner-failing"
 	serviceDown     = "service-down"
+	sourceFailing   = "source-failing"
 	evicted         = "messages-evicted"
 	// ConsumerFailing and PublisherQuiet have metrics too.
 	ConsumerFailing = "consumer-failing"
@@ -60,6 +61,7 @@ var kinds = []kind{
 	{certificateOver, status.Error, "certificates that have ended", "", "replace it"},
 	{evicted, status.Error, "mailboxes that have evicted messages", byTrouble, "get the backlog moving, or raise mailbox-quota or disk-budget"},
 	{ConsumerFailing, status.Error, "consumers that fail", byTrouble, "mend the consumer, change its address, or delete the subscription; its messages wait"},
+	{sourceFailing, status.Error, "sources that are not followed", "/sources", "mend or reconnect it, or delete the source; it is tried again by itself"},
 	{serviceDown, status.Error, "services that take no calls", "/services", "start or mend an instance, advertise another, or delete the service"},
 	{partnerFailing, status.Error, "partners that fail", "/processes", "mend it, or deploy the process with another address; its calls are tried until their timeout"},
 	{slaBroken, status.Warning, "SLAs that are not kept", "/processes", "see with belfry process sla where the cost arises; its agents move if that helps"},

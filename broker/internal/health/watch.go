@@ -40,11 +40,11 @@ type Config struct {
 	Leader   *shard.Leader
 	Exchange *exchange.Exchange
 	// These are of no use in a gateway, which publishes at the home that OwnHome names.
-	Services, Partners, Goals func() []status.Problem
-	Home                      *home.Home
-	Pushers                   *push.Pushers
-	OwnHome                   func() (string, error)
-	Rules                     func() *settings.Rules
+	Services, Partners, Goals, Sources func() []status.Problem
+	Home                               *home.Home
+	Pushers                            *push.Pushers
+	OwnHome                            func() (string, error)
+	Rules                              func() *settings.Rules
 }
 
 // Watch is kept over one shard, for one term.

@@ -88,11 +88,12 @@ func (x *Body) Notification() (n soap.Notification) {
 }
 
 func storeStyle(s topics.Style) *Style {
-	return &Style{Dialect: uint32(s.Dialect), Prefix: s.Prefix, Space: s.Space}
+	return &Style{Dialect: uint32(s.Dialect), Prefix: s.Prefix, Space: s.Space, VendorPrefix: s.Vendor.Prefix, VendorSpace: s.Vendor.Space}
 }
 
 func (x *Style) style() topics.Style {
-	return topics.Style{Dialect: topics.Dialect(x.GetDialect()), Prefix: x.GetPrefix(), Space: x.GetSpace()}
+	vendor := topics.Binding{Prefix: x.GetVendorPrefix(), Space: x.GetVendorSpace()}
+	return topics.Style{Dialect: topics.Dialect(x.GetDialect()), Prefix: x.GetPrefix(), Space: x.GetSpace(), Vendor: vendor}
 }
 
 func storeElement(e wsn.Element) *Element { return &Element{Xml: e.XML, Namespaces: e.Namespaces} }

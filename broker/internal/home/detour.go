@@ -19,7 +19,7 @@ import (
 )
 
 // A subscription's live messages may go by way of a second mailbox, its intake. They wait there while a
-// replay fills the first, or until their reorder window is over. Otherwise the intake passes them straight on.
+// replay or the state of properties fills the first, or until their reorder window is over. Otherwise the intake passes them straight on.
 
 // maxWindow bounds a reorder window.
 const maxWindow = 5 * time.Minute
@@ -54,7 +54,9 @@ func (x *Subscription) Replaying() bool {
 	return x.GetReplay() != nil && x.Replay.Phase != ReplayPhase_REPLAY_PHASE_OVER
 }
 
-func (x *Subscription) held() bool { return x.Replaying() || x.Terms.ReorderMs > 0 }
+func (x *Subscription) held() bool {
+	return x.Replaying() || x.Sync.GetHolding() || x.Terms.ReorderMs > 0
+}
 
 // Covers reports whether a message, which may be nil, is on one of the tracks.
 func (x *Replay) Covers(body *Body) bool {

@@ -19,6 +19,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/losses"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/internal/signal"
 	"github.com/belfry-mq/belfry/broker/internal/turns"
 	"github.com/belfry-mq/belfry/routing/catalog"
 	"github.com/belfry-mq/belfry/store/mailbox"
@@ -71,12 +72,15 @@ type Home struct {
 	term       context.Context
 	began      time.Time
 	pushers    Pushers
-	sources    Sources
+	onDemand   OnDemand
 	properties propertiesCache
 	decoded    decoded
 	audience   atomic.Pointer[audience]
 	archives   archives
 	lags       lags
+	// states has the mailboxes of the sources that have had a property in this term, and synced is raised when a Sync advances.
+	states sync.Map
+	synced signal.Signal
 	// hasty counts the bytes that have been acknowledged and not yet committed.
 	hasty atomic.Int64
 
@@ -193,10 +197,10 @@ func (h *Home) found() error {
 	return h.shard.Do(c)
 }
 
-// Start has pushers deliver, sources subscribe, and resources end on time. That
+// Start has pushers deliver, publishers on demand be subscribed at, and resources end on time. That
 // goes on until the function that it returns is called.
-func (h *Home) Start(pushers Pushers, sources Sources) (stop func()) {
-	h.pushers, h.sources = pushers, sources
+func (h *Home) Start(pushers Pushers, onDemand OnDemand) (stop func()) {
+	h.pushers, h.onDemand = pushers, onDemand
 	for record := range shard.Records[Registration](h.shard.Reader, registrationPrefix, "") {
 		h.registrationCount.Add(1)
 		h.addRegistration(record)

@@ -152,7 +152,9 @@ type Subscription struct {
 	// If it has a reorder window or has had a replay: the mailbox that live messages go to first.
 	Intake uint64 `protobuf:"varint,14,opt,name=intake,proto3" json:"intake,omitempty"`
 	// The latest.
-	Replay        *Replay `protobuf:"bytes,15,opt,name=replay,proto3" json:"replay,omitempty"`
+	Replay *Replay `protobuf:"bytes,15,opt,name=replay,proto3" json:"replay,omitempty"`
+	// Absent unless it is owed the state of some properties.
+	Sync          *Sync `protobuf:"bytes,16,opt,name=sync,proto3" json:"sync,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +294,193 @@ func (x *Subscription) GetReplay() *Replay {
 	return nil
 }
 
+func (x *Subscription) GetSync() *Sync {
+	if x != nil {
+		return x.Sync
+	}
+	return nil
+}
+
+// Sync gives a subscription the state of all properties that it selects.
+type Sync struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells it from the one before.
+	Number int64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// The homes that have not answered, or none for all.
+	Homes []string `protobuf:"bytes,2,rep,name=homes,proto3" json:"homes,omitempty"`
+	// Live messages wait, so that none is overtaken by an older state.
+	Holding       bool `protobuf:"varint,3,opt,name=holding,proto3" json:"holding,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sync) Reset() {
+	*x = Sync{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sync) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sync) ProtoMessage() {}
+
+func (x *Sync) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sync.ProtoReflect.Descriptor instead.
+func (*Sync) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Sync) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Sync) GetHomes() []string {
+	if x != nil {
+		return x.Homes
+	}
+	return nil
+}
+
+func (x *Sync) GetHolding() bool {
+	if x != nil {
+		return x.Holding
+	}
+	return false
+}
+
+// States is the record of the keyed mailbox that has the properties of one source.
+type States struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Mailbox       uint64                 `protobuf:"varint,1,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *States) Reset() {
+	*x = States{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *States) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*States) ProtoMessage() {}
+
+func (x *States) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use States.ProtoReflect.Descriptor instead.
+func (*States) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *States) GetMailbox() uint64 {
+	if x != nil {
+		return x.Mailbox
+	}
+	return 0
+}
+
+// StateCursor is a place among a home's properties.
+type StateCursor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, the only source to read.
+	Only string `protobuf:"bytes,1,opt,name=only,proto3" json:"only,omitempty"`
+	// The last source that has been read whole, and how far the mailbox of the next has.
+	After         string            `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	Mailbox       uint64            `protobuf:"varint,3,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	From          map[uint32]uint64 `protobuf:"bytes,4,rep,name=from,proto3" json:"from,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateCursor) Reset() {
+	*x = StateCursor{}
+	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateCursor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateCursor) ProtoMessage() {}
+
+func (x *StateCursor) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateCursor.ProtoReflect.Descriptor instead.
+func (*StateCursor) Descriptor() ([]byte, []int) {
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StateCursor) GetOnly() string {
+	if x != nil {
+		return x.Only
+	}
+	return ""
+}
+
+func (x *StateCursor) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *StateCursor) GetMailbox() uint64 {
+	if x != nil {
+		return x.Mailbox
+	}
+	return 0
+}
+
+func (x *StateCursor) GetFrom() map[uint32]uint64 {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
 // Replay gives a subscription what the homes have archived. Its stamps are nanoseconds.
 type Replay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -313,7 +502,7 @@ type Replay struct {
 
 func (x *Replay) Reset() {
 	*x = Replay{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	mi := &file_broker_internal_home_home_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +514,7 @@ func (x *Replay) String() string {
 func (*Replay) ProtoMessage() {}
 
 func (x *Replay) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[2]
+	mi := &file_broker_internal_home_home_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +527,7 @@ func (x *Replay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replay.ProtoReflect.Descriptor instead.
 func (*Replay) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{2}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Replay) GetNumber() uint64 {
@@ -414,7 +603,7 @@ type Track struct {
 
 func (x *Track) Reset() {
 	*x = Track{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	mi := &file_broker_internal_home_home_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +615,7 @@ func (x *Track) String() string {
 func (*Track) ProtoMessage() {}
 
 func (x *Track) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[3]
+	mi := &file_broker_internal_home_home_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +628,7 @@ func (x *Track) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Track.ProtoReflect.Descriptor instead.
 func (*Track) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{3}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Track) GetShelf() *Shelf {
@@ -492,7 +681,7 @@ type Shelf struct {
 
 func (x *Shelf) Reset() {
 	*x = Shelf{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	mi := &file_broker_internal_home_home_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +693,7 @@ func (x *Shelf) String() string {
 func (*Shelf) ProtoMessage() {}
 
 func (x *Shelf) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[4]
+	mi := &file_broker_internal_home_home_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +706,7 @@ func (x *Shelf) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shelf.ProtoReflect.Descriptor instead.
 func (*Shelf) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{4}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Shelf) GetHome() string {
@@ -578,15 +767,20 @@ type Terms struct {
 	Courier bool `protobuf:"varint,9,opt,name=courier,proto3" json:"courier,omitempty"`
 	Gzip    bool `protobuf:"varint,10,opt,name=gzip,proto3" json:"gzip,omitempty"`
 	// A soap.Reliability.
-	Reliable      string `protobuf:"bytes,11,opt,name=reliable,proto3" json:"reliable,omitempty"`
-	ReorderMs     int64  `protobuf:"varint,12,opt,name=reorder_ms,json=reorderMs,proto3" json:"reorder_ms,omitempty"`
+	Reliable  string `protobuf:"bytes,11,opt,name=reliable,proto3" json:"reliable,omitempty"`
+	ReorderMs int64  `protobuf:"varint,12,opt,name=reorder_ms,json=reorderMs,proto3" json:"reorder_ms,omitempty"`
+	// It was made at an ONVIF event service: that of a source, or with none that of all.
+	Onvif  bool   `protobuf:"varint,13,opt,name=onvif,proto3" json:"onvif,omitempty"`
+	Source string `protobuf:"bytes,14,opt,name=source,proto3" json:"source,omitempty"`
+	// Its PullPoint was made with it, and ends with it.
+	Polled        bool `protobuf:"varint,15,opt,name=polled,proto3" json:"polled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	mi := &file_broker_internal_home_home_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +792,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[5]
+	mi := &file_broker_internal_home_home_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +805,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{5}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Terms) GetTarget() isTerms_Target {
@@ -709,6 +903,27 @@ func (x *Terms) GetReorderMs() int64 {
 	return 0
 }
 
+func (x *Terms) GetOnvif() bool {
+	if x != nil {
+		return x.Onvif
+	}
+	return false
+}
+
+func (x *Terms) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Terms) GetPolled() bool {
+	if x != nil {
+		return x.Polled
+	}
+	return false
+}
+
 type isTerms_Target interface {
 	isTerms_Target()
 }
@@ -738,7 +953,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[6]
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +965,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[6]
+	mi := &file_broker_internal_home_home_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +978,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{6}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Query) GetAbout() uint32 {
@@ -806,7 +1021,7 @@ type Manner struct {
 
 func (x *Manner) Reset() {
 	*x = Manner{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[7]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +1033,7 @@ func (x *Manner) String() string {
 func (*Manner) ProtoMessage() {}
 
 func (x *Manner) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[7]
+	mi := &file_broker_internal_home_home_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +1046,7 @@ func (x *Manner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manner.ProtoReflect.Descriptor instead.
 func (*Manner) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{7}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Manner) GetSoapVersion() uint32 {
@@ -869,7 +1084,7 @@ type Registration struct {
 
 func (x *Registration) Reset() {
 	*x = Registration{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[8]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1096,7 @@ func (x *Registration) String() string {
 func (*Registration) ProtoMessage() {}
 
 func (x *Registration) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[8]
+	mi := &file_broker_internal_home_home_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1109,7 @@ func (x *Registration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Registration.ProtoReflect.Descriptor instead.
 func (*Registration) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{8}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Registration) GetId() string {
@@ -980,7 +1195,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1207,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[9]
+	mi := &file_broker_internal_home_home_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1220,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{9}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Label) GetAddress() string {
@@ -1024,17 +1239,20 @@ func (x *Label) GetStyle() *Style {
 
 // Style is how somebody spelled a topic.
 type Style struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Dialect       uint32                 `protobuf:"varint,1,opt,name=dialect,proto3" json:"dialect,omitempty"`
-	Prefix        string                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
-	Space         string                 `protobuf:"bytes,3,opt,name=space,proto3" json:"space,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Dialect uint32                 `protobuf:"varint,1,opt,name=dialect,proto3" json:"dialect,omitempty"`
+	Prefix  string                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Space   string                 `protobuf:"bytes,3,opt,name=space,proto3" json:"space,omitempty"`
+	// Those of a vendor's step in an ONVIF topic.
+	VendorPrefix  string `protobuf:"bytes,4,opt,name=vendor_prefix,json=vendorPrefix,proto3" json:"vendor_prefix,omitempty"`
+	VendorSpace   string `protobuf:"bytes,5,opt,name=vendor_space,json=vendorSpace,proto3" json:"vendor_space,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Style) Reset() {
 	*x = Style{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[10]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1264,7 @@ func (x *Style) String() string {
 func (*Style) ProtoMessage() {}
 
 func (x *Style) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[10]
+	mi := &file_broker_internal_home_home_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1277,7 @@ func (x *Style) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Style.ProtoReflect.Descriptor instead.
 func (*Style) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{10}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Style) GetDialect() uint32 {
@@ -1079,6 +1297,20 @@ func (x *Style) GetPrefix() string {
 func (x *Style) GetSpace() string {
 	if x != nil {
 		return x.Space
+	}
+	return ""
+}
+
+func (x *Style) GetVendorPrefix() string {
+	if x != nil {
+		return x.VendorPrefix
+	}
+	return ""
+}
+
+func (x *Style) GetVendorSpace() string {
+	if x != nil {
+		return x.VendorSpace
 	}
 	return ""
 }
@@ -1104,7 +1336,7 @@ type PullPoint struct {
 
 func (x *PullPoint) Reset() {
 	*x = PullPoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +1348,7 @@ func (x *PullPoint) String() string {
 func (*PullPoint) ProtoMessage() {}
 
 func (x *PullPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[11]
+	mi := &file_broker_internal_home_home_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +1361,7 @@ func (x *PullPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPoint.ProtoReflect.Descriptor instead.
 func (*PullPoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{11}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PullPoint) GetId() string {
@@ -1206,7 +1438,7 @@ type ArchiveLimits struct {
 
 func (x *ArchiveLimits) Reset() {
 	*x = ArchiveLimits{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1450,7 @@ func (x *ArchiveLimits) String() string {
 func (*ArchiveLimits) ProtoMessage() {}
 
 func (x *ArchiveLimits) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[12]
+	mi := &file_broker_internal_home_home_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1463,7 @@ func (x *ArchiveLimits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveLimits.ProtoReflect.Descriptor instead.
 func (*ArchiveLimits) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{12}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ArchiveLimits) GetQuotaBytes() int64 {
@@ -1262,7 +1494,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1506,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[13]
+	mi := &file_broker_internal_home_home_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1519,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{13}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Resource) GetKind() isResource_Kind {
@@ -1346,7 +1578,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	mi := &file_broker_internal_home_home_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1590,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[14]
+	mi := &file_broker_internal_home_home_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1603,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{14}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Lease) GetUntil() int64 {
@@ -1415,7 +1647,7 @@ type Told struct {
 
 func (x *Told) Reset() {
 	*x = Told{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	mi := &file_broker_internal_home_home_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1427,7 +1659,7 @@ func (x *Told) String() string {
 func (*Told) ProtoMessage() {}
 
 func (x *Told) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[15]
+	mi := &file_broker_internal_home_home_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1440,7 +1672,7 @@ func (x *Told) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Told.ProtoReflect.Descriptor instead.
 func (*Told) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{15}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Told) GetCounted() map[uint64]int64 {
@@ -1486,7 +1718,7 @@ type Body struct {
 
 func (x *Body) Reset() {
 	*x = Body{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[16]
+	mi := &file_broker_internal_home_home_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1730,7 @@ func (x *Body) String() string {
 func (*Body) ProtoMessage() {}
 
 func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[16]
+	mi := &file_broker_internal_home_home_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1743,7 @@ func (x *Body) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Body.ProtoReflect.Descriptor instead.
 func (*Body) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{16}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Body) GetId() []byte {
@@ -1615,7 +1847,7 @@ type Property struct {
 
 func (x *Property) Reset() {
 	*x = Property{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	mi := &file_broker_internal_home_home_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1859,7 @@ func (x *Property) String() string {
 func (*Property) ProtoMessage() {}
 
 func (x *Property) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[17]
+	mi := &file_broker_internal_home_home_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1872,7 @@ func (x *Property) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Property.ProtoReflect.Descriptor instead.
 func (*Property) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{17}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Property) GetName() string {
@@ -1733,7 +1965,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[18]
+	mi := &file_broker_internal_home_home_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1745,7 +1977,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[18]
+	mi := &file_broker_internal_home_home_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1758,7 +1990,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{18}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Endpoint) GetAddress() string {
@@ -1793,7 +2025,7 @@ type Element struct {
 
 func (x *Element) Reset() {
 	*x = Element{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[19]
+	mi := &file_broker_internal_home_home_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +2037,7 @@ func (x *Element) String() string {
 func (*Element) ProtoMessage() {}
 
 func (x *Element) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[19]
+	mi := &file_broker_internal_home_home_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +2050,7 @@ func (x *Element) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Element.ProtoReflect.Descriptor instead.
 func (*Element) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{19}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Element) GetXml() []byte {
@@ -1852,7 +2084,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[20]
+	mi := &file_broker_internal_home_home_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1864,7 +2096,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[20]
+	mi := &file_broker_internal_home_home_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1877,7 +2109,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{20}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Question) GetAbout() isQuestion_About {
@@ -1982,7 +2214,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[21]
+	mi := &file_broker_internal_home_home_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1994,7 +2226,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[21]
+	mi := &file_broker_internal_home_home_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2239,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{21}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Answer) GetMessage() *Body {
@@ -2043,7 +2275,7 @@ type Sending struct {
 
 func (x *Sending) Reset() {
 	*x = Sending{}
-	mi := &file_broker_internal_home_home_proto_msgTypes[22]
+	mi := &file_broker_internal_home_home_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2287,7 @@ func (x *Sending) String() string {
 func (*Sending) ProtoMessage() {}
 
 func (x *Sending) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_home_home_proto_msgTypes[22]
+	mi := &file_broker_internal_home_home_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2300,7 @@ func (x *Sending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sending.ProtoReflect.Descriptor instead.
 func (*Sending) Descriptor() ([]byte, []int) {
-	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{22}
+	return file_broker_internal_home_home_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Sending) GetId() string {
@@ -2113,7 +2345,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\x1fbroker/internal/home/home.proto\x12\vbelfry.home\"I\n" +
 	"\x04Deed\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12)\n" +
-	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\xd9\x04\n" +
+	"\x10current_messages\x18\x02 \x01(\x04R\x0fcurrentMessages\"\x80\x05\n" +
 	"\fSubscription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -2132,10 +2364,25 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"forward_to\x18\f \x01(\x04R\tforwardTo\x12M\n" +
 	"\flifetimes_ms\x18\r \x03(\v2*.belfry.home.Subscription.LifetimesMsEntryR\vlifetimesMs\x12\x16\n" +
 	"\x06intake\x18\x0e \x01(\x04R\x06intake\x12+\n" +
-	"\x06replay\x18\x0f \x01(\v2\x13.belfry.home.ReplayR\x06replay\x1a>\n" +
+	"\x06replay\x18\x0f \x01(\v2\x13.belfry.home.ReplayR\x06replay\x12%\n" +
+	"\x04sync\x18\x10 \x01(\v2\x11.belfry.home.SyncR\x04sync\x1a>\n" +
 	"\x10LifetimesMsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xea\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"N\n" +
+	"\x04Sync\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x03R\x06number\x12\x14\n" +
+	"\x05homes\x18\x02 \x03(\tR\x05homes\x12\x18\n" +
+	"\aholding\x18\x03 \x01(\bR\aholding\"\"\n" +
+	"\x06States\x12\x18\n" +
+	"\amailbox\x18\x01 \x01(\x04R\amailbox\"\xc2\x01\n" +
+	"\vStateCursor\x12\x12\n" +
+	"\x04only\x18\x01 \x01(\tR\x04only\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\x12\x18\n" +
+	"\amailbox\x18\x03 \x01(\x04R\amailbox\x126\n" +
+	"\x04from\x18\x04 \x03(\v2\".belfry.home.StateCursor.FromEntryR\x04from\x1a7\n" +
+	"\tFromEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xea\x01\n" +
 	"\x06Replay\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x14\n" +
@@ -2156,7 +2403,7 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	"\amailbox\x18\x02 \x01(\x04R\amailbox\x12\x1a\n" +
 	"\bpriority\x18\x03 \x01(\rR\bpriority\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x04R\x04term\x12\x10\n" +
-	"\x03era\x18\x05 \x01(\x04R\x03era\"\xed\x02\n" +
+	"\x03era\x18\x05 \x01(\x04R\x03era\"\xb3\x03\n" +
 	"\x05Terms\x12\x1f\n" +
 	"\n" +
 	"pull_point\x18\x01 \x01(\tH\x00R\tpullPoint\x12\x1a\n" +
@@ -2172,7 +2419,10 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	" \x01(\bR\x04gzip\x12\x1a\n" +
 	"\breliable\x18\v \x01(\tR\breliable\x12\x1d\n" +
 	"\n" +
-	"reorder_ms\x18\f \x01(\x03R\treorderMsB\b\n" +
+	"reorder_ms\x18\f \x01(\x03R\treorderMs\x12\x14\n" +
+	"\x05onvif\x18\r \x01(\bR\x05onvif\x12\x16\n" +
+	"\x06source\x18\x0e \x01(\tR\x06source\x12\x16\n" +
+	"\x06polled\x18\x0f \x01(\bR\x06polledB\b\n" +
 	"\x06target\"\xd5\x01\n" +
 	"\x05Query\x12\x14\n" +
 	"\x05about\x18\x01 \x01(\rR\x05about\x12\x12\n" +
@@ -2203,11 +2453,13 @@ const file_broker_internal_home_home_proto_rawDesc = "" +
 	" \x01(\v2\x13.belfry.home.MannerR\x06manner\"K\n" +
 	"\x05Label\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12(\n" +
-	"\x05style\x18\x02 \x01(\v2\x12.belfry.home.StyleR\x05style\"O\n" +
+	"\x05style\x18\x02 \x01(\v2\x12.belfry.home.StyleR\x05style\"\x97\x01\n" +
 	"\x05Style\x12\x18\n" +
 	"\adialect\x18\x01 \x01(\rR\adialect\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x14\n" +
-	"\x05space\x18\x03 \x01(\tR\x05space\"\xf1\x02\n" +
+	"\x05space\x18\x03 \x01(\tR\x05space\x12#\n" +
+	"\rvendor_prefix\x18\x04 \x01(\tR\fvendorPrefix\x12!\n" +
+	"\fvendor_space\x18\x05 \x01(\tR\vvendorSpace\"\xf1\x02\n" +
 	"\tPullPoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -2322,76 +2574,82 @@ func file_broker_internal_home_home_proto_rawDescGZIP() []byte {
 }
 
 var file_broker_internal_home_home_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_broker_internal_home_home_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_broker_internal_home_home_proto_goTypes = []any{
 	(ReplayPhase)(0),      // 0: belfry.home.ReplayPhase
 	(*Deed)(nil),          // 1: belfry.home.Deed
 	(*Subscription)(nil),  // 2: belfry.home.Subscription
-	(*Replay)(nil),        // 3: belfry.home.Replay
-	(*Track)(nil),         // 4: belfry.home.Track
-	(*Shelf)(nil),         // 5: belfry.home.Shelf
-	(*Terms)(nil),         // 6: belfry.home.Terms
-	(*Query)(nil),         // 7: belfry.home.Query
-	(*Manner)(nil),        // 8: belfry.home.Manner
-	(*Registration)(nil),  // 9: belfry.home.Registration
-	(*Label)(nil),         // 10: belfry.home.Label
-	(*Style)(nil),         // 11: belfry.home.Style
-	(*PullPoint)(nil),     // 12: belfry.home.PullPoint
-	(*ArchiveLimits)(nil), // 13: belfry.home.ArchiveLimits
-	(*Resource)(nil),      // 14: belfry.home.Resource
-	(*Lease)(nil),         // 15: belfry.home.Lease
-	(*Told)(nil),          // 16: belfry.home.Told
-	(*Body)(nil),          // 17: belfry.home.Body
-	(*Property)(nil),      // 18: belfry.home.Property
-	(*Endpoint)(nil),      // 19: belfry.home.Endpoint
-	(*Element)(nil),       // 20: belfry.home.Element
-	(*Question)(nil),      // 21: belfry.home.Question
-	(*Answer)(nil),        // 22: belfry.home.Answer
-	(*Sending)(nil),       // 23: belfry.home.Sending
-	nil,                   // 24: belfry.home.Subscription.LifetimesMsEntry
-	nil,                   // 25: belfry.home.Query.NamespacesEntry
-	nil,                   // 26: belfry.home.PullPoint.LifetimesMsEntry
-	nil,                   // 27: belfry.home.Lease.NewsEntry
-	nil,                   // 28: belfry.home.Told.CountedEntry
-	nil,                   // 29: belfry.home.Sending.BatchEntry
+	(*Sync)(nil),          // 3: belfry.home.Sync
+	(*States)(nil),        // 4: belfry.home.States
+	(*StateCursor)(nil),   // 5: belfry.home.StateCursor
+	(*Replay)(nil),        // 6: belfry.home.Replay
+	(*Track)(nil),         // 7: belfry.home.Track
+	(*Shelf)(nil),         // 8: belfry.home.Shelf
+	(*Terms)(nil),         // 9: belfry.home.Terms
+	(*Query)(nil),         // 10: belfry.home.Query
+	(*Manner)(nil),        // 11: belfry.home.Manner
+	(*Registration)(nil),  // 12: belfry.home.Registration
+	(*Label)(nil),         // 13: belfry.home.Label
+	(*Style)(nil),         // 14: belfry.home.Style
+	(*PullPoint)(nil),     // 15: belfry.home.PullPoint
+	(*ArchiveLimits)(nil), // 16: belfry.home.ArchiveLimits
+	(*Resource)(nil),      // 17: belfry.home.Resource
+	(*Lease)(nil),         // 18: belfry.home.Lease
+	(*Told)(nil),          // 19: belfry.home.Told
+	(*Body)(nil),          // 20: belfry.home.Body
+	(*Property)(nil),      // 21: belfry.home.Property
+	(*Endpoint)(nil),      // 22: belfry.home.Endpoint
+	(*Element)(nil),       // 23: belfry.home.Element
+	(*Question)(nil),      // 24: belfry.home.Question
+	(*Answer)(nil),        // 25: belfry.home.Answer
+	(*Sending)(nil),       // 26: belfry.home.Sending
+	nil,                   // 27: belfry.home.Subscription.LifetimesMsEntry
+	nil,                   // 28: belfry.home.StateCursor.FromEntry
+	nil,                   // 29: belfry.home.Query.NamespacesEntry
+	nil,                   // 30: belfry.home.PullPoint.LifetimesMsEntry
+	nil,                   // 31: belfry.home.Lease.NewsEntry
+	nil,                   // 32: belfry.home.Told.CountedEntry
+	nil,                   // 33: belfry.home.Sending.BatchEntry
 }
 var file_broker_internal_home_home_proto_depIdxs = []int32{
-	6,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
-	10, // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
-	8,  // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
-	19, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
-	24, // 4: belfry.home.Subscription.lifetimes_ms:type_name -> belfry.home.Subscription.LifetimesMsEntry
-	3,  // 5: belfry.home.Subscription.replay:type_name -> belfry.home.Replay
-	0,  // 6: belfry.home.Replay.phase:type_name -> belfry.home.ReplayPhase
-	4,  // 7: belfry.home.Replay.tracks:type_name -> belfry.home.Track
-	5,  // 8: belfry.home.Track.shelf:type_name -> belfry.home.Shelf
-	7,  // 9: belfry.home.Terms.queries:type_name -> belfry.home.Query
-	25, // 10: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
-	19, // 11: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
-	11, // 12: belfry.home.Registration.styles:type_name -> belfry.home.Style
-	8,  // 13: belfry.home.Registration.manner:type_name -> belfry.home.Manner
-	11, // 14: belfry.home.Label.style:type_name -> belfry.home.Style
-	26, // 15: belfry.home.PullPoint.lifetimes_ms:type_name -> belfry.home.PullPoint.LifetimesMsEntry
-	13, // 16: belfry.home.PullPoint.limits:type_name -> belfry.home.ArchiveLimits
-	12, // 17: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
-	2,  // 18: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
-	27, // 19: belfry.home.Lease.news:type_name -> belfry.home.Lease.NewsEntry
-	28, // 20: belfry.home.Told.counted:type_name -> belfry.home.Told.CountedEntry
-	11, // 21: belfry.home.Body.style:type_name -> belfry.home.Style
-	20, // 22: belfry.home.Body.payload:type_name -> belfry.home.Element
-	19, // 23: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
-	19, // 24: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
-	18, // 25: belfry.home.Body.properties:type_name -> belfry.home.Property
-	5,  // 26: belfry.home.Body.shelf:type_name -> belfry.home.Shelf
-	20, // 27: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
-	20, // 28: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
-	17, // 29: belfry.home.Answer.message:type_name -> belfry.home.Body
-	29, // 30: belfry.home.Sending.batch:type_name -> belfry.home.Sending.BatchEntry
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	9,  // 0: belfry.home.Subscription.terms:type_name -> belfry.home.Terms
+	13, // 1: belfry.home.Subscription.label:type_name -> belfry.home.Label
+	11, // 2: belfry.home.Subscription.manner:type_name -> belfry.home.Manner
+	22, // 3: belfry.home.Subscription.consumer:type_name -> belfry.home.Endpoint
+	27, // 4: belfry.home.Subscription.lifetimes_ms:type_name -> belfry.home.Subscription.LifetimesMsEntry
+	6,  // 5: belfry.home.Subscription.replay:type_name -> belfry.home.Replay
+	3,  // 6: belfry.home.Subscription.sync:type_name -> belfry.home.Sync
+	28, // 7: belfry.home.StateCursor.from:type_name -> belfry.home.StateCursor.FromEntry
+	0,  // 8: belfry.home.Replay.phase:type_name -> belfry.home.ReplayPhase
+	7,  // 9: belfry.home.Replay.tracks:type_name -> belfry.home.Track
+	8,  // 10: belfry.home.Track.shelf:type_name -> belfry.home.Shelf
+	10, // 11: belfry.home.Terms.queries:type_name -> belfry.home.Query
+	29, // 12: belfry.home.Query.namespaces:type_name -> belfry.home.Query.NamespacesEntry
+	22, // 13: belfry.home.Registration.publisher:type_name -> belfry.home.Endpoint
+	14, // 14: belfry.home.Registration.styles:type_name -> belfry.home.Style
+	11, // 15: belfry.home.Registration.manner:type_name -> belfry.home.Manner
+	14, // 16: belfry.home.Label.style:type_name -> belfry.home.Style
+	30, // 17: belfry.home.PullPoint.lifetimes_ms:type_name -> belfry.home.PullPoint.LifetimesMsEntry
+	16, // 18: belfry.home.PullPoint.limits:type_name -> belfry.home.ArchiveLimits
+	15, // 19: belfry.home.Resource.pull_point:type_name -> belfry.home.PullPoint
+	2,  // 20: belfry.home.Resource.subscription:type_name -> belfry.home.Subscription
+	31, // 21: belfry.home.Lease.news:type_name -> belfry.home.Lease.NewsEntry
+	32, // 22: belfry.home.Told.counted:type_name -> belfry.home.Told.CountedEntry
+	14, // 23: belfry.home.Body.style:type_name -> belfry.home.Style
+	23, // 24: belfry.home.Body.payload:type_name -> belfry.home.Element
+	22, // 25: belfry.home.Body.producer:type_name -> belfry.home.Endpoint
+	22, // 26: belfry.home.Body.subscription:type_name -> belfry.home.Endpoint
+	21, // 27: belfry.home.Body.properties:type_name -> belfry.home.Property
+	8,  // 28: belfry.home.Body.shelf:type_name -> belfry.home.Shelf
+	23, // 29: belfry.home.Endpoint.parameters:type_name -> belfry.home.Element
+	23, // 30: belfry.home.Endpoint.metadata:type_name -> belfry.home.Element
+	20, // 31: belfry.home.Answer.message:type_name -> belfry.home.Body
+	33, // 32: belfry.home.Sending.batch:type_name -> belfry.home.Sending.BatchEntry
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_home_home_proto_init() }
@@ -2399,21 +2657,21 @@ func file_broker_internal_home_home_proto_init() {
 	if File_broker_internal_home_home_proto != nil {
 		return
 	}
-	file_broker_internal_home_home_proto_msgTypes[5].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[8].OneofWrappers = []any{
 		(*Terms_PullPoint)(nil),
 		(*Terms_Address)(nil),
 	}
-	file_broker_internal_home_home_proto_msgTypes[13].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[16].OneofWrappers = []any{
 		(*Resource_PullPoint)(nil),
 		(*Resource_Subscription)(nil),
 	}
-	file_broker_internal_home_home_proto_msgTypes[17].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[20].OneofWrappers = []any{
 		(*Property_Text)(nil),
 		(*Property_Integer)(nil),
 		(*Property_Number)(nil),
 		(*Property_Flag)(nil),
 	}
-	file_broker_internal_home_home_proto_msgTypes[20].OneofWrappers = []any{
+	file_broker_internal_home_home_proto_msgTypes[23].OneofWrappers = []any{
 		(*Question_CurrentMessage)(nil),
 		(*Question_Topics)(nil),
 		(*Question_Confirm)(nil),
@@ -2426,7 +2684,7 @@ func file_broker_internal_home_home_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_home_home_proto_rawDesc), len(file_broker_internal_home_home_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -59,7 +59,7 @@ func labelOf(label *Label) func(*soap.Notification) {
 	subscription := &wsn.Endpoint{Address: label.Address}
 	return func(n *soap.Notification) {
 		if n.Subscription = subscription; label.Style != nil {
-			n.Style = label.Style.style()
+			n.Style = label.Style.style().Over(n.Style)
 		}
 	}
 }
@@ -93,4 +93,12 @@ func (d *decoded) add(first *store.Part, data []byte) *soap.Notification {
 		d.slot(first).Store(made)
 	}
 	return &made.message
+}
+
+// sign adds this broker to those that a message has passed, so that it is known if it comes round.
+func (h *Home) sign(n *soap.Notification) {
+	if n.Via != "" {
+		n.Via += " "
+	}
+	n.Via += h.broker()
 }

@@ -24,6 +24,9 @@ const (
 	PullPointPath    = "/wsn/pullpoints/"
 	RegistrationPath = "/wsn/registrations/"
 	AcksPath         = "/wsn/acknowledgements/"
+	// EventsPath is that of the subscriptions at an ONVIF event service, and SourcePath where sources push to.
+	EventsPath = "/wsn/events/"
+	SourcePath = "/wsn/sources/"
 )
 
 // Caller is how a request came.
@@ -32,6 +35,10 @@ type Caller struct {
 	Base    string
 	Version soap.Version
 	Of2004  bool
+	// ONVIF says that it came to an event service: that of a Source, or with none that of all.
+	ONVIF  bool
+	Source string
+	polls  bool
 }
 
 func (c Caller) manner() *Manner {

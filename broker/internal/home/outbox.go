@@ -58,10 +58,7 @@ func (o *Outbox) Read(items []mailbox.Waiting) []Letter {
 	news, loss := o.teller.untold(o.Mailbox, o.Intake)
 	letters := o.home.permitted(o.Owner, o.Mailbox, o.home.read(o.Mailbox, items, o.Label))
 	for i := range letters {
-		if letters[i].Via != "" {
-			letters[i].Via += " "
-		}
-		letters[i].Via += o.home.broker()
+		o.home.sign(&letters[i].Notification)
 	}
 	if o.news = news; len(letters) > 0 {
 		letters[0].Lost = loss

@@ -38,6 +38,8 @@ func (h *Home) Publish(ctx context.Context, registration string, session soap.Se
 type Request struct {
 	Registration, PullPoint string
 	Messages                []soap.Notification
+	// Source is the one that they have come from, if they have.
+	Source string
 }
 
 // Sequel is what a feature adds to a publication.
@@ -127,6 +129,9 @@ func (h *Home) addressAll(ctx context.Context, p *publication, r Request, sequel
 		if err == nil {
 			err = h.address(ctx, p, n, m, sequel.lane(h.label(ctx, r.Registration, n, m, rules)), rules)
 		}
+		if err == nil {
+			p.Publish[len(p.Publish)-1].Filing, err = h.filing(r.Source, n)
+		}
 		if err != nil {
 			return 0, err
 		} else if p.copies > maxCopies && len(r.Messages) > 1 && !sequel.checked() {
@@ -155,7 +160,7 @@ func (h *Home) admit(ctx context.Context, registration string, n *soap.Notificat
 	} else if caller == access.System {
 		return nil
 	}
-	if registration != "" || rules.RequiresRegistration {
+	if registration != "" || rules.RequiresRegistration && access.Of(ctx) != access.Sources {
 		if err := h.checkRegistered(ctx, registration, n, m.Topic, rules.Catalog); err != nil {
 			return err
 		}

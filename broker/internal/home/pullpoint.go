@@ -31,6 +31,10 @@ type pullPoint struct {
 	// streamed is nil unless a stream has sent some of its messages.
 	streamed atomic.Pointer[progress]
 
+	// polling says that a Poll is under way, and polled is raised at its end.
+	polling atomic.Bool
+	polled  signal.Signal
+
 	// pulling is held from choosing messages until that is committed.
 	pulling sync.Mutex
 	leases  *leases // nil until the first pull

@@ -18,8 +18,8 @@ import (
 	"github.com/belfry-mq/belfry/wsn/topics"
 )
 
-// Sources subscribes at the publishers that publish on demand.
-type Sources interface {
+// OnDemand subscribes at the publishers that publish on demand.
+type OnDemand interface {
 	// Serve must be quick. The channel is closed when the registration ends.
 	Serve(r *Registration, ended <-chan struct{})
 }
@@ -134,7 +134,7 @@ func (h *Home) addRegistration(record *Registration) {
 	h.mu.Unlock()
 	h.Exchange.Bulletin.Set(registrationKind+" "+record.Id, store.Encode(record), true)
 	if record.Demand {
-		h.sources.Serve(record, r.ended)
+		h.onDemand.Serve(record, r.ended)
 	}
 }
 

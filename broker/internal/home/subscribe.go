@@ -87,6 +87,10 @@ func (h *Home) draft(ctx context.Context, caller Caller, request *soap.Subscribe
 		Manner: caller.manner(), Consumer: StoreEndpoint(&request.Consumer),
 		Label: &Label{Address: caller.Base + SubscriptionPath + id}, Terms: termsOf(request, h.config.Rules().IncludeSubtopics),
 	}
+	if caller.ONVIF {
+		s.Label.Address, s.Terms.Onvif, s.Terms.Source, s.Sync = caller.Base+EventsPath+id, true, caller.Source, h.newSync()
+		s.Terms.Polled = caller.polls
+	}
 	if request.Style != (topics.Style{}) || len(request.Topics) > 0 {
 		s.Label.Style = storeStyle(request.Style)
 	}

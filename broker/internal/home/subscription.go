@@ -98,7 +98,7 @@ func (h *Home) subscriptionSetup(s *Subscription) []*shard.Setup {
 
 // saveSubscription commits a new or changed record. The caller has its turn.
 func (h *Home) saveSubscription(s *Subscription) error {
-	if s.Intake == 0 && s.held() {
+	if s.Intake == 0 && (s.held() || s.Terms.Onvif) { // so that no message is ever matched past it
 		s.Intake = h.shard.NewMailbox()
 	}
 	c, setup := writeRecord(subscriptionPrefix+s.Id, s, s.EndsAt), h.subscriptionSetup(s)

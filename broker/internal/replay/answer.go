@@ -21,15 +21,34 @@ const service = "archive"
 const pageCount, pageBytes = 512, 512 << 10
 
 func (r *Replays) answer(_ context.Context, _ *peer.Stream, q *Question) (page *Page, err error) {
-	if q.Track != nil {
-		page, err = r.page(q)
-	} else {
+	var wanted selection
+	for _, text := range q.Topics {
+		e, err := topics.ParseText(text)
+		if err != nil {
+			return nil, peer.Refusef("%v", err)
+		}
+		wanted = append(wanted, e)
+	}
+	switch {
+	case q.States != nil:
+		page = r.states(q, wanted)
+	case q.Track != nil:
+		page = r.page(q, wanted)
+	default:
 		page = r.tracks(q)
 	}
 	if r.home.Ended() || q.Cut && !r.home.StillLeads() {
 		return nil, cluster.ErrNotLeader
 	}
-	return page, err
+	return page, nil
+}
+
+// selection has expressions that must all select a topic.
+type selection []topics.Expression
+
+func (s selection) has(body *home.Body) bool {
+	steps, _ := wsn.Topic(body.Topic).Steps() // as they were where it was published
+	return !slices.ContainsFunc(s, func(e topics.Expression) bool { return !e.Matches(steps) })
 }
 
 func (r *Replays) tracks(q *Question) *Page {
@@ -77,33 +96,24 @@ func (r *Replays) seek(t *home.Track, since int64) bool {
 	return false
 }
 
-func (r *Replays) page(q *Question) (*Page, error) {
-	var selection []topics.Expression
-	for _, text := range q.Topics {
-		e, err := topics.ParseText(text)
-		if err != nil {
-			return nil, peer.Refusef("%v", err)
-		}
-		selection = append(selection, e)
-	}
+func (r *Replays) page(q *Question, wanted selection) *Page {
 	t := q.Track
 	page, items := &Page{Next: t.Next, Reached: t.Reached}, r.list(t, t.Next, pageCount)
 	for item, stored := range r.shard.Mailboxes.Bodies(t.Shelf.Mailbox, items) {
 		body := home.DecodeBody(stored)
 		if page.Next != item.Position.Number && page.Next != t.Next { // so that a gap is always at the start of a page
-			return page, nil
+			return page
 		}
 		page.Missed += gap(page.Next, item.Position.Number)
 		page.Next, page.Reached = item.Position.Number+1, body.PublishedAt
-		steps, _ := wsn.Topic(body.Topic).Steps() // as they were where it was published
-		if !slices.ContainsFunc(selection, func(e topics.Expression) bool { return !e.Matches(steps) }) && (q.Id == "" || soap.UUID([16]byte(body.Id)) == q.Id) {
+		if wanted.has(body) && (q.Id == "" || soap.UUID([16]byte(body.Id)) == q.Id) {
 			page.Entries = append(page.Entries, &Entry{Number: item.Position.Number, Stamp: body.PublishedAt, Body: bytes.Clone(stored)})
 		}
 	}
 	if len(items) == 0 {
 		page.Missed, page.Next = gap(t.Next, t.End), t.End
 	}
-	return page, nil
+	return page
 }
 
 // gap counts the numbers from one up to another. Between two incarnations of a home they jump, and nothing is missing.

@@ -102,11 +102,7 @@ func (r *Replays) copy(s *home.Subscription) (over bool, err error) {
 	case <-r.term.Done():
 		return false, r.term.Err()
 	}
-	q := new(Question)
-	for _, e := range r.home.Filed(s.Id) {
-		q.Topics = append(q.Topics, e.String())
-	}
-	m := r.newMerge(s.Replay.Tracks, q)
+	m := r.newMerge(s.Replay.Tracks, &Question{Topics: r.topicsOf(s)})
 	for until := time.Now().Add(turnLength); m.earliest() != nil && time.Now().Before(until); {
 		if room := r.room(s); room <= 0 {
 			_ = retry.Wait(r.term, 10*time.Millisecond) // and it keeps its pages
@@ -127,18 +123,13 @@ func (r *Replays) copyBatch(ctx context.Context, s *home.Subscription, m *merge,
 		if e, failure = m.take(ctx, t); e == nil {
 			continue
 		}
-		message := &shard.Message{Body: e.Body, Priority: t.Shelf.Priority, PublishedAt: r.shard.Now().UnixMilli()} // from which it can be late
 		body := home.DecodeBody(e.Body)
-		if body.Once != nil { // two homes may have archived it
-			message.Once = &shard.Once{Key: fmt.Append(body.Once, "\x00", s.Mailbox, s.Replay.Number), Number: 1}
-		}
-		switch wanted, err := r.home.Wants(s.Id, body); {
-		case wanted:
-			message.Mailboxes = []mailbox.ID{s.Mailbox}
-		case err != nil:
-			message.Unfit, message.Reason = []mailbox.ID{s.Mailbox}, "the filter could not be applied: "+err.Error()
-		default:
+		message := r.messageFor(s, body)
+		if message == nil {
 			continue
+		}
+		if message.Body, message.Priority = e.Body, t.Shelf.Priority; body.Once != nil { // two homes may have archived it
+			message.Once = &shard.Once{Key: fmt.Append(body.Once, "\x00", s.Mailbox, s.Replay.Number), Number: 1}
 		}
 		c.Publish, room = append(c.Publish, message), room-int64(len(e.Body))
 	}
@@ -150,4 +141,25 @@ func (r *Replays) copyBatch(ctx context.Context, s *home.Subscription, m *merge,
 	clear(m.missed)
 	s.Replay.Copied += int64(len(c.Publish))
 	return cmp.Or(r.home.Advance(s, s.Replay, c), failure)
+}
+
+func (r *Replays) topicsOf(s *home.Subscription) (texts []string) {
+	for _, e := range r.home.Filed(s.Id) {
+		texts = append(texts, e.String())
+	}
+	return texts
+}
+
+// messageFor returns one that is addressed to a subscription, or nil if that does not want the body.
+func (r *Replays) messageFor(s *home.Subscription, body *home.Body) *shard.Message {
+	message := &shard.Message{PublishedAt: r.shard.Now().UnixMilli()} // from which it can be late
+	switch wanted, err := r.home.Wants(s.Id, body); {
+	case wanted:
+		message.Mailboxes = []mailbox.ID{s.Mailbox}
+	case err != nil:
+		message.Unfit, message.Reason = []mailbox.ID{s.Mailbox}, "the filter could not be applied: "+err.Error()
+	default:
+		return nil
+	}
+	return message
 }

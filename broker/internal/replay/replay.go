@@ -1,8 +1,10 @@
 // Package replay reads the homes' archives in the order of time: for searches, and for subscriptions that
-// begin in the past. It also puts a live subscription's messages in that order, within a window.
+// begin in the past. It also puts a live subscription's messages in that order, within a window, and gives
+// an ONVIF subscription the state of its properties.
 package replay
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -98,10 +100,15 @@ func (r *Replays) run(id string) {
 		switch {
 		case err != nil:
 			err = nil
+		case s.Sync.GetHolding():
+			pause, err = time.Nanosecond, r.synchronize(s)
 		case s.Replaying():
 			pause, err = time.Nanosecond, r.advance(s)
 		case s.Terms.ReorderMs > 0:
 			pause, err = r.reorder(s)
+		}
+		if s.GetSync() != nil && !s.Sync.Holding && err == nil {
+			pause, err = min(cmp.Or(pause, lookAgain), lookAgain), r.catchUp(s)
 		}
 		if failures++; err == nil {
 			failures = 0

@@ -30,8 +30,10 @@ type Question struct {
 	Cut   bool        `protobuf:"varint,2,opt,name=cut,proto3" json:"cut,omitempty"`
 	Track *home.Track `protobuf:"bytes,3,opt,name=track,proto3" json:"track,omitempty"`
 	// A page has only the messages that all of these expressions select, and that have this id, if there is one.
-	Topics        []string `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
-	Id            string   `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	Topics []string `protobuf:"bytes,4,rep,name=topics,proto3" json:"topics,omitempty"`
+	Id     string   `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	// If set, it asks for the states of properties instead.
+	States        *home.StateCursor `protobuf:"bytes,6,opt,name=states,proto3" json:"states,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -101,6 +103,13 @@ func (x *Question) GetId() string {
 	return ""
 }
 
+func (x *Question) GetStates() *home.StateCursor {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
 // Page answers a Question.
 type Page struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -110,7 +119,9 @@ type Page struct {
 	Next    uint64 `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
 	Reached int64  `protobuf:"varint,4,opt,name=reached,proto3" json:"reached,omitempty"`
 	// How many have left the archive before they were read.
-	Missed        uint64 `protobuf:"varint,5,opt,name=missed,proto3" json:"missed,omitempty"`
+	Missed uint64 `protobuf:"varint,5,opt,name=missed,proto3" json:"missed,omitempty"`
+	// Where the states go on, if they do.
+	States        *home.StateCursor `protobuf:"bytes,6,opt,name=states,proto3" json:"states,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,12 +191,20 @@ func (x *Page) GetMissed() uint64 {
 	return 0
 }
 
-// Entry is an archived message.
+func (x *Page) GetStates() *home.StateCursor {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+// Entry is an archived message, or the latest of a property.
 type Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Stamp         int64                  `protobuf:"varint,2,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	Body          []byte                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	Priority      uint32                 `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,27 +260,37 @@ func (x *Entry) GetBody() []byte {
 	return nil
 }
 
+func (x *Entry) GetPriority() uint32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
 var File_broker_internal_replay_replay_proto protoreflect.FileDescriptor
 
 const file_broker_internal_replay_replay_proto_rawDesc = "" +
 	"\n" +
-	"#broker/internal/replay/replay.proto\x12\rbelfry.replay\x1a\x1fbroker/internal/home/home.proto\"\x84\x01\n" +
+	"#broker/internal/replay/replay.proto\x12\rbelfry.replay\x1a\x1fbroker/internal/home/home.proto\"\xb6\x01\n" +
 	"\bQuestion\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x03R\x05since\x12\x10\n" +
 	"\x03cut\x18\x02 \x01(\bR\x03cut\x12(\n" +
 	"\x05track\x18\x03 \x01(\v2\x12.belfry.home.TrackR\x05track\x12\x16\n" +
 	"\x06topics\x18\x04 \x03(\tR\x06topics\x12\x0e\n" +
-	"\x02id\x18\x05 \x01(\tR\x02id\"\xa8\x01\n" +
+	"\x02id\x18\x05 \x01(\tR\x02id\x120\n" +
+	"\x06states\x18\x06 \x01(\v2\x18.belfry.home.StateCursorR\x06states\"\xda\x01\n" +
 	"\x04Page\x12*\n" +
 	"\x06tracks\x18\x01 \x03(\v2\x12.belfry.home.TrackR\x06tracks\x12.\n" +
 	"\aentries\x18\x02 \x03(\v2\x14.belfry.replay.EntryR\aentries\x12\x12\n" +
 	"\x04next\x18\x03 \x01(\x04R\x04next\x12\x18\n" +
 	"\areached\x18\x04 \x01(\x03R\areached\x12\x16\n" +
-	"\x06missed\x18\x05 \x01(\x04R\x06missed\"I\n" +
+	"\x06missed\x18\x05 \x01(\x04R\x06missed\x120\n" +
+	"\x06states\x18\x06 \x01(\v2\x18.belfry.home.StateCursorR\x06states\"e\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
 	"\x05stamp\x18\x02 \x01(\x03R\x05stamp\x12\x12\n" +
-	"\x04body\x18\x03 \x01(\fR\x04bodyB4Z2github.com/belfry-mq/belfry/broker/internal/replayb\x06proto3"
+	"\x04body\x18\x03 \x01(\fR\x04body\x12\x1a\n" +
+	"\bpriority\x18\x04 \x01(\rR\bpriorityB4Z2github.com/belfry-mq/belfry/broker/internal/replayb\x06proto3"
 
 var (
 	file_broker_internal_replay_replay_proto_rawDescOnce sync.Once
@@ -277,20 +306,23 @@ func file_broker_internal_replay_replay_proto_rawDescGZIP() []byte {
 
 var file_broker_internal_replay_replay_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_broker_internal_replay_replay_proto_goTypes = []any{
-	(*Question)(nil),   // 0: belfry.replay.Question
-	(*Page)(nil),       // 1: belfry.replay.Page
-	(*Entry)(nil),      // 2: belfry.replay.Entry
-	(*home.Track)(nil), // 3: belfry.home.Track
+	(*Question)(nil),         // 0: belfry.replay.Question
+	(*Page)(nil),             // 1: belfry.replay.Page
+	(*Entry)(nil),            // 2: belfry.replay.Entry
+	(*home.Track)(nil),       // 3: belfry.home.Track
+	(*home.StateCursor)(nil), // 4: belfry.home.StateCursor
 }
 var file_broker_internal_replay_replay_proto_depIdxs = []int32{
 	3, // 0: belfry.replay.Question.track:type_name -> belfry.home.Track
-	3, // 1: belfry.replay.Page.tracks:type_name -> belfry.home.Track
-	2, // 2: belfry.replay.Page.entries:type_name -> belfry.replay.Entry
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 1: belfry.replay.Question.states:type_name -> belfry.home.StateCursor
+	3, // 2: belfry.replay.Page.tracks:type_name -> belfry.home.Track
+	2, // 3: belfry.replay.Page.entries:type_name -> belfry.replay.Entry
+	4, // 4: belfry.replay.Page.states:type_name -> belfry.home.StateCursor
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_replay_replay_proto_init() }

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,6 +31,7 @@ type Rules struct {
 	Aggregates map[string]string
 	Catalog    *catalog.Catalog
 	Policies   *policy.Set
+	Sources    map[string]Source
 	// Accounts is nil while there are none.
 	Accounts *access.Directory
 	// Priorities has no rules in what RulesOf returns, since they take long to load: see EngineOf.
@@ -43,10 +45,12 @@ func (r *Rules) Classes() *sched.Classes { return &r.Priorities.Rules().Classes 
 // RulesOf returns the rules of a state. After an error they leave out what is wrong.
 func RulesOf(state *manager.State) (*Rules, error) {
 	values, err := Parse(state.Settings)
-	r := &Rules{Values: values, Aggregates: map[string]string{}, Priorities: pde.None()}
+	r := &Rules{Values: values, Aggregates: map[string]string{}, Sources: map[string]Source{}, Priorities: pde.None()}
 	for _, key := range slices.Sorted(maps.Keys(state.Definitions)) {
 		if name, ok := strings.CutPrefix(key, AggregatePrefix); ok {
 			r.Aggregates[name] = state.Definitions[key]
+		} else if name, ok := strings.CutPrefix(key, SourcePrefix); ok {
+			err = cmp.Or(err, r.addSource(name, state.Definitions[key]))
 		} else if strings.HasPrefix(key, access.Prefix) || key == PoliciesKey {
 			continue
 		} else if ns, parseErr := catalog.ParseNamespace([]byte(state.Definitions[key])); parseErr == nil {
@@ -91,7 +95,7 @@ func Check(state *manager.State, command *manager.Command) error {
 		size += len(key) + len(text)
 	}
 	if size > maxDefinitionBytes {
-		return fmt.Errorf("the topic namespaces, aggregates and accounts would be larger than the limit of %d MiB", maxDefinitionBytes>>20)
+		return fmt.Errorf("the topic namespaces, aggregates, accounts and sources would be larger than the limit of %d MiB", maxDefinitionBytes>>20)
 	}
 	rules, err := RulesOf(state)
 	if err != nil {

@@ -149,6 +149,11 @@ func (x *Message) apply(txn *store.Txn, mailboxes *mailbox.Change) {
 	for _, id := range x.Unfit {
 		mailboxes.AppendDead(id, m, x.Reason)
 	}
+	if m.Key = x.Filing.GetKey(); x.Filing.GetErase() {
+		mailboxes.Erase(x.Filing.Mailbox, m.Key)
+	} else if x.Filing != nil {
+		mailboxes.Append(m, x.Filing.Mailbox)
+	}
 }
 
 func (x *Settle) apply(mailboxes *mailbox.Change) {

@@ -559,7 +559,8 @@ type Message struct {
 	// The shard sets this in place of mailboxes that are those of the message before it in the entry.
 	Ditto bool `protobuf:"varint,10,opt,name=ditto,proto3" json:"ditto,omitempty"`
 	// It takes the place of one with the same key that waits for a consumer.
-	Supersedes    bool `protobuf:"varint,11,opt,name=supersedes,proto3" json:"supersedes,omitempty"`
+	Supersedes    bool    `protobuf:"varint,11,opt,name=supersedes,proto3" json:"supersedes,omitempty"`
+	Filing        *Filing `protobuf:"bytes,12,opt,name=filing,proto3" json:"filing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -671,6 +672,74 @@ func (x *Message) GetSupersedes() bool {
 	return false
 }
 
+func (x *Message) GetFiling() *Filing {
+	if x != nil {
+		return x.Filing
+	}
+	return nil
+}
+
+// Filing has a keyed mailbox keep a message under a key of its own, or else lose what it has there.
+type Filing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Mailbox       uint64                 `protobuf:"varint,1,opt,name=mailbox,proto3" json:"mailbox,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Erase         bool                   `protobuf:"varint,3,opt,name=erase,proto3" json:"erase,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Filing) Reset() {
+	*x = Filing{}
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Filing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Filing) ProtoMessage() {}
+
+func (x *Filing) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Filing.ProtoReflect.Descriptor instead.
+func (*Filing) Descriptor() ([]byte, []int) {
+	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Filing) GetMailbox() uint64 {
+	if x != nil {
+		return x.Mailbox
+	}
+	return 0
+}
+
+func (x *Filing) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Filing) GetErase() bool {
+	if x != nil {
+		return x.Erase
+	}
+	return false
+}
+
 // Record sets a keyed record, or deletes it if the value is empty.
 type Record struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -682,7 +751,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +763,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[7]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +776,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{7}
+	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Record) GetKey() string {
@@ -735,7 +804,7 @@ type Timer struct {
 
 func (x *Timer) Reset() {
 	*x = Timer{}
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[8]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +816,7 @@ func (x *Timer) String() string {
 func (*Timer) ProtoMessage() {}
 
 func (x *Timer) ProtoReflect() protoreflect.Message {
-	mi := &file_broker_internal_shard_shard_proto_msgTypes[8]
+	mi := &file_broker_internal_shard_shard_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +829,7 @@ func (x *Timer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timer.ProtoReflect.Descriptor instead.
 func (*Timer) Descriptor() ([]byte, []int) {
-	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{8}
+	return file_broker_internal_shard_shard_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Timer) GetKey() string {
@@ -823,7 +892,7 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	"\bpriority\x18\x02 \x01(\rR\bpriority\x12\x14\n" +
 	"\x05first\x18\x03 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x04R\x05count\x12\x16\n" +
-	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xc2\x02\n" +
+	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xf0\x02\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12(\n" +
 	"\x05parts\x18\x02 \x03(\v2\x12.belfry.store.PartR\x05parts\x12\x1a\n" +
@@ -838,7 +907,12 @@ const file_broker_internal_shard_shard_proto_rawDesc = "" +
 	" \x01(\bR\x05ditto\x12\x1e\n" +
 	"\n" +
 	"supersedes\x18\v \x01(\bR\n" +
-	"supersedes\"0\n" +
+	"supersedes\x12,\n" +
+	"\x06filing\x18\f \x01(\v2\x14.belfry.shard.FilingR\x06filing\"J\n" +
+	"\x06Filing\x12\x18\n" +
+	"\amailbox\x18\x01 \x01(\x04R\amailbox\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
+	"\x05erase\x18\x03 \x01(\bR\x05erase\"0\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\")\n" +
@@ -858,7 +932,7 @@ func file_broker_internal_shard_shard_proto_rawDescGZIP() []byte {
 	return file_broker_internal_shard_shard_proto_rawDescData
 }
 
-var file_broker_internal_shard_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_broker_internal_shard_shard_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_broker_internal_shard_shard_proto_goTypes = []any{
 	(*Batch)(nil),          // 0: belfry.shard.Batch
 	(*Command)(nil),        // 1: belfry.shard.Command
@@ -867,35 +941,37 @@ var file_broker_internal_shard_shard_proto_goTypes = []any{
 	(*Settle)(nil),         // 4: belfry.shard.Settle
 	(*Review)(nil),         // 5: belfry.shard.Review
 	(*Message)(nil),        // 6: belfry.shard.Message
-	(*Record)(nil),         // 7: belfry.shard.Record
-	(*Timer)(nil),          // 8: belfry.shard.Timer
-	(*mailbox.Limits)(nil), // 9: belfry.mailbox.Limits
-	(*store.Part)(nil),     // 10: belfry.store.Part
-	(*mailbox.Policy)(nil), // 11: belfry.mailbox.Policy
-	(*mailbox.Tenant)(nil), // 12: belfry.mailbox.Tenant
+	(*Filing)(nil),         // 7: belfry.shard.Filing
+	(*Record)(nil),         // 8: belfry.shard.Record
+	(*Timer)(nil),          // 9: belfry.shard.Timer
+	(*mailbox.Limits)(nil), // 10: belfry.mailbox.Limits
+	(*store.Part)(nil),     // 11: belfry.store.Part
+	(*mailbox.Policy)(nil), // 12: belfry.mailbox.Policy
+	(*mailbox.Tenant)(nil), // 13: belfry.mailbox.Tenant
 }
 var file_broker_internal_shard_shard_proto_depIdxs = []int32{
 	1,  // 0: belfry.shard.Batch.commands:type_name -> belfry.shard.Command
 	2,  // 1: belfry.shard.Command.once:type_name -> belfry.shard.Once
-	9,  // 2: belfry.shard.Command.limits:type_name -> belfry.mailbox.Limits
+	10, // 2: belfry.shard.Command.limits:type_name -> belfry.mailbox.Limits
 	3,  // 3: belfry.shard.Command.create:type_name -> belfry.shard.Setup
 	3,  // 4: belfry.shard.Command.configure:type_name -> belfry.shard.Setup
 	4,  // 5: belfry.shard.Command.settle:type_name -> belfry.shard.Settle
 	5,  // 6: belfry.shard.Command.review:type_name -> belfry.shard.Review
 	6,  // 7: belfry.shard.Command.publish:type_name -> belfry.shard.Message
-	7,  // 8: belfry.shard.Command.records:type_name -> belfry.shard.Record
-	8,  // 9: belfry.shard.Command.timers:type_name -> belfry.shard.Timer
-	10, // 10: belfry.shard.Command.stage:type_name -> belfry.store.Part
-	10, // 11: belfry.shard.Command.unstage:type_name -> belfry.store.Part
-	11, // 12: belfry.shard.Setup.policy:type_name -> belfry.mailbox.Policy
-	12, // 13: belfry.shard.Setup.tenant:type_name -> belfry.mailbox.Tenant
-	10, // 14: belfry.shard.Message.parts:type_name -> belfry.store.Part
+	8,  // 8: belfry.shard.Command.records:type_name -> belfry.shard.Record
+	9,  // 9: belfry.shard.Command.timers:type_name -> belfry.shard.Timer
+	11, // 10: belfry.shard.Command.stage:type_name -> belfry.store.Part
+	11, // 11: belfry.shard.Command.unstage:type_name -> belfry.store.Part
+	12, // 12: belfry.shard.Setup.policy:type_name -> belfry.mailbox.Policy
+	13, // 13: belfry.shard.Setup.tenant:type_name -> belfry.mailbox.Tenant
+	11, // 14: belfry.shard.Message.parts:type_name -> belfry.store.Part
 	2,  // 15: belfry.shard.Message.once:type_name -> belfry.shard.Once
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	7,  // 16: belfry.shard.Message.filing:type_name -> belfry.shard.Filing
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_shard_shard_proto_init() }
@@ -909,7 +985,7 @@ func file_broker_internal_shard_shard_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_shard_shard_proto_rawDesc), len(file_broker_internal_shard_shard_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

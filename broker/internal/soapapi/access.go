@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -44,7 +45,11 @@ func (c *call) audit(status int, err error) {
 	switch request := c.Body.(type) {
 	case *soap.Subscribe:
 		details = append(details, "topics", fmt.Sprintf("%.400s", request.Topics), "consumer", access.WithoutSecrets(request.Consumer.Address))
-	case *soap.Unsubscribe, *soap.PauseSubscription, *soap.ResumeSubscription, *soap.CreatePullPoint, *soap.DestroyPullPoint,
+	case *soap.Raw:
+		if c.source() == "" || strings.HasPrefix(request.Name.Local, "Get") { // or it may have changed a device
+			return
+		}
+	case *soap.CreatePullPointSubscription, *soap.Unsubscribe, *soap.PauseSubscription, *soap.ResumeSubscription, *soap.CreatePullPoint, *soap.DestroyPullPoint,
 		*soap.RegisterPublisher, *soap.DestroyRegistration, *soap.Destroy, *soap.SetTerminationTime:
 	default:
 		return

@@ -3,6 +3,7 @@
 package soapapi
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -19,8 +20,11 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/reliable"
 	"github.com/belfry-mq/belfry/broker/internal/service"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -44,6 +48,9 @@ type Config struct {
 	Services func(*home.Home) (*service.Services, error)
 	// Agents does so too.
 	Agents    func(*home.Home) (*agent.Agents, error)
+	Sources   func(*home.Home) (*source.Sources, error)
+	Rules     func() *settings.Rules
+	Version   string
 	Sequences func(*home.Home) (*reliable.Sequences, error)
 	// Acknowledged passes on what a consumer has sent to the address with an id.
 	Acknowledged   func(h *home.Home, id string, acks []soap.Ack)
@@ -72,21 +79,22 @@ func Route(router *mux.Router, config Config) *API {
 	a := &API{config: config}
 	a.filling.limit, a.draining.limit = config.MaxBytesInFlight, config.MaxBytesInFlight
 	a.metrics = newMetrics(config.Metrics, func() int64 { return a.filling.used.Load() + a.draining.used.Load() })
-	broker := a.described("NotificationBroker", a.endpoint(port{reliably((*call).broker, func(string) home.Request { return home.Request{} }), brokerPath, 0}))
+	broker := a.described("NotificationBroker", a.endpoint(port{serve: reliably((*call).broker, func(string) home.Request { return home.Request{} }), path: brokerPath}))
 	for _, path := range append([]string{brokerPath}, config.BrokerPaths...) {
 		router.Handle(path, a.guiding(broker))
 	}
 	for _, path := range append([]string{pullPointPath}, config.PullPointPaths...) {
-		router.Handle(path, a.described("CreatePullPoint", a.endpoint(port{(*call).factory, pullPointPath, smallRequest})))
+		router.Handle(path, a.described("CreatePullPoint", a.endpoint(port{serve: (*call).factory, path: pullPointPath, free: smallRequest})))
 	}
 	pullPoint := reliably((*call).pullPoint, func(id string) home.Request { return home.Request{PullPoint: id} })
 	registration := reliably((*call).registration, func(id string) home.Request { return home.Request{Registration: id} })
-	router.Handle(home.AcksPath+"{id}", a.endpoint(port{(*call).acknowledgements, home.AcksPath, smallRequest}))
-	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint(port{pullPoint, home.PullPointPath, smallRequest})))
-	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint(port{(*call).subscription, home.SubscriptionPath, smallRequest})))
-	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{registration, home.RegistrationPath, 0})))
+	router.Handle(home.AcksPath+"{id}", a.endpoint(port{serve: (*call).acknowledgements, path: home.AcksPath, free: smallRequest, secret: true}))
+	router.Handle(home.PullPointPath+"{id}", a.described("PullPoint", a.endpoint(port{serve: pullPoint, path: home.PullPointPath, free: smallRequest})))
+	router.Handle(home.SubscriptionPath+"{id}", a.described("PausableSubscriptionManager", a.endpoint(port{serve: (*call).subscription, path: home.SubscriptionPath, free: smallRequest})))
+	router.Handle(home.RegistrationPath+"{id}", a.described("PublisherRegistrationManager", a.endpoint(port{serve: registration, path: home.RegistrationPath})))
 	router.HandleFunc(services.Path+"{name}", a.proxy)
 	router.HandleFunc(workflow.Path+"{name}", a.proxy)
+	a.routeONVIF(router)
 	return a
 }
 
@@ -103,26 +111,31 @@ type call struct {
 	home    *home.Home
 	in, out tab // for the request, and for the reply
 	told    reliable.Answer
+	port    port
+	// passedOn is the reply of a device, which takes the place of a body.
+	passedOn *http.Response
 }
 
 // port is a kind of endpoint.
 type port struct {
 	// serve carries out a call. A one-way operation returns no body.
 	serve func(*call) (soap.Body, error)
-	// path is the one that every node has for it, before any id.
+	// path is the one that every node has for it, before any id. If it is empty, all have that of the request.
 	path string
 	free int64
+	// secret says that nobody signs in, since only the right caller has the address.
+	secret, onvif bool
 }
 
 func (a *API) endpoint(p port) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
-		c := &call{API: a, ctx: r.Context(), request: r, in: tab{budget: &a.filling, free: p.free}, out: tab{budget: &a.draining}}
+		c := &call{API: a, ctx: r.Context(), request: r, port: p, in: tab{budget: &a.filling, free: p.free}, out: tab{budget: &a.draining}}
 		a.metrics.underWay.Inc()
 		defer a.metrics.underWay.Dec()
 		defer c.in.close()
 		defer c.out.close()
-		body, response, err := c.carryOut(p)
+		body, response, err := c.carryOut()
 		status := http.StatusAccepted
 		switch {
 		case err != nil:
@@ -143,8 +156,11 @@ func (a *API) endpoint(p port) http.HandlerFunc {
 }
 
 // carryOut returns the body of the reply, or the whole response of another node.
-func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err error) {
-	if err = c.read(); p.path != home.AcksPath {
+func (c *call) carryOut() (body soap.Body, response *http.Response, err error) {
+	if err = c.read(); err == nil && c.asksTheTime() {
+		c.Header.ReplyTo, c.Header.FaultTo = nil, nil
+		return onvif.Time(c.config.Now()), nil, nil
+	} else if !c.port.secret {
 		err = c.signIn(err)
 	} else if c.Envelope != nil {
 		c.Header.ReplyTo, c.Header.FaultTo = nil, nil
@@ -164,12 +180,12 @@ func (c *call) carryOut(p port) (body soap.Body, response *http.Response, err er
 	response, err = c.config.Relay.Do(c.ctx, name, relay.Work{
 		Here: func(h *home.Home) (err error) {
 			c.home = h
-			body, err = p.serve(c)
+			body, err = c.port.serve(c)
 			return err
 		},
-		There: func() *http.Request { return c.forwarded(p.path + c.id()) },
+		There: func() *http.Request { return c.forwarded(cmp.Or(c.port.path+c.id(), c.request.URL.Path)) },
 	})
-	return body, response, err
+	return body, cmp.Or(response, c.passedOn), err
 }
 
 func notPosted() error {
@@ -179,6 +195,9 @@ func notPosted() error {
 func (c *call) read() (err error) {
 	contentType, limits := c.request.Header.Get("Content-Type"), c.config.Limits
 	limits.SignsIn, limits.Reliable = c.config.Gate.Accounts() != nil, true
+	if limits.ONVIF = c.port.onvif; c.port.path == home.SourcePath {
+		limits.FromDevice, limits.Strict = true, false
+	}
 	if c.request.Method != http.MethodPost {
 		return notPosted()
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/broker/internal/reliable"
+	"github.com/belfry-mq/belfry/broker/internal/source"
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -28,10 +29,17 @@ func (c *call) chooseHome() (string, error) {
 	} else if id := c.sequenceID(); id != "" {
 		return r.Named(c.ctx, reliable.HomeOf(id), r.Own)
 	}
+	definition, known := c.config.Rules().Sources[c.source()]
+	if c.source() != "" && !known {
+		return "", httpFault{source.Unknown(c.source()), http.StatusNotFound}
+	}
 	if request, ok := c.Body.(*soap.Subscribe); ok {
 		if id, ok := home.PullPointAt(request.Consumer.Address, r.Node.Roster().Overlay); ok {
 			return r.Holder(c.ctx, id)
 		}
+	}
+	if known {
+		return definition.HomeIn(r.Node.Roster()), nil
 	}
 	_, notify := c.Body.(*soap.Notify)
 	named := home.NameQuestion(c.ctx, c.Body)

@@ -63,7 +63,7 @@ func (a *Addresses) IsBroker(path string) bool {
 	return path == brokerPath || slices.Contains(a.BrokerPaths, path)
 }
 
-var reservedPath = regexp.MustCompile(`^/(healthz|readyz|metrics|console|api/v1|wsn/(subscriptions|pullpoints|registrations|acknowledgements))(/|$)`)
+var reservedPath = regexp.MustCompile(`^/(healthz|readyz|metrics|console|api/v1|onvif|wsn/(events|sources|subscriptions|pullpoints|registrations|acknowledgements))(/|$)`)
 
 // Normalize passes requests on with their paths as routes have them: without
 // needless slashes, and without the advertised prefix, which a proxy may or may

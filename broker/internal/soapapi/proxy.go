@@ -65,8 +65,7 @@ func (a *API) proxy(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Type"] = nil // so that none is guessed
 		maps.Copy(w.Header(), reply.Header)
 		// Others have written it, and no browser may run it as a page of the console's origin.
-		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
+		keepInert(w.Header())
 		w.Header().Set("Content-Length", strconv.Itoa(len(reply.Body)))
 		w.WriteHeader(reply.Status)
 		_, _ = w.Write(reply.Body) // it fails only if the client has gone

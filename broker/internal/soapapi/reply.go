@@ -38,6 +38,9 @@ func (c *call) refuse(w http.ResponseWriter, err error) (status int) {
 		c.Envelope = &soap.Envelope{Version: soap.VersionOf(c.request.Header.Get("Content-Type"))}
 	}
 	reply := c.Reply(&soap.Fault{Fault: fault})
+	if c.port.onvif {
+		reply = c.asONVIF(*fault, status)
+	}
 	// A 202 to what may have been a Notify would pass for an acknowledgement.
 	mustShow := status != 0 || c.Operation == "" || c.Operation == "Notify"
 	if !mustShow {
@@ -104,4 +107,10 @@ func (c *call) post(w http.ResponseWriter, reply *soap.Envelope) {
 			return
 		}
 	}
+}
+
+// keepInert keeps a browser from running what somebody else has written.
+func keepInert(header http.Header) {
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	header.Set("X-Content-Type-Options", "nosniff")
 }

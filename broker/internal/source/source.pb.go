@@ -8,6 +8,7 @@ package source
 
 import (
 	home "github.com/belfry-mq/belfry/broker/internal/home"
+	producer "github.com/belfry-mq/belfry/broker/internal/producer"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -22,136 +23,92 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Flow says whether a subscription is paused.
-type Flow int32
+// Kind is what a source has turned out to be.
+type Kind int32
 
 const (
-	Flow_FLOW_RUNNING Flow = 0
-	Flow_FLOW_PAUSED  Flow = 1
-	// Stored before asking for either, in case the answer is never recorded.
-	Flow_FLOW_UNSURE Flow = 2
+	Kind_KIND_UNKNOWN  Kind = 0
+	Kind_KIND_DEVICE   Kind = 1
+	Kind_KIND_PRODUCER Kind = 2
 )
 
-// Enum value maps for Flow.
+// Enum value maps for Kind.
 var (
-	Flow_name = map[int32]string{
-		0: "FLOW_RUNNING",
-		1: "FLOW_PAUSED",
-		2: "FLOW_UNSURE",
+	Kind_name = map[int32]string{
+		0: "KIND_UNKNOWN",
+		1: "KIND_DEVICE",
+		2: "KIND_PRODUCER",
 	}
-	Flow_value = map[string]int32{
-		"FLOW_RUNNING": 0,
-		"FLOW_PAUSED":  1,
-		"FLOW_UNSURE":  2,
+	Kind_value = map[string]int32{
+		"KIND_UNKNOWN":  0,
+		"KIND_DEVICE":   1,
+		"KIND_PRODUCER": 2,
 	}
 )
 
-func (x Flow) Enum() *Flow {
-	p := new(Flow)
+func (x Kind) Enum() *Kind {
+	p := new(Kind)
 	*p = x
 	return p
 }
 
-func (x Flow) String() string {
+func (x Kind) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (Flow) Descriptor() protoreflect.EnumDescriptor {
+func (Kind) Descriptor() protoreflect.EnumDescriptor {
 	return file_broker_internal_source_source_proto_enumTypes[0].Descriptor()
 }
 
-func (Flow) Type() protoreflect.EnumType {
+func (Kind) Type() protoreflect.EnumType {
 	return &file_broker_internal_source_source_proto_enumTypes[0]
 }
 
-func (x Flow) Number() protoreflect.EnumNumber {
+func (x Kind) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use Flow.Descriptor instead.
-func (Flow) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Kind.Descriptor instead.
+func (Kind) EnumDescriptor() ([]byte, []int) {
 	return file_broker_internal_source_source_proto_rawDescGZIP(), []int{0}
 }
 
-// Form is a way to ask for a termination time.
-type Form int32
-
-const (
-	Form_FORM_DURATION  Form = 0
-	Form_FORM_DATE_TIME Form = 1
-	Form_FORM_NONE      Form = 2
-)
-
-// Enum value maps for Form.
-var (
-	Form_name = map[int32]string{
-		0: "FORM_DURATION",
-		1: "FORM_DATE_TIME",
-		2: "FORM_NONE",
-	}
-	Form_value = map[string]int32{
-		"FORM_DURATION":  0,
-		"FORM_DATE_TIME": 1,
-		"FORM_NONE":      2,
-	}
-)
-
-func (x Form) Enum() *Form {
-	p := new(Form)
-	*p = x
-	return p
-}
-
-func (x Form) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (Form) Descriptor() protoreflect.EnumDescriptor {
-	return file_broker_internal_source_source_proto_enumTypes[1].Descriptor()
-}
-
-func (Form) Type() protoreflect.EnumType {
-	return &file_broker_internal_source_source_proto_enumTypes[1]
-}
-
-func (x Form) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use Form.Descriptor instead.
-func (Form) EnumDescriptor() ([]byte, []int) {
-	return file_broker_internal_source_source_proto_rawDescGZIP(), []int{1}
-}
-
-// Upstream is the record of a subscription that the broker has at a publisher.
-// It outlives its registration until the publisher has been told.
-type Upstream struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	Subscription *home.Endpoint         `protobuf:"bytes,1,opt,name=subscription,proto3" json:"subscription,omitempty"`
-	Manner       *home.Manner           `protobuf:"bytes,2,opt,name=manner,proto3" json:"manner,omitempty"`
-	Flow         Flow                   `protobuf:"varint,3,opt,name=flow,proto3,enum=belfry.source.Flow" json:"flow,omitempty"`
-	// The publisher has said that the subscription ends.
-	Ends bool `protobuf:"varint,4,opt,name=ends,proto3" json:"ends,omitempty"`
-	// How the publisher likes to be told a termination time.
-	Form          Form `protobuf:"varint,5,opt,name=form,proto3,enum=belfry.source.Form" json:"form,omitempty"`
+// Record is what a home remembers of a source. It outlives the definition until the source has been told.
+type Record struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The definition that all this was found under, as the manager keeps it.
+	Definition string `protobuf:"bytes,1,opt,name=definition,proto3" json:"definition,omitempty"`
+	Kind       Kind   `protobuf:"varint,2,opt,name=kind,proto3,enum=belfry.source.Kind" json:"kind,omitempty"`
+	// How it likes to be asked.
+	Manner *home.Manner  `protobuf:"bytes,3,opt,name=manner,proto3" json:"manner,omitempty"`
+	Form   producer.Form `protobuf:"varint,4,opt,name=form,proto3,enum=belfry.producer.Form" json:"form,omitempty"`
+	// Absent while there is none.
+	Subscription *Subscription `protobuf:"bytes,5,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// How often in a row it has denied the password, and when that may be tried again, in milliseconds since 1970.
+	Denials     uint32 `protobuf:"varint,6,opt,name=denials,proto3" json:"denials,omitempty"`
+	DeniedUntil int64  `protobuf:"varint,7,opt,name=denied_until,json=deniedUntil,proto3" json:"denied_until,omitempty"`
+	LastEvent   *Note  `protobuf:"bytes,8,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	LastError   *Note  `protobuf:"bytes,9,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	// Of its Topics.
+	TopicsDigest  []byte `protobuf:"bytes,10,opt,name=topics_digest,json=topicsDigest,proto3" json:"topics_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Upstream) Reset() {
-	*x = Upstream{}
+func (x *Record) Reset() {
+	*x = Record{}
 	mi := &file_broker_internal_source_source_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Upstream) String() string {
+func (x *Record) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Upstream) ProtoMessage() {}
+func (*Record) ProtoMessage() {}
 
-func (x *Upstream) ProtoReflect() protoreflect.Message {
+func (x *Record) ProtoReflect() protoreflect.Message {
 	mi := &file_broker_internal_source_source_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -163,65 +120,327 @@ func (x *Upstream) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Upstream.ProtoReflect.Descriptor instead.
-func (*Upstream) Descriptor() ([]byte, []int) {
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
 	return file_broker_internal_source_source_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Upstream) GetSubscription() *home.Endpoint {
+func (x *Record) GetDefinition() string {
 	if x != nil {
-		return x.Subscription
+		return x.Definition
 	}
-	return nil
+	return ""
 }
 
-func (x *Upstream) GetManner() *home.Manner {
+func (x *Record) GetKind() Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Kind_KIND_UNKNOWN
+}
+
+func (x *Record) GetManner() *home.Manner {
 	if x != nil {
 		return x.Manner
 	}
 	return nil
 }
 
-func (x *Upstream) GetFlow() Flow {
+func (x *Record) GetForm() producer.Form {
 	if x != nil {
-		return x.Flow
+		return x.Form
 	}
-	return Flow_FLOW_RUNNING
+	return producer.Form(0)
 }
 
-func (x *Upstream) GetEnds() bool {
+func (x *Record) GetSubscription() *Subscription {
+	if x != nil {
+		return x.Subscription
+	}
+	return nil
+}
+
+func (x *Record) GetDenials() uint32 {
+	if x != nil {
+		return x.Denials
+	}
+	return 0
+}
+
+func (x *Record) GetDeniedUntil() int64 {
+	if x != nil {
+		return x.DeniedUntil
+	}
+	return 0
+}
+
+func (x *Record) GetLastEvent() *Note {
+	if x != nil {
+		return x.LastEvent
+	}
+	return nil
+}
+
+func (x *Record) GetLastError() *Note {
+	if x != nil {
+		return x.LastError
+	}
+	return nil
+}
+
+func (x *Record) GetTopicsDigest() []byte {
+	if x != nil {
+		return x.TopicsDigest
+	}
+	return nil
+}
+
+// Subscription is the broker's at a source.
+type Subscription struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it was handed out, and where that is reached.
+	Reference *home.Endpoint `protobuf:"bytes,1,opt,name=reference,proto3" json:"reference,omitempty"`
+	Address   string         `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// Where it pushes to. It is empty for one that is pulled.
+	Consumer string `protobuf:"bytes,3,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	// The source has said that it ends.
+	Ends          bool `protobuf:"varint,4,opt,name=ends,proto3" json:"ends,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Subscription) Reset() {
+	*x = Subscription{}
+	mi := &file_broker_internal_source_source_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Subscription) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Subscription) ProtoMessage() {}
+
+func (x *Subscription) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_source_source_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
+func (*Subscription) Descriptor() ([]byte, []int) {
+	return file_broker_internal_source_source_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Subscription) GetReference() *home.Endpoint {
+	if x != nil {
+		return x.Reference
+	}
+	return nil
+}
+
+func (x *Subscription) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Subscription) GetConsumer() string {
+	if x != nil {
+		return x.Consumer
+	}
+	return ""
+}
+
+func (x *Subscription) GetEnds() bool {
 	if x != nil {
 		return x.Ends
 	}
 	return false
 }
 
-func (x *Upstream) GetForm() Form {
+// Note is something that has happened.
+type Note struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            int64                  `protobuf:"varint,1,opt,name=at,proto3" json:"at,omitempty"`
+	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Note) Reset() {
+	*x = Note{}
+	mi := &file_broker_internal_source_source_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Note) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Note) ProtoMessage() {}
+
+func (x *Note) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_source_source_proto_msgTypes[2]
 	if x != nil {
-		return x.Form
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
 	}
-	return Form_FORM_DURATION
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Note.ProtoReflect.Descriptor instead.
+func (*Note) Descriptor() ([]byte, []int) {
+	return file_broker_internal_source_source_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Note) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *Note) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Topics is the record of an onvif.TopicSet.
+type Topics struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Descriptions  map[string]string      `protobuf:"bytes,1,rep,name=descriptions,proto3" json:"descriptions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Topics) Reset() {
+	*x = Topics{}
+	mi := &file_broker_internal_source_source_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Topics) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Topics) ProtoMessage() {}
+
+func (x *Topics) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_source_source_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Topics.ProtoReflect.Descriptor instead.
+func (*Topics) Descriptor() ([]byte, []int) {
+	return file_broker_internal_source_source_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Topics) GetDescriptions() map[string]string {
+	if x != nil {
+		return x.Descriptions
+	}
+	return nil
+}
+
+// TopicsQuestion asks a home for the topics of all its sources.
+type TopicsQuestion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopicsQuestion) Reset() {
+	*x = TopicsQuestion{}
+	mi := &file_broker_internal_source_source_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopicsQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopicsQuestion) ProtoMessage() {}
+
+func (x *TopicsQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_broker_internal_source_source_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopicsQuestion.ProtoReflect.Descriptor instead.
+func (*TopicsQuestion) Descriptor() ([]byte, []int) {
+	return file_broker_internal_source_source_proto_rawDescGZIP(), []int{4}
 }
 
 var File_broker_internal_source_source_proto protoreflect.FileDescriptor
 
 const file_broker_internal_source_source_proto_rawDesc = "" +
 	"\n" +
-	"#broker/internal/source/source.proto\x12\rbelfry.source\x1a\x1fbroker/internal/home/home.proto\"\xd8\x01\n" +
-	"\bUpstream\x129\n" +
-	"\fsubscription\x18\x01 \x01(\v2\x15.belfry.home.EndpointR\fsubscription\x12+\n" +
-	"\x06manner\x18\x02 \x01(\v2\x13.belfry.home.MannerR\x06manner\x12'\n" +
-	"\x04flow\x18\x03 \x01(\x0e2\x13.belfry.source.FlowR\x04flow\x12\x12\n" +
-	"\x04ends\x18\x04 \x01(\bR\x04ends\x12'\n" +
-	"\x04form\x18\x05 \x01(\x0e2\x13.belfry.source.FormR\x04form*:\n" +
-	"\x04Flow\x12\x10\n" +
-	"\fFLOW_RUNNING\x10\x00\x12\x0f\n" +
-	"\vFLOW_PAUSED\x10\x01\x12\x0f\n" +
-	"\vFLOW_UNSURE\x10\x02*<\n" +
-	"\x04Form\x12\x11\n" +
-	"\rFORM_DURATION\x10\x00\x12\x12\n" +
-	"\x0eFORM_DATE_TIME\x10\x01\x12\r\n" +
-	"\tFORM_NONE\x10\x02B4Z2github.com/belfry-mq/belfry/broker/internal/sourceb\x06proto3"
+	"#broker/internal/source/source.proto\x12\rbelfry.source\x1a\x1fbroker/internal/home/home.proto\x1a'broker/internal/producer/producer.proto\"\xb4\x03\n" +
+	"\x06Record\x12\x1e\n" +
+	"\n" +
+	"definition\x18\x01 \x01(\tR\n" +
+	"definition\x12'\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x13.belfry.source.KindR\x04kind\x12+\n" +
+	"\x06manner\x18\x03 \x01(\v2\x13.belfry.home.MannerR\x06manner\x12)\n" +
+	"\x04form\x18\x04 \x01(\x0e2\x15.belfry.producer.FormR\x04form\x12?\n" +
+	"\fsubscription\x18\x05 \x01(\v2\x1b.belfry.source.SubscriptionR\fsubscription\x12\x18\n" +
+	"\adenials\x18\x06 \x01(\rR\adenials\x12!\n" +
+	"\fdenied_until\x18\a \x01(\x03R\vdeniedUntil\x122\n" +
+	"\n" +
+	"last_event\x18\b \x01(\v2\x13.belfry.source.NoteR\tlastEvent\x122\n" +
+	"\n" +
+	"last_error\x18\t \x01(\v2\x13.belfry.source.NoteR\tlastError\x12#\n" +
+	"\rtopics_digest\x18\n" +
+	" \x01(\fR\ftopicsDigest\"\x8d\x01\n" +
+	"\fSubscription\x123\n" +
+	"\treference\x18\x01 \x01(\v2\x15.belfry.home.EndpointR\treference\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1a\n" +
+	"\bconsumer\x18\x03 \x01(\tR\bconsumer\x12\x12\n" +
+	"\x04ends\x18\x04 \x01(\bR\x04ends\"*\n" +
+	"\x04Note\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\x96\x01\n" +
+	"\x06Topics\x12K\n" +
+	"\fdescriptions\x18\x01 \x03(\v2'.belfry.source.Topics.DescriptionsEntryR\fdescriptions\x1a?\n" +
+	"\x11DescriptionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x10\n" +
+	"\x0eTopicsQuestion*<\n" +
+	"\x04Kind\x12\x10\n" +
+	"\fKIND_UNKNOWN\x10\x00\x12\x0f\n" +
+	"\vKIND_DEVICE\x10\x01\x12\x11\n" +
+	"\rKIND_PRODUCER\x10\x02B4Z2github.com/belfry-mq/belfry/broker/internal/sourceb\x06proto3"
 
 var (
 	file_broker_internal_source_source_proto_rawDescOnce sync.Once
@@ -235,25 +454,34 @@ func file_broker_internal_source_source_proto_rawDescGZIP() []byte {
 	return file_broker_internal_source_source_proto_rawDescData
 }
 
-var file_broker_internal_source_source_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_broker_internal_source_source_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_broker_internal_source_source_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_broker_internal_source_source_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_broker_internal_source_source_proto_goTypes = []any{
-	(Flow)(0),             // 0: belfry.source.Flow
-	(Form)(0),             // 1: belfry.source.Form
-	(*Upstream)(nil),      // 2: belfry.source.Upstream
-	(*home.Endpoint)(nil), // 3: belfry.home.Endpoint
-	(*home.Manner)(nil),   // 4: belfry.home.Manner
+	(Kind)(0),              // 0: belfry.source.Kind
+	(*Record)(nil),         // 1: belfry.source.Record
+	(*Subscription)(nil),   // 2: belfry.source.Subscription
+	(*Note)(nil),           // 3: belfry.source.Note
+	(*Topics)(nil),         // 4: belfry.source.Topics
+	(*TopicsQuestion)(nil), // 5: belfry.source.TopicsQuestion
+	nil,                    // 6: belfry.source.Topics.DescriptionsEntry
+	(*home.Manner)(nil),    // 7: belfry.home.Manner
+	(producer.Form)(0),     // 8: belfry.producer.Form
+	(*home.Endpoint)(nil),  // 9: belfry.home.Endpoint
 }
 var file_broker_internal_source_source_proto_depIdxs = []int32{
-	3, // 0: belfry.source.Upstream.subscription:type_name -> belfry.home.Endpoint
-	4, // 1: belfry.source.Upstream.manner:type_name -> belfry.home.Manner
-	0, // 2: belfry.source.Upstream.flow:type_name -> belfry.source.Flow
-	1, // 3: belfry.source.Upstream.form:type_name -> belfry.source.Form
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	0, // 0: belfry.source.Record.kind:type_name -> belfry.source.Kind
+	7, // 1: belfry.source.Record.manner:type_name -> belfry.home.Manner
+	8, // 2: belfry.source.Record.form:type_name -> belfry.producer.Form
+	2, // 3: belfry.source.Record.subscription:type_name -> belfry.source.Subscription
+	3, // 4: belfry.source.Record.last_event:type_name -> belfry.source.Note
+	3, // 5: belfry.source.Record.last_error:type_name -> belfry.source.Note
+	9, // 6: belfry.source.Subscription.reference:type_name -> belfry.home.Endpoint
+	6, // 7: belfry.source.Topics.descriptions:type_name -> belfry.source.Topics.DescriptionsEntry
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_source_source_proto_init() }
@@ -266,8 +494,8 @@ func file_broker_internal_source_source_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_broker_internal_source_source_proto_rawDesc), len(file_broker_internal_source_source_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   1,
+			NumEnums:      1,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

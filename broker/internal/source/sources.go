@@ -1,159 +1,154 @@
-// Package source serves publishers that publish on demand: it subscribes at them
-// while somebody wants their topics, and pauses or unsubscribes when nobody does.
+// Package source makes the broker the subscriber of ONVIF devices and other producers, and
+// publishes what they send. The manager keeps each source's definition, which names a home.
+// Whoever leads that home follows the source, and the home's records have the subscription.
 package source
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"strconv"
-	"sync"
+	sync "sync"
+	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/belfry-mq/belfry/broker/internal/home"
+	home "github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
-	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/broker/internal/signal"
+	"github.com/belfry-mq/belfry/cluster/manager"
+	"github.com/belfry-mq/belfry/cluster/overlay"
+	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/soap"
-	"github.com/belfry-mq/belfry/wsn/topics"
 )
 
 // Config is what sources need of their node.
 type Config struct {
+	Node    *overlay.Node
 	Client  *outbound.Client
 	Backoff retry.Backoff
 	// Jitter returns a random number in [0, 1), and Random so many random bytes.
-	Jitter func() float64
-	Random func(n int) []byte
-	Log    *slog.Logger
+	Jitter  func() float64
+	Random  func(n int) []byte
+	Metrics *Metrics
+	Log     *slog.Logger
 }
 
-// recordPrefix comes before a registration's id, a slash, and the number of one of its topics.
-const recordPrefix = "upstream/"
+// The keys of a source's records, before its name.
+const recordPrefix, topicsPrefix = "source/", "source-topics/"
 
-// maxCalls bounds the requests to publishers that are under way.
-const maxCalls = 1024
+// grace is how long a subscription that is being made as the term ends may take to be undone.
+const grace = time.Second
 
-// Sources has one upstream for each topic of each registration, since some
-// publishers take only one topic in a subscription.
+// Sources has those of a home, for one term.
 type Sources struct {
-	config  Config
-	home    *home.Home
-	shard   *shard.Leader
-	calls   chan struct{}
-	ctx     context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	config Config
+	home   *home.Home
+	shard  *shard.Leader
+	// term ends at Stop, and lingering a moment later.
+	term, lingering context.Context
+	end, abort      context.CancelFunc
+	running         sync.WaitGroup
+	stopAnswering   func()
+	// changed is raised when one has a new state.
+	changed signal.Signal
 
 	mu sync.Mutex
-	// stored has the records that no registration has claimed.
-	stored    map[string]*Upstream
-	upstreams map[string]*upstream
+	// rules and roster are those that it follows.
+	rules     *settings.Rules
+	roster    *manager.Roster
+	followers map[string]*follower
+	// pushing has them by the ids in their consumers' addresses.
+	pushing map[string]*follower
 }
 
-// New loads the sources of a home.
-func New(h *home.Home, leader *shard.Leader, config Config) *Sources {
-	s := &Sources{
-		config: config, home: h, shard: leader, calls: make(chan struct{}, maxCalls),
-		stored: map[string]*Upstream{}, upstreams: map[string]*upstream{},
-	}
-	s.ctx, s.stop = context.WithCancel(context.Background())
-	for key, value := range leader.Records(recordPrefix, "") {
-		s.stored[key] = new(Upstream)
-		store.Must(proto.Unmarshal(value, s.stored[key]))
+// Start follows the sources that some rules give a home.
+func Start(h *home.Home, leader *shard.Leader, rules *settings.Rules, config Config) *Sources {
+	s := &Sources{config: config, home: h, shard: leader, followers: map[string]*follower{}, pushing: map[string]*follower{}}
+	s.lingering, s.abort = context.WithCancel(context.Background())
+	s.term, s.end = context.WithCancel(s.lingering)
+	s.stopAnswering = config.Node.Offer(h.Exchange.Name, topicsService, peer.Answering(s.answer))
+	s.Follow(rules)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range leader.Records(recordPrefix, "") { // which may have been deleted meanwhile
+		s.start(name, nil)
 	}
 	return s
 }
 
-// Serve implements home.Sources.
-func (s *Sources) Serve(r *home.Registration, ended <-chan struct{}) {
+// Follow starts, changes and ends its followers as the rules say.
+func (s *Sources) Follow(rules *settings.Rules) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	registered := r.Request()
-	for i, expression := range registered.Topics {
-		if covered(registered.Topics, i) { // or its messages would come twice
-			continue
-		}
-		key := upstreamKey(r.Id, i)
-		s.start(&upstream{key: key, ended: ended, publisher: *registered.Publisher, manner: r.Manner, request: &soap.Subscribe{
-			Consumer: wsn.Endpoint{Address: r.Address}, Topics: []topics.Expression{expression}, Style: registered.Styles[i],
-			Name: key, // so that with another Belfry, a retry makes no second one
-		}})
-	}
-}
-
-// covered reports whether another expression of list selects all that the one at i
-// does. Of equal ones, the first is not. In a long list only plain topics are tried.
-func covered(list []topics.Expression, i int) bool {
-	const long = 16
-	if paths := list[i].Paths(); len(list) > long && (len(paths) > 1 || !paths[0].Exact()) {
-		return false
-	}
-	for j, other := range list {
-		if j != i && other.Covers(list[i]) && (j < i || !list[i].Covers(other)) {
-			return true
-		}
-	}
-	return false
-}
-
-func upstreamKey(registration string, topic int) string {
-	return registration + "/" + strconv.Itoa(topic)
-}
-
-// Sweep unsubscribes for the registrations that have ended. Call it once the home has started.
-func (s *Sources) Sweep() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	ended := make(chan struct{})
-	close(ended)
-	for key := range s.stored {
-		s.start(&upstream{key: key, ended: ended})
-	}
-}
-
-// start is called with s.mu held.
-func (s *Sources) start(u *upstream) {
-	if s.ctx.Err() != nil {
+	roster := s.config.Node.Roster()
+	if s.rules == rules && s.roster == roster {
 		return
 	}
-	u.Sources, u.record, s.upstreams[u.key] = s, s.stored[u.key], u
-	delete(s.stored, u.key)
-	s.running.Go(func() {
-		u.run()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.upstreams, u.key)
-	})
-}
-
-// Stop returns when all requests have ended. It leaves the subscriptions to the next term.
-func (s *Sources) Stop() {
-	s.mu.Lock()
-	s.stop()
-	s.mu.Unlock()
-	s.running.Wait()
-}
-
-// Status is how the broker stands with a publisher, for one topic.
-type Status struct {
-	// State is "idle", "subscribed", "paused", "unsure" of those two, or "covered" by another topic.
-	State, Cause string
-}
-
-// Status returns that of each topic of a registration that has Demand.
-func (s *Sources) Status(r *home.Registration) (list []Status) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i := range r.Topics {
-		if u := s.upstreams[upstreamKey(r.Id, i)]; u != nil {
-			list = append(list, Status{cmp.Or(u.status.State, "idle"), u.status.Cause})
-		} else if r.Demand {
-			list = append(list, Status{State: "covered"})
+	s.rules, s.roster = rules, roster
+	for name, f := range s.followers {
+		f.assign(s.definitionOf(name))
+	}
+	for name := range rules.Sources {
+		if definition := s.definitionOf(name); definition != nil {
+			s.start(name, definition)
 		}
 	}
-	return list
+}
+
+// definitionOf returns nil unless this home is to hold the source. The caller holds s.mu.
+func (s *Sources) definitionOf(name string) *settings.Source {
+	if definition, ok := s.rules.Sources[name]; ok && definition.HomeIn(s.roster) == s.home.Exchange.Name {
+		return &definition
+	}
+	return nil
+}
+
+// start does nothing if the source has a follower. The caller holds s.mu.
+func (s *Sources) start(name string, definition *settings.Source) {
+	if s.followers[name] == nil && s.term.Err() == nil {
+		f := &follower{Sources: s, name: name, record: new(Record), id: s.home.NewID(home.AsBroker, "source", name)}
+		s.shard.Record(recordPrefix+name, f.record)
+		f.assign(definition)
+		s.followers[name], s.pushing[f.id] = f, f
+		s.running.Go(f.run)
+	}
+}
+
+// Stop leaves the subscriptions to the next term.
+func (s *Sources) Stop() {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.stopAnswering()
+	defer time.AfterFunc(grace, s.abort).Stop()
+	s.running.Wait()
+	s.abort()
+}
+
+// find returns the follower of a source that this home holds.
+func (s *Sources) find(name string) (*follower, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.followers[name]; f != nil && f.wanted != nil {
+		return f, nil
+	}
+	return nil, Unknown(name)
+}
+
+// Unknown returns the fault for a name that no source has.
+func Unknown(name string) *wsn.Fault {
+	return wsn.ResourceUnknown.Faultf("there is no source %.80q", name)
+}
+
+// Pushed publishes what a source has sent to the address with an id.
+func (s *Sources) Pushed(id string, messages []soap.Notification, unreadable []error) error {
+	s.mu.Lock()
+	f := s.pushing[id]
+	wanted := f != nil && f.wanted != nil
+	s.mu.Unlock()
+	if !wanted {
+		return wsn.ResourceUnknown.Faultf("no source pushes to this address: it has been deleted, or never was")
+	}
+	return f.publish(messages, unreadable)
 }

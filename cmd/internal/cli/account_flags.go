@@ -40,6 +40,7 @@ func addAccountFlags(cmd *cobra.Command) *accountFlags {
 	flags.StringArrayVar(&f.Subscribe, "subscribe", nil, "`topics` that it may read")
 	flags.StringSliceVar(&f.Call, "call", nil, "`services` that it may call; '*' is all")
 	flags.StringSliceVar(&f.Serve, "serve", nil, "`services` that it may advertise instances of")
+	flags.StringSliceVar(&f.Control, "control", nil, "`sources` whose devices it may call through the broker")
 	flags.BoolVar(&f.newToken, "new-token", false, "give it a token, and print that")
 	flags.StringVar(&f.passwordFile, "new-password-file", "", "`file` with its password, or - for standard input")
 	flags.BoolVar(&f.digest, "digest", false, "keep the password itself, which HTTP Digest and PasswordDigest need")
@@ -68,6 +69,7 @@ func (f *accountFlags) change() (change accountChange, err error) {
 	set("subscribe", "subscribe", list(f.Subscribe))
 	set("call", "call", list(f.Call))
 	set("serve", "serve", list(f.Serve))
+	set("control", "control", list(f.Control))
 	set("address", "addresses", list(f.Addresses))
 	set("certificate", "certificates", list(f.Certificates))
 	set("rate", "messages_per_second", f.MessagesPerSecond)
@@ -83,11 +85,17 @@ func (f *accountFlags) change() (change accountChange, err error) {
 	switch {
 	case f.noPassword:
 		change["password"] = ""
-	case f.passwordFile == "-":
-		text, readErr := io.ReadAll(io.LimitReader(asUTF8(f.cmd.InOrStdin()), 4096))
-		change["password"], err = oneLine(string(text), readErr)
 	case f.passwordFile != "":
-		change["password"], err = secretFrom(f.passwordFile, "")
+		change["password"], err = passwordIn(f.cmd, f.passwordFile)
 	}
 	return change, err
+}
+
+// passwordIn reads a file, or with "-" the standard input.
+func passwordIn(cmd *cobra.Command, file string) (string, error) {
+	if file != "-" {
+		return secretFrom(file, "")
+	}
+	text, err := io.ReadAll(io.LimitReader(asUTF8(cmd.InOrStdin()), 4096))
+	return oneLine(string(text), err)
 }

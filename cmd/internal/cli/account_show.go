@@ -32,7 +32,7 @@ func showAccountCommand() *cobra.Command {
 			return err
 		}
 		return o.details(a, [][]any{
-			{"Name", a.Name}, {"Role", a.Role}, {"Publish", a.Publish}, {"Subscribe", a.Subscribe}, {"Call", a.Call}, {"Serve", a.Serve},
+			{"Name", a.Name}, {"Role", a.Role}, {"Publish", a.Publish}, {"Subscribe", a.Subscribe}, {"Call", a.Call}, {"Serve", a.Serve}, {"Control", a.Control},
 			{"Signs in by", waysIn(a)}, {"Token ids", a.Tokens}, {"Certificates", a.Certificates}, {"Addresses", a.Addresses},
 			{"Messages a second", ifSet(a.MessagesPerSecond)}, {"Mailbox quota", ifSet(units.Bytes(a.MailboxQuotaBytes))},
 			{"Most subscriptions", ifSet(a.MaxSubscriptions)}, {"Most PullPoints", ifSet(a.MaxPullPoints)}, {"Most registrations", ifSet(a.MaxRegistrations)},

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/belfry-mq/belfry/broker/backup"
 )
@@ -29,7 +29,7 @@ func addBackupReport(cmd *cobra.Command) *backupReport {
 
 func onTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	return ok && isatty.IsTerminal(file.Fd())
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // progress rewrites one line on a terminal, and elsewhere adds one now and then. Size is 0 if it is not known.

@@ -41,7 +41,7 @@ The exit status is 0 for success, 2 for a wrong command line, 3 if something was
 		priorityCommand(), usageCommand(), planCommand(), benchCommand(), demoCommand())
 	root.AddCommand(subscriptionCommand(), pullPointCommand(), deadLetterCommand(), registrationCommand(),
 		settingCommand(), topicCommand(), aggregateCommand(), nodeCommand(), shardCommand(), linkCommand(), tableCommand())
-	root.AddCommand(archiveCommand(), policyCommand(), serviceCommand(), processCommand(), accountCommand(), configCommand(), statusCommand(), backupCommand(), restoreCommand())
+	root.AddCommand(sourceCommand(), archiveCommand(), policyCommand(), serviceCommand(), processCommand(), accountCommand(), configCommand(), statusCommand(), backupCommand(), restoreCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if words := cmd.Flags().Args(); cmd.HasSubCommands() && len(words) > 0 { // the flag is that of the command which was meant
 			err = fmt.Errorf("unknown command %q", words[0])

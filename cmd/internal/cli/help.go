@@ -11,6 +11,7 @@ import (
 var helpGroups = []struct{ title, commands string }{
 	{"Running a broker:", "serve demo config"},
 	{"Messages:", "pub sub archive"},
+	{"Cameras and other producers:", "source"},
 	{"Web services and workflows:", "service process"},
 	{"Looking after consumers and publishers:", "status subscription pullpoint dead-letter registration usage"},
 	{"Rules:", "account setting topic aggregate policy priority"},

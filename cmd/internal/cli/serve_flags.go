@@ -22,9 +22,9 @@ type setup struct {
 	warnings []string
 
 	// complete turns these into parts of config.
-	logLevel             slog.Level
-	logFormat, tokenFile string
-	destinations         []string
+	logLevel              slog.Level
+	logFormat, tokenFile  string
+	destinations, sources []string
 }
 
 func newSetup() *setup {
@@ -39,6 +39,7 @@ func newSetup() *setup {
 	flags.StringVar(&s.logFormat, "log-format", "text", "`format` of the log: text or json")
 	addOverlay(flags, &config.Overlay, &s.tokenFile)
 	addStored(flags, config)
+	addSources(flags, &s.sources)
 	flags.StringVar(&config.AdvertiseURL, "advertise-url", "", "`URL` that begins every address handed out, behind a proxy or NAT")
 	flags.StringArrayVar(&config.BrokerPaths, "broker-path", nil, "a further `path` for the NotificationBroker endpoint")
 	flags.StringArrayVar(&config.PullPointPaths, "pullpoint-path", nil, "a further `path` for the CreatePullPoint endpoint")
@@ -76,6 +77,10 @@ func (s *setup) complete(log io.Writer) error {
 	for _, text := range s.destinations {
 		d, err := parseDestination(text)
 		config.Outbound.Destinations, problems = append(config.Outbound.Destinations, d), append(problems, err)
+	}
+	for _, text := range s.sources {
+		source, err := parseSource(text)
+		config.Sources, problems = append(config.Sources, source), append(problems, err)
 	}
 	return errors.Join(problems...)
 }

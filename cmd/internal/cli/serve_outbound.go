@@ -34,17 +34,21 @@ func fieldsOf(d *broker.Destination) map[string]*string {
 
 var destinationKeys = slices.Sorted(maps.Keys(fieldsOf(new(broker.Destination))))
 
-// parseDestination is not the flag's own Set, whose errors pflag would print with the whole text.
 func parseDestination(text string) (d broker.Destination, err error) {
-	to, fields, err := options.Fields(text)
+	d.To, err = parseRecord("destination", text, fieldsOf(&d))
+	return d, err
+}
+
+// parseRecord fills in some fields from NAME,KEY=VALUE,... It is not the flag's own Set, whose errors pflag would print with the whole text.
+func parseRecord(what, text string, into map[string]*string) (name string, err error) {
+	name, fields, err := options.Fields(text)
 	if err != nil {
-		return d, fmt.Errorf("a destination is wrong: %w", err)
+		return name, fmt.Errorf("a %s is wrong: %w", what, err)
 	}
-	d.To = to
 	for _, field := range fields {
-		switch value := fieldsOf(&d)[field[0]]; {
+		switch value := into[field[0]]; {
 		case value == nil:
-			err = fmt.Errorf("the key %.40q is unknown; there are %s", field[0], strings.Join(destinationKeys, ", "))
+			err = fmt.Errorf("the key %.40q is unknown; there are %s", field[0], strings.Join(slices.Sorted(maps.Keys(into)), ", "))
 		case *value != "":
 			err = fmt.Errorf("%s is given twice", field[0])
 		case field[1] == "":
@@ -53,9 +57,9 @@ func parseDestination(text string) (d broker.Destination, err error) {
 			*value = field[1]
 			continue
 		}
-		return d, fmt.Errorf("the destination %.100q: %w", secret.Hide(to), err)
+		return name, fmt.Errorf("the %s %.100q: %w", what, secret.Hide(name), err)
 	}
-	return d, nil
+	return name, nil
 }
 
 // refusePasswords keeps those of proxies out of process lists.

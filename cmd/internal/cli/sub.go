@@ -14,6 +14,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
@@ -41,6 +42,7 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
   belfry sub '{urn:shop}orders//.' --json
   belfry sub orders --where 'o:total > 100' --ns o=urn:shop
   belfry sub orders --sql "region = 'eu' AND total > 100"
+  belfry sub --source gate --json
   belfry sub orders --since 1h
   belfry sub scans --save incoming
   belfry sub orders --name billing
@@ -128,7 +130,11 @@ func (s *sub) options(warnings io.Writer) ([]sdk.SubscribeOption, error) {
 	add(f.Selector != "", sdk.WithSelector(f.Selector))
 	add(f.Tags != "", sdk.WithTags(f.Tags))
 	add(f.TopicRegex != "", sdk.WithTopicRegex(f.TopicRegex))
+	add(f.Source != "", sdk.WithSelector(resource.FromSource(f.Source).Text))
 	add(s.gzip, sdk.WithGzip())
+	if f.Source != "" {
+		err = cmp.Or(err, resource.CheckSourceName(f.Source))
+	}
 	return options, err
 }
 
@@ -153,7 +159,8 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 		Payload    string         `json:"payload"`
 		Text       string         `json:"text,omitempty"`
 		Properties map[string]any `json:"properties,omitempty"`
-	}{m.ID, m.Topic, m.Class, m.Published, shown(m.Payload), text, m.Properties}
+		ONVIF      *onvif.Fields  `json:"onvif,omitempty"`
+	}{m.ID, m.Topic, m.Class, m.Published, shown(m.Payload), text, m.Properties, onvif.FieldsOf(m)}
 	return printJSONLine(w, line)
 }
 

@@ -26,6 +26,7 @@ func addFilters(flags *pflag.FlagSet, f *resource.Filters) {
 	flags.Var((*oneFilter)(&f.Selector), "sql", "only the messages for whose properties this SQL-92 `condition` is true")
 	flags.Var((*oneFilter)(&f.Tags), "tags", "only the messages with these `properties`, as in region=eu,floor=3")
 	flags.Var((*oneFilter)(&f.TopicRegex), "regex", "only the messages in whose topic this regular `expression` finds a match")
+	flags.Var((*oneFilter)(&f.Source), "source", "only the events of the source with this `name`")
 }
 
 // oneFilter refuses a second, which would take the place of the first unseen.
@@ -88,7 +89,7 @@ moved since, its entry is an error until it has the new consumer. A file with an
     topics: "{urn:shop}orders//."
     name: billing
 
-The other keys are owner, filter, namespaces, selector, tags, topic_regex, include_subtopics,
+The other keys are owner, filter, namespaces, selector, tags, topic_regex, source, include_subtopics,
 format, soap_version, raw, max_batch, gzip, reliable, reorder_window, since, after, lifetime and
 message_lifetime. In CSV they name the columns.`,
 		Args: arguments(1, 1, "a file", "belfry subscription import subscriptions.yaml"),

@@ -25,7 +25,7 @@ const (
 var rooms = map[string]int{
 	"home": core, "shard": core, "access": core, "outbound": core, "settings": core, "exchange": core, "losses": core, "signal": core, "turns": core,
 	"push": feature, "link": feature, "relay": feature, "source": feature, "reliable": feature, "service": feature, "agent": feature, "placement": feature,
-	"health": feature, "replay": feature, "cloudevents": feature,
+	"health": feature, "replay": feature, "cloudevents": feature, "demand": feature, "producer": feature,
 	"soapapi": front, "admin": front, "console": front,
 }
 

@@ -48,3 +48,6 @@ export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 
 /** @param {string} time */
 export const date = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+
+/** @param {Record<string, unknown> | undefined} values */
+export const pairs = (values) => Object.entries(values ?? {}).map(([name, value]) => `${name}=${value}`);

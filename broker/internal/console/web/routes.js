@@ -8,6 +8,7 @@ import { mapPage } from "./pages/map.js";
 import { overviewPage } from "./pages/overview.js";
 import { processesPage, processPage } from "./pages/processes.js";
 import { servicePage, servicesPage } from "./pages/services.js";
+import { sourcePage, sourcesPage } from "./pages/sources.js";
 import { tailPage } from "./pages/tail.js";
 import { topicsPage } from "./pages/topics.js";
 
@@ -26,6 +27,7 @@ const all = [
   { name: "topics", title: "Topics", open: topicsPage },
   { name: "subscriptions", title: "Subscriptions", open: mailboxes("subscriptions") },
   { name: "pullpoints", title: "PullPoints", open: mailboxes("pullpoints") },
+  { name: "sources", title: "Sources", overseers: true, open: ({ id }) => (id ? sourcePage(id) : sourcesPage()) },
   { name: "services", title: "Services", open: ({ id }) => (id ? servicePage(id) : servicesPage()) },
   { name: "processes", title: "Processes", overseers: true, open: ({ id }) => (id ? processPage(id) : processesPage()) },
   { name: "dead-letters", title: "Dead letters", open: deadLettersPage },

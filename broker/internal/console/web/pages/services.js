@@ -3,7 +3,7 @@
 import { call, get, session } from "../api.js";
 import { h } from "../dom.js";
 import { Feed } from "../feed.js";
-import { count, millis, plural, sentence, short } from "../format.js";
+import { count, millis, pairs, plural, sentence, short } from "../format.js";
 import { askFirst } from "../parts/actions.js";
 import { badge, card, facts, heading, table, tile } from "../parts/layout.js";
 import { Pager } from "../parts/pager.js";
@@ -87,9 +87,6 @@ export function servicePage(name) {
     leave: () => feed.stop(),
   };
 }
-
-/** @param {Record<string, string> | undefined} values */
-const pairs = (values) => Object.entries(values ?? {}).map(([name, value]) => `${name}=${value}`);
 
 /** @param {Instance} i */
 const whereIs = (i) => [

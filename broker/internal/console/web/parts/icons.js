@@ -7,6 +7,7 @@ const paths = {
   topics: "M4 4h7M7 4v13a2 2 0 0 0 2 2h3M7 11h5M15 11h5M15 19h5",
   subscriptions: "M21 3L10 14M21 3l-7 18-4-7-7-4z",
   pullpoints: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
+  sources: "M3 7h12v10H3zM15 11l6-3v8l-6-3",
   services: "M4 4h16v6H4zM4 14h16v6H4zM8 7v.1M8 17v.1",
   processes: "M3 9h5v6H3zM16 3h5v6h-5zM16 15h5v6h-5zM8 12h4M16 6h-4v12h4",
   "dead-letters": "M12 19H3V5h18v7M3 6l9 7 9-7M16 16l5 5M21 16l-5 5",

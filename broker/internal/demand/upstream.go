@@ -1,4 +1,4 @@
-package source
+package demand
 
 import (
 	"cmp"
@@ -9,27 +9,25 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/home"
-	"github.com/belfry-mq/belfry/broker/internal/outbound"
+	producer "github.com/belfry-mq/belfry/broker/internal/producer"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
+	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/soap"
-	"github.com/belfry-mq/belfry/wsn/xsd"
 )
 
 const (
 	// lease is short, since devices have few subscriptions to give, and one that is
 	// forgotten should lapse.
 	lease = 10 * time.Minute
-	// Renewing is also how a publisher that has forgotten us is noticed.
-	leastRenewal, mostRenewal = 500 * time.Millisecond, time.Minute
 	// maxRefusals is how often Unsubscribe is sent again to a publisher that refuses it.
 	maxRefusals = 5
 )
 
 // upstream keeps one subscription at a publisher in step with the demand.
 type upstream struct {
-	*Sources
+	*Publishers
 	key   string
 	ended <-chan struct{}
 	// These three are zero if the registration ended in an earlier term.
@@ -38,11 +36,12 @@ type upstream struct {
 	request   *soap.Subscribe
 
 	record   *Upstream // nil while there is no subscription
-	form     Form
+	remote   *producer.Producer
+	form     producer.Form
 	broker   string // the publisher's name, if it is a Belfry
 	renewAt  time.Time
 	refusals int    // of Unsubscribe, in a row
-	status   Status // under Sources.mu
+	status   Status // under Publishers.mu
 }
 
 func (u *upstream) run() {
@@ -120,37 +119,34 @@ func (u *upstream) next(wanted bool) func() error {
 	return nil
 }
 
-func (u *upstream) termination() soap.Termination {
-	switch u.form {
-	case Form_FORM_DURATION:
-		return soap.Termination{After: new(xsd.DurationOf(lease))}
-	case Form_FORM_DATE_TIME:
-		return soap.Termination{At: u.home.Now().Add(lease).Truncate(time.Second)}
+// ask sends one request, whose response must be an R.
+func ask[R soap.Body](u *upstream, to wsn.Endpoint, manner *home.Manner, request soap.Body) (response R, err error) {
+	select {
+	case u.calls <- struct{}{}:
+		defer func() { <-u.calls }()
+	case <-u.ctx.Done():
+		return response, u.ctx.Err()
 	}
-	return soap.Termination{}
+	response, _, err = producer.Ask[R](u.ctx, u.remote, producer.Call{To: to, Manner: manner, Body: request, Timeout: u.config.Client.Timeout})
+	return response, err
 }
 
-// schedule goes by the publisher's own clock, which may be far off.
+func (u *upstream) termination() soap.Termination { return u.remote.Termination(u.form, lease) }
+
 func (u *upstream) schedule(now, endsAt time.Time) {
-	left := lease
-	if !endsAt.IsZero() {
-		left = endsAt.Sub(cmp.Or(now, u.home.Now()))
-	}
-	u.renewAt = time.Now().Add(min(max(left/2, leastRenewal), mostRenewal))
+	u.renewAt = time.Now().Add(u.remote.GrantOf(now, endsAt).RenewAfter(lease))
 }
 
 func (u *upstream) subscribe() error {
 	u.request.Termination = u.termination()
-	response, err := ask[*soap.SubscribeResponse](u.Sources, u.publisher, u.manner, u.request)
-	if errors.Is(err, errRefused) { // perhaps for the way in which the time was asked
-		u.form = (u.form + 1) % Form(len(Form_name))
+	response, err := ask[*soap.SubscribeResponse](u, u.publisher, u.manner, u.request)
+	if errors.Is(err, producer.ErrRefused) { // perhaps for the way in which the time was asked
+		u.form = (u.form + 1) % producer.Form(len(producer.Form_name))
 	}
 	if err != nil {
 		return err
 	}
-	if outbound.Check(response.Subscription.Address) != nil { // its parameters may still name it
-		response.Subscription.Address = u.publisher.Address
-	}
+	response.Subscription.Address = producer.Reach(response.Subscription.Address, u.publisher.Address, resource.RewriteNone)
 	u.schedule(response.CurrentTime, response.TerminationTime)
 	record := &Upstream{Subscription: home.StoreEndpoint(&response.Subscription), Manner: u.manner, Ends: !response.TerminationTime.IsZero(), Form: u.form}
 	if home.BrokerAt(response.Subscription.Address, home.SubscriptionPath) != "" {
@@ -167,8 +163,8 @@ func (u *upstream) setFlow(flow Flow, request soap.Body) error {
 			return err
 		}
 	}
-	switch _, err := ask[soap.Body](u.Sources, *u.record.Subscription.Endpoint(), u.record.Manner, request); {
-	case errors.Is(err, errRefused):
+	switch _, err := ask[soap.Body](u, *u.record.Subscription.Endpoint(), u.record.Manner, request); {
+	case errors.Is(err, producer.ErrRefused):
 		return u.unsubscribe()
 	case err != nil:
 		return err
@@ -179,17 +175,17 @@ func (u *upstream) setFlow(flow Flow, request soap.Body) error {
 
 func (u *upstream) renew() error {
 	old := u.record
-	response, err := ask[*soap.RenewResponse](u.Sources, *old.Subscription.Endpoint(), old.Manner, &soap.Renew{Termination: u.termination()})
+	response, err := ask[*soap.RenewResponse](u, *old.Subscription.Endpoint(), old.Manner, &soap.Renew{Termination: u.termination()})
 	switch {
 	case err == nil:
 		u.schedule(response.CurrentTime, response.TerminationTime)
 		return nil
-	case errors.Is(err, wsn.ResourceUnknown), errors.Is(err, errGone):
+	case errors.Is(err, producer.ErrGone):
 		return u.save(nil)
-	case !errors.Is(err, errRefused):
+	case !errors.Is(err, producer.ErrRefused):
 		return err
-	case !old.Ends && old.Form != Form_FORM_NONE: // it may yet honour the time that was asked
-		u.form = Form_FORM_NONE
+	case !old.Ends && old.Form != producer.Form_FORM_NONE: // it may yet honour the time that was asked
+		u.form = producer.Form_FORM_NONE
 		return u.unsubscribe()
 	case !old.Ends:
 		u.schedule(time.Time{}, time.Time{})
@@ -202,14 +198,14 @@ func (u *upstream) renew() error {
 		return errors.Join(err, u.unsubscribeIfFull(err))
 	}
 	if !proto.Equal(old.Subscription, u.record.Subscription) {
-		_, _ = ask[soap.Body](u.Sources, *old.Subscription.Endpoint(), old.Manner, &soap.Unsubscribe{}) // or it lapses
+		_, _ = ask[soap.Body](u, *old.Subscription.Endpoint(), old.Manner, &soap.Unsubscribe{}) // or it lapses
 	}
 	return nil
 }
 
 // unsubscribeIfFull makes room at a publisher that has refused a second subscription.
 func (u *upstream) unsubscribeIfFull(err error) error {
-	if !errors.Is(err, errRefused) {
+	if !errors.Is(err, producer.ErrRefused) {
 		return nil
 	}
 	u.form = u.record.Form
@@ -218,10 +214,10 @@ func (u *upstream) unsubscribeIfFull(err error) error {
 
 // unsubscribe forgets the subscription in the end, even if the publisher refuses.
 func (u *upstream) unsubscribe() error {
-	_, err := ask[soap.Body](u.Sources, *u.record.Subscription.Endpoint(), u.record.Manner, &soap.Unsubscribe{})
+	_, err := ask[soap.Body](u, *u.record.Subscription.Endpoint(), u.record.Manner, &soap.Unsubscribe{})
 	switch {
-	case err == nil, errors.Is(err, wsn.ResourceUnknown), errors.Is(err, errGone):
-	case !errors.Is(err, errRefused):
+	case err == nil, errors.Is(err, producer.ErrGone):
+	case !errors.Is(err, producer.ErrRefused):
 		return err
 	case u.refusals < maxRefusals:
 		u.refusals++
