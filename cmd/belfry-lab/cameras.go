@@ -93,7 +93,7 @@ func (r *camerasRun) start(ctx context.Context, l lab) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for told := 0.0; err == nil && told < float64(r.Cameras); {
-		told, err = r.Metric(ctx, "belfry_source_events_total")
+		told, err = r.Metric(ctx, "source_events_total")
 		err = cmp.Or(err, retry.Wait(ctx, 100*time.Millisecond))
 	}
 	return err

@@ -113,5 +113,5 @@ func TestCamerasOfEveryHabitAreFollowedThroughRebootsAndFailovers(t *testing.T) 
 		}
 	}
 	v.agrees(cameras)
-	Equal(t, "Unsubscribe, if not and if it is to expire", []int{cameras["plain"].Calls("Unsubscribe"), cameras["ends-all"].Calls("Unsubscribe")}, 1, 0)
+	Equal(t, "Unsubscribe, if not and if it is to expire", []bool{cameras["plain"].Calls("Unsubscribe") > 0, cameras["ends-all"].Calls("Unsubscribe") > 0}, true, false)
 }

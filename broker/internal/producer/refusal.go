@@ -21,6 +21,8 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrGone says that nothing is at that address.
 	ErrGone = errors.New("gone")
+	// ErrMute is that of a success which is not the response, such as an empty one.
+	ErrMute = errors.New("mute")
 	// ErrDenied says that the credentials are wrong or missing.
 	ErrDenied = errors.New("denied")
 )
@@ -54,6 +56,8 @@ func (e *RefusalError) Is(target error) bool {
 		}, e.StatusCode)
 	case ErrGone:
 		return e.StatusCode == http.StatusNotFound || e.StatusCode == http.StatusGone || e.Is(wsn.ResourceUnknown)
+	case ErrMute:
+		return e.StatusCode/100 == 2 && e.Fault() == nil
 	case ErrDenied:
 		return e.denies()
 	}

@@ -80,7 +80,9 @@ func (c *call) synchronized(s *home.Subscription, now, endsAt time.Time) *soap.S
 
 func (c *call) eventSubscription() (soap.Body, error) {
 	s, err := c.home.Subscription(c.ctx, c.id())
-	if _, again := c.Body.(*soap.SetSynchronizationPoint); again && s.GetTerms().GetOnvif() {
+	if _, again := c.Body.(*soap.SetSynchronizationPoint); again && err != nil {
+		return nil, err
+	} else if again && s.Terms.Onvif {
 		if err = c.home.Synchronize(c.ctx, s.Id); err == nil {
 			c.home.AwaitSync(c.ctx, s.Id)
 		}

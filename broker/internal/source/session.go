@@ -42,6 +42,7 @@ type session struct {
 	misses int
 	// syncAt is when to ask for the state, unless that has come by itself. It is zero if there is no need.
 	syncAt   time.Time
+	mutes    int // empty replies to that, in a row
 	pull     soap.PullMessages
 	refusing time.Time // since when its pulls have been refused
 	failures int

@@ -159,7 +159,7 @@ func (s *session) renew() error {
 		if alive := subscription.Consumer == "" && s.refusing.IsZero() || !subscription.Ends && !s.isDevice(); !alive {
 			return s.replace()
 		}
-		s.renewAt = time.Now().Add(producer.Grant{}.RenewAfter(s.lease()))
+		s.renewAt = time.Now().Add(producer.Grant{Ends: errors.Is(err, producer.ErrMute)}.RenewAfter(s.lease())) // soon, if it may yet work
 	case err != nil:
 		return s.missed(err)
 	default:
@@ -194,7 +194,10 @@ func (s *session) synchronize() error {
 	}
 	subscription := s.record.Subscription
 	_, _, err := producer.Ask[soap.Body](s.ctx, s.remote, s.callAt(subscription, &soap.SetSynchronizationPoint{}))
-	if err == nil || errors.Is(err, producer.ErrRefused) { // then it tells its state to a new subscription, or never
+	if s.mutes++; errors.Is(err, producer.ErrMute) && s.mutes < maxMisses { // and events flow meanwhile
+		s.syncAt = time.Now().Add(time.Second)
+		return nil
+	} else if s.mutes = 0; err == nil || errors.Is(err, producer.ErrRefused) { // then it tells its state to a new subscription, or never
 		return nil
 	}
 	return s.explainAt(subscription.Address, err)
