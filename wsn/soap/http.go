@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 )
 
 // ContentType returns the HTTP content type of an envelope in this version.
@@ -63,7 +64,9 @@ func (e *Envelope) Write(w http.ResponseWriter, status int) { e.WritePacked(w, s
 // WritePacked is Write, and compresses a large one if it may.
 func (e *Envelope) WritePacked(w http.ResponseWriter, status int, may bool) {
 	const worthPacking = 4 << 10
-	doc := e.Bytes()
+	buffer := buffers.Get(e.Size())
+	defer buffer.Free()
+	doc := e.Append(buffer.B)
 	if may && len(doc) >= worthPacking {
 		doc = Gzip(w.Header(), doc)
 	}

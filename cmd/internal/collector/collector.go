@@ -11,7 +11,7 @@ import (
 
 // Go lets the heap grow by its live size between collections. A small one would be collected sixty
 // times a second for the messages that pass through, and a large one would take twice the memory.
-const extraRoom, ampleRoom = 96 << 20, 160 << 20
+const extraRoom, ampleRoom = 96 << 20, 112 << 20
 
 // growthPercent is the GOGC for a live heap of so many bytes.
 func growthPercent(live uint64) int {
