@@ -86,6 +86,8 @@ type SourceStatus struct {
 	// Kind is onvif or producer, once that is known, and By the mode that is in use.
 	Kind string `json:"kind,omitempty"`
 	By   string `json:"by,omitempty"`
+	// PushesTo is the broker's URL as it has been told it.
+	PushesTo string `json:"pushes_to,omitempty"`
 	// ClockAhead is by how many seconds its clock is ahead of the broker's.
 	ClockAhead     float64   `json:"clock_ahead_seconds,omitempty"`
 	LastEventAt    time.Time `json:"last_event_at,omitzero"`

@@ -28,6 +28,8 @@ var fleet = map[string]struct {
 	"does-not-extend":     {camera.PullDoesNotExtend, []string{shortLease}},
 	"no-renew":            {camera.NoRenew, nil},
 	"no-renew-pushes":     {camera.NoRenew, []string{pushing, shortLease}},
+	"no-sync":             {camera.NoSync, nil},
+	"cuts-sync":           {camera.CutsSync, nil},
 	"wrong-clock":         {camera.WrongClock | camera.OneCreated, nil},
 	"wrong-clock-pushes":  {camera.WrongClock, []string{pushing, shortLease}},
 	"bad-events":          {camera.BadEventTimes | camera.BadBytes | camera.UndeclaredPrefixes, nil},
@@ -51,6 +53,7 @@ var fleet = map[string]struct {
 }
 
 func TestCamerasOfEveryHabitAreFollowedThroughRebootsAndFailovers(t *testing.T) {
+	t.Parallel()
 	c, began := startCluster(t, 3), time.Now()
 	holder, other, cameras := c.nodes[0], c.nodes[1], map[string]*camera.Camera{}
 	for name, f := range fleet {
@@ -98,7 +101,7 @@ func TestCamerasOfEveryHabitAreFollowedThroughRebootsAndFailovers(t *testing.T) 
 		if tally.MostLive > 1 && name != "ends-all" || tally.Denied > 3 {
 			t.Errorf("%s has had a second subscription, or wrong credentials: %+v", name, tally)
 		}
-		if mayLapse := slices.Contains(f.terms, shortLease) || f.habits&camera.IgnoresLease != 0; !mayLapse && tally.Made != made[name] {
+		if mayBeNew := slices.Contains(f.terms, shortLease) || f.habits&(camera.IgnoresLease|camera.NoSync|camera.CutsSync) != 0; !mayBeNew && tally.Made != made[name] {
 			t.Errorf("the subscription of %s was not reused: %+v", name, tally)
 		}
 		other.plainly(http.StatusOK, "", http.MethodDelete, "/sources/"+name, "")

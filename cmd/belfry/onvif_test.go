@@ -162,7 +162,7 @@ func TestOtherCallsReachTheDeviceOnlyForThoseWhoMay(t *testing.T) {
 	c := startCluster(t, 2, steady...)
 	gate, n := c.nodes[0].addCamera("gate", camera.Digest), c.nodes[1].node
 	n.plainly(http.StatusOK, "", http.MethodPost, "/accounts", `{"name": "admin", "role": "admin", "add_token": "`+adminToken+`"}`)
-	guard, watcher := n.addAccount("guard", `"control": ["gate"]`), n.addAccount("watcher", `"subscribe": ["{http://www.onvif.org/ver10/topics}RuleEngine//."]`)
+	guard, watcher := n.addAccount("guard", `"control": ["gate"]`), n.addAccount("watcher", `"subscribe": ["tns1:RuleEngine//."]`)
 	device, profiles := n.URL+"/onvif/gate/device_service", `<GetProfiles xmlns="http://www.onvif.org/ver10/media/wsdl"/>`
 
 	answers(n.Client, device, tds("GetSystemDateAndTime"), http.StatusOK, "UTCDateTime")

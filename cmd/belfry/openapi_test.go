@@ -86,7 +86,7 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	registration, self := api[page[resource]](n, "/registrations").Items[0].ID, api[page[resource]](n, "/nodes").Items[0].Name
 	instance := n.advertise("shop", openVendor(t, "a").url(), `"attributes": {"price": 1}, "terms": {"cache": {"get": "1s"}}`)
 	running := n.startWaiting("p")
-	gate := n.addCamera("gate", 0)
+	n.addCamera("gate", 0)
 	filled := strings.NewReplacer("/api/v1", "", "sources/{name}", "sources/gate", "processes/{name}", "processes/p", "{instance}", running, "{agent}/move", "p/move?to="+self,
 		"instances/{id}", "instances/"+instance, "services/{name}", "services/shop", "subscriptions/{id}", apiPath(picky)[1:], "pullpoints/{id}", apiPath(pullPoint)[1:],
 		"{id}", registration, "accounts/{name}", "accounts/admin", "profiles/{name}", "profiles/heap",
@@ -115,7 +115,7 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 		"POST /pullpoints/{id}/dead-letters/resend", "DELETE /pullpoints/{id}/dead-letters", "DELETE /pullpoints/{id}", "DELETE /registrations/{id}",
 		`POST /instances {"service":"shop","mailbox":"m"}`, `POST /instances/{id}/heartbeat {"load":1}`, `PATCH /services/{name} {"via":[]}`,
 		"DELETE /instances/{id}", "DELETE /services/{name}",
-		"POST /sources " + sourceOf("yard", gate), `PATCH /sources/{name} {"lease":"5m"}`, "DELETE /sources/{name}",
+		"POST /sources " + sourceOf("yard", startCamera(t, 0)), `PATCH /sources/{name} {"lease":"5m"}`, "DELETE /sources/{name}",
 		`PUT /processes/{name}/sla {"sla":"goal: least load"}`, "DELETE /processes/{name}/sla", "POST /processes/{name}/agents/{agent}/move",
 		"POST /processes " + string(must(json.Marshal(processOf("q", waitsForEver, "")))), "DELETE /processes/{name}/instances/{instance}", "DELETE /processes/{name}",
 		`POST /accounts {"name":"b"}`, `PATCH /accounts/b {"publish":["a"]}`, "DELETE /accounts/b",

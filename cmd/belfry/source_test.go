@@ -64,7 +64,9 @@ func TestAWrongPasswordOrAddressIsReportedAtAdd(t *testing.T) {
 		{freeAddress(t), "x", "nothing answers at 127.0.0.1:"},
 		{web.URL, "x", "neither an ONVIF device nor a WS-Notification producer"},
 		{startCamera(t, camera.InsideAddress|camera.OtherPort).URL + "/other", "x", "check the port and the path"},
-		{full.URL, cameraPassword, "all may be taken"},
+		{full.URL, cameraPassword, "the source full has that address already"},
+		{strings.Replace(plain.URL, "http:", "https:", 1), "x", "does not speak TLS"},
+		{full.URL + "/", cameraPassword, "all may be taken"},
 		{startCamera(t, camera.CrashesWhenPolled).URL, cameraPassword, "set its mode to push"},
 		{"rtsp://127.0.0.1/stream", "x", "the address of its video"},
 		{"http://admin:s3cret@127.0.0.1", "x", "give the user and the password apart"},
@@ -95,6 +97,9 @@ func TestAWrongPasswordIsNotHammered(t *testing.T) {
 	if s := n.source("gate"); denied > 2 || c.Tally().Denied != denied || s.NextTryAt.IsZero() {
 		t.Errorf("%d wrong passwords, and then %d: %+v", denied, c.Tally().Denied, s)
 	}
+	n.run("typo", "source", "set", "gate", "--source-password-file", "-").fails("the password or the user")
+	n.awaitSource("gate", documents.Denied)
+	Equal(t, "the wrong passwords after a change that was undone", []int{c.Tally().Denied}, denied+1)
 	n.run("", "source", "retry", "gate").fails("the password or the user")
 	n.run("another", "source", "set", "gate", "--source-password-file", "-").succeeds()
 	if tally := c.Tally(); tally.Live != 1 {
@@ -164,4 +169,19 @@ func TestOneBadEventOfASourceCostsNoOther(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 	n.Refused(address[:len(address)-1], Notify("t:a", "x"), wsn.ResourceUnknown, "no source pushes")
+}
+
+func TestAStateThatADeviceDoesNotConfirmIsDeletedAndLostSubscriptionsAreNotPiledUp(t *testing.T) {
+	t.Parallel()
+	n, losing := serve(t), startCamera(t, camera.LosesSubscriptions)
+	n.plainly(http.StatusOK, "", http.MethodPost, "/sources?no_check", sourceOf("losing", losing))
+	mute, v := n.addCamera("mute", camera.TellsNothing|camera.CutsPolls), n.view("")
+	mute.Set("door", "true")
+	v.expect("mute Changed door=true")
+	mute.PowerOff()
+	mute.PowerOn()
+	v.expect("mute Deleted door=")
+	if s := n.source("losing"); losing.Tally().Made != 2 || !strings.Contains(s.LastError, "when they have lapsed") {
+		t.Errorf("%+v, and %s", losing.Tally(), s.LastError)
+	}
 }

@@ -52,13 +52,13 @@ func ActionOf(element string) string {
 	return stem + "Request"
 }
 
-// Action returns the WS-Addressing action of a body. A Raw has that of Notify, unless it is named as one of ONVIF's.
+// Action returns the WS-Addressing action of a body. A Raw has that of Notify, unless it has a Name, as a call to a device has.
 func Action(body Body) string {
 	switch body := body.(type) {
 	case *Notify:
 		return notifyAction
 	case *Raw:
-		if strings.HasPrefix(body.Name.Space, "http://www.onvif.org/") {
+		if body.Name.Space != "" {
 			return onvifAction(body.Name)
 		}
 		return notifyAction

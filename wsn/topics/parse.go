@@ -21,7 +21,7 @@ func Parse(d Dialect, text string, scope Scope) (Expression, Style, error) {
 	return p.expression()
 }
 
-// ParseText reads an expression as [Expression.String] writes it.
+// ParseText reads an expression as [Expression.String] writes it. The prefix tns1 may stand for ONVIF's namespace.
 func ParseText(text string) (Expression, error) {
 	p := parser{text: text, braces: true}
 	e, _, err := p.expression()

@@ -180,6 +180,9 @@ func (p *parser) space() (prefix, space string, err error) {
 		return "", space, p.wrap(start, err)
 	case !prefixed:
 		return "", "", nil
+	case p.braces && word == onvifPrefix: // as every camera's manual writes it
+		p.at += len(word) + len(":")
+		return "", ONVIF, nil
 	case p.braces:
 		return "", "", p.errorf(start, "%.80q is a prefix; write the namespace in braces, as in {urn:shop}orders", word+":")
 	case !xml.IsNCName(word):

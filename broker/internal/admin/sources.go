@@ -70,6 +70,9 @@ func (a api) describeSource(s *source.Sources, r *http.Request, name string, def
 		Name: name, SourceTerms: definition.SourceTerms, Version: definition.Version,
 		Address: a.Base(r) + resource.DevicePath(name), Home: definition.HomeIn(a.Node.Roster()),
 	}
+	if access.Of(r.Context()).Role < access.Admin {
+		d.URL = access.WithoutSecrets(d.URL)
+	}
 	if d.State = resource.Unknown; s != nil {
 		d.SourceStatus, _ = s.Status(name)
 		d.Node = a.Node.Self().GetName()

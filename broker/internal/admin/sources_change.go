@@ -69,6 +69,11 @@ func (a api) changedSource(r *http.Request, s settings.Source, change resource.S
 	if err = cmp.Or(err, s.Complete(change.Name)); err != nil {
 		return s, problem{err, http.StatusBadRequest}
 	}
+	for name, other := range a.Rules().Sources {
+		if name != change.Name && other.URL == s.URL && other.Topics == s.Topics && other.Home == s.Home && other.User == s.User {
+			return s, problemf(http.StatusConflict, "the source %s has that address already", name)
+		}
+	}
 	note(r, "name", change.Name)
 	note(r, "url", access.WithoutSecrets(s.URL))
 	return s, nil

@@ -98,11 +98,17 @@ func (h *Home) Archives() []Own {
 // shelve has a message that is about to be routed go to an archive too.
 func (h *Home) shelve(p *publication, a *policy.Archive, lane mailbox.Priority) (*Shelf, error) {
 	id, err := h.archiveOf(a)
-	if !p.archived {
-		h.archives.filling.RLock()
-		p.archived, p.finally = true, append(p.finally, h.archives.filling.RUnlock)
-	}
+	h.beginFilling(p)
+	p.archived = true
 	return &Shelf{Home: h.config.Name, Mailbox: id, Priority: lane, Term: h.shard.Term(), Era: h.archives.era}, err
+}
+
+// beginFilling is called before a message is routed that an archive or the state is to have too.
+func (h *Home) beginFilling(p *publication) {
+	if !p.filling {
+		h.archives.filling.RLock()
+		p.filling, p.finally = true, append(p.finally, h.archives.filling.RUnlock)
+	}
 }
 
 // submitInOrder stamps the messages anew, so that each lane of an archive is sorted. An id that is ours to choose begins with that time.

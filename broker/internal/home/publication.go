@@ -20,6 +20,8 @@ type publication struct {
 	copies int
 	// hasty says that all its messages are best-effort, and archived that some go to an archive.
 	hasty, archived bool
+	// filling says that it shares the lock of that name.
+	filling bool
 	// keepsID has the places of the messages whose ids are given.
 	keepsID map[int]bool
 	finally []func()

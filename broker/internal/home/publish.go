@@ -126,17 +126,19 @@ func (h *Home) addressAll(ctx context.Context, p *publication, r Request, sequel
 		if err == nil && !sequel.checked() {
 			err = h.admit(ctx, r.Registration, n, m, rules)
 		}
+		var filing *shard.Filing
 		if err == nil {
-			err = h.address(ctx, p, n, m, sequel.lane(h.label(ctx, r.Registration, n, m, rules)), rules)
+			filing, err = h.filing(p, r.Source, n)
 		}
 		if err == nil {
-			p.Publish[len(p.Publish)-1].Filing, err = h.filing(r.Source, n)
+			err = h.address(ctx, p, n, m, sequel.lane(h.label(ctx, r.Registration, n, m, rules)), rules)
 		}
 		if err != nil {
 			return 0, err
 		} else if p.copies > maxCopies && len(r.Messages) > 1 && !sequel.checked() {
 			return 0, wsn.Faultf("the messages would make more than the limit of %d copies: send fewer at a time", maxCopies)
 		}
+		p.Publish[len(p.Publish)-1].Filing = filing
 	}
 	return repeats, nil
 }

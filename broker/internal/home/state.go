@@ -35,7 +35,7 @@ func (h *Home) PublishFrom(source string, messages []soap.Notification) (repeats
 var asSource = access.As(context.Background(), access.Sources)
 
 // filing returns how a message changes the state, or nil.
-func (h *Home) filing(source string, n *soap.Notification) (f *shard.Filing, err error) {
+func (h *Home) filing(p *publication, source string, n *soap.Notification) (f *shard.Filing, err error) {
 	if n.Topic == "" || !onvif.MayBeProperty(n.Payload) {
 		return f, nil
 	}
@@ -46,6 +46,7 @@ func (h *Home) filing(source string, n *soap.Notification) (f *shard.Filing, err
 			f.Key = sum[:16]
 		}
 		f.Mailbox, err = h.keepStates(cmp.Or(source, noSource))
+		h.beginFilling(p)
 	}
 	return f, err
 }
@@ -96,6 +97,9 @@ func (h *Home) ForgetStates(source string, c *shard.Command) error {
 func (h *Home) ReadStates(at *StateCursor, each func(mailbox.Priority, []byte)) *StateCursor {
 	const pageCount, pageBytes = 512, 512 << 10
 	at, q := proto.CloneOf(at), mailbox.Query{MaxCount: pageCount, MaxBytes: pageBytes}
+	if at.Mailbox == 0 { // what has been routed without a new subscription must be in the state
+		h.EndEra(func(_, _ uint64) {})
+	}
 	for source, id := range h.statesAfter(at) {
 		if at.Mailbox != id || at.From == nil {
 			at.Mailbox, at.From = id, mailbox.Cursor{}

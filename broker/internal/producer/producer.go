@@ -47,9 +47,9 @@ type Call struct {
 	Address string
 	Manner  *home.Manner
 	Body    soap.Body
-	// Action and ID are optional.
-	Action, ID string
-	Timeout    time.Duration
+	// ID is optional.
+	ID      string
+	Timeout time.Duration
 	// Unsigned leaves the credentials out.
 	Unsigned bool
 }
@@ -82,7 +82,7 @@ func (p *Producer) Send(ctx context.Context, call Call) (*Reply, error) {
 func (p *Producer) send(ctx context.Context, call Call) (_ *Reply, learnt bool, err error) {
 	address := cmp.Or(call.Address, call.To.Address)
 	envelope, header := call.Manner.Envelope(&call.To, call.Body, cmp.Or(call.ID, soap.UUID([16]byte(p.Random(16))))), http.Header{}
-	envelope.Header.Action, envelope.Header.To = cmp.Or(call.Action, envelope.Header.Action), cmp.Or(call.To.Address, address)
+	envelope.Header.To = cmp.Or(call.To.Address, address)
 	envelope.SetRequestHeaders(header)
 	if !call.Unsigned {
 		p.sign(envelope, header, address)

@@ -54,7 +54,7 @@ func (p *Producer) learn(response *http.Response) (news bool) {
 			news = p.challenge == nil || challenge.Stale || p.proven
 			p.challenge, p.answered, p.proven = challenge, 0, false
 		}
-	} else if response.StatusCode/100 == 2 && p.answered > 0 {
+	} else if response.StatusCode != http.StatusUnauthorized && p.answered > 0 {
 		p.proven = true
 	}
 	const precision = 2 * time.Second
@@ -64,6 +64,13 @@ func (p *Producer) learn(response *http.Response) (news bool) {
 		}
 	}
 	return news
+}
+
+// Doubt forgets the challenge, and lets the Date of a reply set the clock again.
+func (p *Producer) Doubt() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.challenge, p.answered, p.proven, p.told = nil, 0, false, false
 }
 
 // SetClock takes the time that a device has told, to the second.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -81,7 +82,7 @@ func (r *Replays) catchUp(s *home.Subscription) error {
 		return r.home.AdvanceSync(s, nil)
 	}
 	for _, name := range homes {
-		if _, err := r.askForStates(name, &Question{States: &home.StateCursor{Only: " "}}); err == nil {
+		if _, err := r.askForStates(name, &Question{Since: math.MaxInt64}); err == nil { // which has nothing
 			return r.home.AdvanceSync(s, &home.Sync{Number: s.Sync.Number, Homes: homes, Holding: true})
 		}
 	}

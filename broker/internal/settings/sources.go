@@ -127,11 +127,7 @@ func (s *Source) Selection() ([]topics.Expression, error) {
 	} else if len(s.Topics) > most {
 		return nil, fmt.Errorf("its topics are longer than the limit of %d bytes", most)
 	}
-	// As every camera's manual writes them.
-	e, _, err := topics.Parse(0, s.Topics, func(prefix string) (string, bool) { return topics.ONVIF, prefix == "tns1" })
-	if strings.Contains(s.Topics, "{") {
-		e, err = topics.ParseText(s.Topics)
-	}
+	e, err := topics.ParseText(s.Topics)
 	return []topics.Expression{e}, err
 }
 

@@ -43,7 +43,7 @@ func (c *call) device(request *soap.Raw) (soap.Body, error) {
 	case name == "":
 		return nil, wsn.ActionNotSupported.Faultf("this address has only the events of all sources: send %.80s to that of one, at %s", request.Name.Local, resource.DevicePath("NAME"))
 	}
-	reply, err := sources.Pass(c.ctx, name, request, c.Header)
+	reply, err := sources.Pass(c.ctx, name, request, c.Header.MessageID)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,11 @@ package source
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 
-	producer "github.com/belfry-mq/belfry/broker/internal/producer"
+	"github.com/belfry-mq/belfry/broker/internal/producer"
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -24,18 +25,23 @@ type device struct {
 
 // discover finds the event service, and sets the clock. What answers nothing of ONVIF's is taken for a plain producer.
 func (s *session) discover() error {
-	if s.record.Kind == Kind_KIND_PRODUCER {
+	if s.remote.Doubt(); s.record.Kind == Kind_KIND_PRODUCER {
 		s.events = s.URL
 		return nil
 	}
 	d := &device{remote: s.remote, address: s.deviceService()}
 	told, err := s.readClock(d.address)
-	if err == nil {
+	if errors.Is(err, producer.ErrDenied) && s.User != "" {
+		return fmt.Errorf("%w; or its clock is wrong, which it has not let the broker read", s.explain(d.address, err))
+	} else if err == nil {
 		d.services, err = s.readServices(d.address)
 	}
 	if err != nil {
 		return s.explain(d.address, err)
+	} else if len(d.services) == 0 { // as while it boots
+		d.services = s.services
 	}
+	s.services = d.services
 	events, listed := d.services[soap.ONVIFEvents]
 	if !listed && len(d.services) > 0 {
 		return errors.New("the device has no event service: see that ONVIF events are switched on in it")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
-	producer "github.com/belfry-mq/belfry/broker/internal/producer"
+	"github.com/belfry-mq/belfry/broker/internal/producer"
 	"github.com/belfry-mq/belfry/broker/resource"
 )
 
@@ -42,6 +42,8 @@ func (s *session) explainAt(address string, err error) error {
 		err = fmt.Errorf("the name cannot be looked up: %s", lookup.Err)
 	} else if call, ok := errors.AsType[*os.SyscallError](err); ok {
 		err = call.Err
+	} else if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return fmt.Errorf("%s does not speak TLS: begin its address with http://", hostOf(address))
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("the certificate of %s is not trusted, so give the broker its authority with --destination: %w", hostOf(address), err)
 	}
@@ -65,7 +67,7 @@ func (s *session) explainRefusal(err error) error {
 	case !ok || !refusal.Is(producer.ErrRefused) || refusal.Is(producer.ErrDenied):
 		return s.explain(s.events, err)
 	case refusal.Fault() == nil && s.record.Kind == Kind_KIND_UNKNOWN:
-		return fmt.Errorf("what answers at %s is neither an ONVIF device nor a WS-Notification producer: check the port and the path (%w)", access.WithoutSecrets(s.URL), err)
+		return fmt.Errorf("what answers at %s is neither an ONVIF device nor a WS-Notification producer: check the port and the path, and that ONVIF is switched on in the device (%w)", access.WithoutSecrets(s.URL), err)
 	case s.isDevice():
 		return fmt.Errorf("the device gives no subscription: all may be taken, or it may not %s (%w)",
 			map[string]string{resource.Pull: "take pulls", resource.Push: "push"}[s.mode()], err)

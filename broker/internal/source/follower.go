@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	sync "sync"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
@@ -26,7 +27,9 @@ type follower struct {
 	device  *device
 	digest  string // of its topics
 
-	properties properties
+	// publishing is held to publish, so that no property is deleted which has just come.
+	publishing sync.Mutex
+	tellings   tellings
 }
 
 // assign is called with s.mu held.
@@ -77,7 +80,10 @@ func (f *follower) leave(next *settings.Source) error {
 		}
 	}
 	if next != nil {
-		f.record.Definition = next.Encode()
+		f.record.Definition, f.record.Former = next.Encode(), &Record{Definition: old.Definition, Denials: old.Denials, DeniedUntil: old.DeniedUntil}
+		if old.Former.GetDefinition() == f.record.Definition {
+			f.record.Denials, f.record.DeniedUntil = old.Former.Denials, old.Former.DeniedUntil
+		}
 		return f.save()
 	}
 	f.mu.Lock()

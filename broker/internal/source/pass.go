@@ -11,7 +11,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
-	producer "github.com/belfry-mq/belfry/broker/internal/producer"
+	"github.com/belfry-mq/belfry/broker/internal/producer"
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -49,7 +49,7 @@ func unreached(name string, cause error) *wsn.Fault {
 }
 
 // Pass sends a request to the service of a source's device that it is for, with the broker's credentials in place of the caller's.
-func (s *Sources) Pass(ctx context.Context, name string, request *soap.Raw, header soap.Header) (*producer.Reply, error) {
+func (s *Sources) Pass(ctx context.Context, name string, request *soap.Raw, id string) (*producer.Reply, error) {
 	if caller := access.Of(ctx); !caller.MayControl(name) {
 		return nil, wsn.AccessDenied.Faultf("the account %s may not call the device of the source %s: that needs the right control", caller.Name, name)
 	}
@@ -58,7 +58,7 @@ func (s *Sources) Pass(ctx context.Context, name string, request *soap.Raw, head
 		return nil, err
 	}
 	to := wsn.Endpoint{Address: cmp.Or(d.services[request.Name.Space], d.address)}
-	reply, err := d.remote.Send(ctx, producer.Call{To: to, Manner: soap12, Body: request, Action: header.Action, ID: header.MessageID, Timeout: s.config.Client.Timeout})
+	reply, err := d.remote.Send(ctx, producer.Call{To: to, Manner: soap12, Body: request, ID: id, Timeout: s.config.Client.Timeout})
 	switch {
 	case err != nil:
 		fault := unreached(name, err)

@@ -15,11 +15,17 @@ import (
 // addressPrefix, and then a source's name, is the producer of its events.
 const addressPrefix = "urn:belfry:source:"
 
-// publish stores some messages. It fails only if that may yet work.
+// publish stores some messages. It fails only if that may yet work, or the source has gone.
 func (f *follower) publish(messages []soap.Notification, dropped []error) error {
-	f.properties.publishing.Lock()
-	defer f.properties.publishing.Unlock()
-	f.mark(messages)
+	f.publishing.Lock()
+	defer f.publishing.Unlock()
+	f.mu.Lock()
+	gone, isDevice := f.wanted == nil, f.device != nil
+	f.mu.Unlock()
+	if gone { // and its properties may have been deleted
+		return errNoSource()
+	}
+	f.mark(messages, isDevice)
 	stored, err := len(messages), error(nil)
 	if stored > 0 {
 		_, err = f.home.PublishFrom(f.name, messages)
@@ -35,7 +41,7 @@ func (f *follower) publish(messages []soap.Notification, dropped []error) error 
 	if err != nil {
 		messages, stored = nil, 0
 	}
-	f.properties.hear(messages)
+	f.tellings.hear(messages)
 	f.count(messages, stored, dropped)
 	return err
 }
@@ -46,10 +52,7 @@ func isFault(err error) bool {
 }
 
 // mark records the source in its messages. What a device says of itself is often what its neighbours say.
-func (f *follower) mark(messages []soap.Notification) {
-	f.mu.Lock()
-	isDevice := f.device != nil
-	f.mu.Unlock()
+func (f *follower) mark(messages []soap.Notification, isDevice bool) {
 	origin := &wsn.Endpoint{Address: addressPrefix + f.name}
 	for i := range messages {
 		n := &messages[i]
@@ -69,16 +72,16 @@ func (f *follower) mark(messages []soap.Notification) {
 func (f *follower) count(messages []soap.Notification, stored int, dropped []error) {
 	f.config.Metrics.events.Add(float64(stored))
 	f.config.Metrics.dropped.Add(float64(len(dropped)))
+	if len(dropped) > 0 {
+		f.note(fmt.Errorf("an event was dropped: %w", dropped[0]))
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.status.Events += int64(stored); stored > 0 {
 		f.status.LastEventAt, f.status.LastEventTopic = f.home.Now(), fmt.Sprintf("%.400s", messages[len(messages)-1].Topic)
 	}
-	if len(dropped) == 0 {
-		return
-	} else if f.status.Dropped == 0 {
+	if len(dropped) > 0 && f.status.Dropped == 0 {
 		f.config.Log.Warn("dropping an event that cannot be published", "source", f.name, "cause", dropped[0])
 	}
 	f.status.Dropped += int64(len(dropped))
-	f.status.LastErrorAt, f.status.LastError = f.home.Now(), clip("an event was dropped: "+dropped[0].Error())
 }

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	home "github.com/belfry-mq/belfry/broker/internal/home"
-	producer "github.com/belfry-mq/belfry/broker/internal/producer"
+	"github.com/belfry-mq/belfry/broker/internal/producer"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/units"
@@ -34,23 +35,36 @@ type session struct {
 	remote *producer.Producer
 
 	// events is the address of its event service. It is empty when that is to be looked for.
-	events string
-	// The subscription is to be renewed at renewAt, and has lapsed at endsAt, unless that is zero.
+	events   string
+	services onvif.Services
+	pull     soap.PullMessages
+	failures int
+	// stillborn counts the subscriptions in a row at which nothing was ever answered. They may still take slots, until lapsedAt.
+	stillborn int
+	lapsedAt  time.Time
+	standing
+}
+
+// standing is what is known of the present subscription.
+type standing struct {
+	// It is to be renewed at renewAt, which is zero while it is in doubt. It has lapsed at endsAt, unless that is zero.
 	renewAt, endsAt time.Time
-	// worked says that something has been answered at the subscription's address, and misses how often in a row nothing has.
+	// worked says that something has been answered at its address, and misses how often in a row nothing has.
 	worked bool
 	misses int
+	// pulled says that it has been since it was renewed, and refusing since when that has failed.
+	pulled   bool
+	refusing time.Time
 	// syncAt is when to ask for the state, unless that has come by itself. It is zero if there is no need.
-	syncAt   time.Time
-	mutes    int // empty replies to that, in a row
-	pull     soap.PullMessages
-	refusing time.Time // since when its pulls have been refused
-	failures int
+	syncAt       time.Time
+	syncFailures int
+	// gapped says that it may have missed events, and spent that only a new one can make up for them.
+	gapped, spent bool
 }
 
 func (f *follower) newSession(ctx context.Context, definition settings.Source) *session {
 	return &session{
-		follower: f, Source: definition, ctx: ctx, worked: true, pull: usualPull,
+		follower: f, Source: definition, ctx: ctx, standing: standing{worked: true}, pull: usualPull,
 		remote: &producer.Producer{
 			Client: f.config.Client, Random: f.config.Random, Now: f.home.Now,
 			Credentials: producer.Credentials{User: definition.User, Password: definition.Password, Method: definition.SignIn},
@@ -88,23 +102,24 @@ func (s *session) step() error {
 	case !now.Before(s.renewAt):
 		return s.renew()
 	case !s.syncAt.IsZero() && !now.Before(s.syncAt):
-		return s.synchronize()
-	case s.properties.due(now):
+		s.synchronize()
+		return nil
+	case s.spent && subscription.Consumer != "":
+		return s.replace()
+	case s.syncAt.IsZero() && s.tellings.due(now):
 		return s.deleteStale()
 	case subscription.Consumer == "":
 		return s.pullOnce()
 	}
 	// What is pushed meanwhile may make something due.
-	return retry.Wait(s.ctx, min(s.idleFor(), hurriedSettleTime))
+	return retry.Wait(s.ctx, min(s.idleFor(), laterSettleTime))
 }
 
 // idleFor returns how long nothing else is due.
 func (s *session) idleFor() time.Duration {
 	idle := time.Until(s.renewAt)
-	for _, at := range []time.Time{s.syncAt, s.properties.dueAt()} {
-		if !at.IsZero() {
-			idle = min(idle, time.Until(at))
-		}
+	if at := cmp.Or(s.syncAt, s.tellings.dueAt()); !at.IsZero() {
+		idle = min(idle, time.Until(at))
 	}
 	return idle
 }
@@ -124,8 +139,9 @@ func (s *session) fail(err error) (pause time.Duration) {
 		pause = laterDenials
 	}
 	s.record.DeniedUntil = s.home.Now().Add(pause).UnixMilli()
-	s.report(resource.Denied, err, pause)
+	s.note(err)
 	_ = s.save() // or the term is over
+	s.report(resource.Denied, err, pause)
 	return pause
 }
 

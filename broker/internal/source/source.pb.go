@@ -90,7 +90,9 @@ type Record struct {
 	LastEvent   *Note  `protobuf:"bytes,8,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	LastError   *Note  `protobuf:"bytes,9,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	// Of its Topics.
-	TopicsDigest  []byte `protobuf:"bytes,10,opt,name=topics_digest,json=topicsDigest,proto3" json:"topics_digest,omitempty"`
+	TopicsDigest []byte `protobuf:"bytes,10,opt,name=topics_digest,json=topicsDigest,proto3" json:"topics_digest,omitempty"`
+	// Only the definition and the denials of the record before, in case a change is undone.
+	Former        *Record `protobuf:"bytes,11,opt,name=former,proto3" json:"former,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +193,13 @@ func (x *Record) GetLastError() *Note {
 func (x *Record) GetTopicsDigest() []byte {
 	if x != nil {
 		return x.TopicsDigest
+	}
+	return nil
+}
+
+func (x *Record) GetFormer() *Record {
+	if x != nil {
+		return x.Former
 	}
 	return nil
 }
@@ -406,7 +415,7 @@ var File_broker_internal_source_source_proto protoreflect.FileDescriptor
 
 const file_broker_internal_source_source_proto_rawDesc = "" +
 	"\n" +
-	"#broker/internal/source/source.proto\x12\rbelfry.source\x1a\x1fbroker/internal/home/home.proto\x1a'broker/internal/producer/producer.proto\"\xb4\x03\n" +
+	"#broker/internal/source/source.proto\x12\rbelfry.source\x1a\x1fbroker/internal/home/home.proto\x1a'broker/internal/producer/producer.proto\"\xe3\x03\n" +
 	"\x06Record\x12\x1e\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\tR\n" +
@@ -422,7 +431,8 @@ const file_broker_internal_source_source_proto_rawDesc = "" +
 	"\n" +
 	"last_error\x18\t \x01(\v2\x13.belfry.source.NoteR\tlastError\x12#\n" +
 	"\rtopics_digest\x18\n" +
-	" \x01(\fR\ftopicsDigest\"\x8d\x01\n" +
+	" \x01(\fR\ftopicsDigest\x12-\n" +
+	"\x06former\x18\v \x01(\v2\x15.belfry.source.RecordR\x06former\"\x8d\x01\n" +
 	"\fSubscription\x123\n" +
 	"\treference\x18\x01 \x01(\v2\x15.belfry.home.EndpointR\treference\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1a\n" +
@@ -475,13 +485,14 @@ var file_broker_internal_source_source_proto_depIdxs = []int32{
 	2, // 3: belfry.source.Record.subscription:type_name -> belfry.source.Subscription
 	3, // 4: belfry.source.Record.last_event:type_name -> belfry.source.Note
 	3, // 5: belfry.source.Record.last_error:type_name -> belfry.source.Note
-	9, // 6: belfry.source.Subscription.reference:type_name -> belfry.home.Endpoint
-	6, // 7: belfry.source.Topics.descriptions:type_name -> belfry.source.Topics.DescriptionsEntry
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1, // 6: belfry.source.Record.former:type_name -> belfry.source.Record
+	9, // 7: belfry.source.Subscription.reference:type_name -> belfry.home.Endpoint
+	6, // 8: belfry.source.Topics.descriptions:type_name -> belfry.source.Topics.DescriptionsEntry
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_broker_internal_source_source_proto_init() }

@@ -145,10 +145,13 @@ func Unknown(name string) *wsn.Fault {
 func (s *Sources) Pushed(id string, messages []soap.Notification, unreadable []error) error {
 	s.mu.Lock()
 	f := s.pushing[id]
-	wanted := f != nil && f.wanted != nil
 	s.mu.Unlock()
-	if !wanted {
-		return wsn.ResourceUnknown.Faultf("no source pushes to this address: it has been deleted, or never was")
+	if f == nil {
+		return errNoSource()
 	}
 	return f.publish(messages, unreadable)
+}
+
+func errNoSource() error {
+	return wsn.ResourceUnknown.Faultf("no source pushes to this address: it has been deleted, or never was")
 }

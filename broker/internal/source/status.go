@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	home "github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/broker/status"
 	"github.com/belfry-mq/belfry/cluster"
@@ -34,8 +35,17 @@ func (f *follower) state() string {
 	return f.status.State
 }
 
+func (f *follower) note(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.status.LastErrorAt, f.status.LastError = f.home.Now(), clip(err.Error())
+}
+
 // report logs only a change of state. err may be nil.
 func (s *session) report(state string, err error, pause time.Duration) {
+	if err != nil {
+		s.note(err)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
@@ -48,14 +58,14 @@ func (s *session) report(state string, err error, pause time.Duration) {
 	if status.Kind, status.By = "", ""; s.record.Kind != Kind_KIND_UNKNOWN {
 		status.Kind, status.By = [...]string{Kind_KIND_DEVICE: "onvif", Kind_KIND_PRODUCER: "producer"}[s.record.Kind], s.mode()
 	}
-	if err != nil {
-		status.LastErrorAt, status.LastError = now, clip(err.Error())
+	if status.PushesTo = ""; status.By == resource.Push {
+		status.PushesTo = strings.TrimSuffix(s.consumer(), home.SourcePath+s.id)
 	}
 	switch {
 	case state == status.State:
 		return
 	case state != resource.Following:
-		s.config.Log.Warn("cannot follow a source, and will keep trying", "source", s.name, "cause", status.LastError)
+		s.config.Log.Warn("cannot follow a source", "source", s.name, "cause", status.LastError)
 	case status.State != resource.Connecting:
 		s.config.Log.Info("following a source again", "source", s.name)
 	}

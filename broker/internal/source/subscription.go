@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	home "github.com/belfry-mq/belfry/broker/internal/home"
-	producer "github.com/belfry-mq/belfry/broker/internal/producer"
+	"github.com/belfry-mq/belfry/broker/internal/producer"
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
@@ -47,7 +47,11 @@ func (s *session) subscribe() (err error) {
 	if err := s.checkConsumer(); err != nil {
 		return err
 	}
-	s.properties.expect(s.home, s.name)
+	if s.stillborn > 1 && time.Now().Before(s.lapsedAt) {
+		return errors.New("the device gives subscriptions and then does not know them, so the next is made when they have lapsed: if it is behind NAT, set rewrite to all")
+	} else if s.isDevice() {
+		s.tellings.expect(s.home, s.name)
+	}
 	for _, p := range s.phrasings() {
 		response, failure := s.create(p)
 		if failure == nil {
@@ -94,7 +98,7 @@ func (s *session) adopt(p phrasing, response *soap.SubscribeResponse) error {
 	if proto.Size(made) > maxReferenceBytes {
 		return fmt.Errorf("the reference of its subscription is larger than the limit of %d bytes", maxReferenceBytes)
 	}
-	r.Subscription, s.worked, s.misses, s.refusing = made, false, 0, time.Time{}
+	r.Subscription, s.standing = made, standing{}
 	if err := s.save(); err != nil { // so the next leader would not know of it
 		_ = s.unsubscribe(s.lingering, made) // or it lapses
 		return err
@@ -140,6 +144,7 @@ func (s *session) askToRenew(form producer.Form) error {
 func (s *session) renew() error {
 	doubted, subscription := s.renewAt.IsZero(), s.record.Subscription
 	subscription.Address = s.reach(subscription.Reference.Address) // since rewrite may have changed
+	s.pulled = false
 	err := s.askToRenew(s.record.Form)
 	if producer.MayHelpToRephrase(err) {
 		err = s.askToRenew(otherForm(s.record.Form))
@@ -154,20 +159,20 @@ func (s *session) renew() error {
 			return err
 		}
 		return s.explain(subscription.Address, err)
-	case errors.Is(err, producer.ErrRefused):
+	case errors.Is(err, producer.ErrRefused), errors.Is(err, producer.ErrCut) && subscription.Consumer == "":
 		// Renew is optional. Then pulls keep a subscription alive, and show whether it is there.
 		if alive := subscription.Consumer == "" && s.refusing.IsZero() || !subscription.Ends && !s.isDevice(); !alive {
 			return s.replace()
 		}
-		s.renewAt = time.Now().Add(producer.Grant{Ends: errors.Is(err, producer.ErrMute)}.RenewAfter(s.lease())) // soon, if it may yet work
+		s.renewAt = time.Now().Add(producer.Grant{Ends: errors.Is(err, producer.ErrMute) || errors.Is(err, producer.ErrCut)}.RenewAfter(s.lease())) // soon, if it may yet work
 	case err != nil:
 		return s.missed(err)
 	default:
 		s.worked, s.misses = true, 0
 	}
 	if doubted && s.isDevice() {
-		s.properties.expect(s.home, s.name)
-		s.syncAt = time.Now()
+		s.tellings.expect(s.home, s.name)
+		s.syncAt, s.gapped = time.Now(), true
 	}
 	if subscription.Consumer != "" {
 		s.succeed()
@@ -188,23 +193,30 @@ func (s *session) missed(err error) error {
 	return err
 }
 
-func (s *session) synchronize() error {
-	if s.syncAt = (time.Time{}); s.properties.announced() {
-		return nil
+// synchronize never fails, so that events flow whatever a device makes of the request.
+func (s *session) synchronize() {
+	if s.syncAt = (time.Time{}); s.tellings.begun() && !s.gapped {
+		return
 	}
-	subscription := s.record.Subscription
-	_, _, err := producer.Ask[soap.Body](s.ctx, s.remote, s.callAt(subscription, &soap.SetSynchronizationPoint{}))
-	if s.mutes++; errors.Is(err, producer.ErrMute) && s.mutes < maxMisses { // and events flow meanwhile
+	_, _, err := producer.Ask[soap.Body](s.ctx, s.remote, s.callAt(s.record.Subscription, &soap.SetSynchronizationPoint{}))
+	refused := errors.Is(err, producer.ErrRefused) && !errors.Is(err, producer.ErrMute)
+	switch s.syncFailures++; {
+	case err == nil, refused && !s.gapped:
+		s.gapped, s.syncFailures = false, 0
+		s.tellings.asked()
+	case !refused && s.syncFailures < maxMisses:
 		s.syncAt = time.Now().Add(time.Second)
-		return nil
-	} else if s.mutes = 0; err == nil || errors.Is(err, producer.ErrRefused) { // then it tells its state to a new subscription, or never
-		return nil
+	default:
+		s.tellings.abandon()
+		s.spent = s.gapped && !s.LetExpire
 	}
-	return s.explainAt(subscription.Address, err)
 }
 
 func (s *session) forget() error {
-	s.record.Subscription = nil
+	if s.stillborn++; s.worked || s.record.Subscription.Consumer != "" {
+		s.stillborn = 0
+	}
+	s.record.Subscription, s.lapsedAt = nil, cmp.Or(s.endsAt, time.Now().Add(s.lease()))
 	return s.save()
 }
 
@@ -229,7 +241,7 @@ func (s *session) unsubscribe(ctx context.Context, subscription *Subscription) e
 		return nil
 	}
 	_, _, err := producer.Ask[soap.Body](ctx, s.remote, s.callAt(subscription, &soap.Unsubscribe{}))
-	if errors.Is(err, producer.ErrRefused) {
+	if s.worked = s.worked || err == nil; errors.Is(err, producer.ErrRefused) {
 		return nil
 	}
 	return err

@@ -72,7 +72,9 @@ func signIn(cmd *cobra.Command, _ []string) error {
 		s.user = ""
 		s.secret, err = secretFrom(given("bearer-file"), "BELFRY_TOKEN")
 	} else if s.secret, err = secretFrom(given("password-file"), "BELFRY_PASSWORD"); err == nil && s.secret == "" {
-		err = errors.New("--user needs a password, in --password-file or $BELFRY_PASSWORD")
+		if err = errors.New("--user needs a password, in --password-file or $BELFRY_PASSWORD"); cmd.Flags().Lookup("source-user") != nil {
+			err = fmt.Errorf("%w; it is for the broker, and --source-user for the source", err)
+		}
 	}
 	cmd.SetContext(rest.WithTransport(cmp.Or(cmd.Context(), context.Background()), s))
 	return err

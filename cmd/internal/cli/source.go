@@ -55,7 +55,7 @@ func showSourceCommand() *cobra.Command {
 			{"State", s.State}, {"Since", s.Since}, {"Next try", s.NextTryAt}, {"Last error", s.LastError}, {"Last error at", s.LastErrorAt},
 			{"Last event", s.LastEventTopic}, {"Last event at", s.LastEventAt}, {"Events", s.Events}, {"Dropped", ifSet(s.Dropped)}, {"Properties", s.Properties},
 			{"Its clock is ahead by", ifSet(time.Duration(s.ClockAhead) * time.Second)}, {"Sign-in", s.SignIn}, {"Rewrite", s.Rewrite},
-			{"Callback", s.Callback}, {"Topics", s.Topics}, {"Lease", s.Lease}, {"Let expire", s.LetExpire},
+			{"Pushes to", cmp.Or(s.PushesTo, s.Callback)}, {"Topics", s.Topics}, {"Lease", s.Lease}, {"Let expire", s.LetExpire},
 		})
 	}).completing(sourceNames)
 }

@@ -117,6 +117,9 @@ func reportSource(o *operator, s resource.Source) error {
 	if s.State != resource.Following {
 		return o.done(s, "Stored the source %s. See how it goes with: belfry source show %[1]s", s.Name)
 	}
+	if s.PushesTo != "" && s.LastEventAt.IsZero() {
+		defer o.remark("No event has come yet. It must be able to reach %s: see \"belfry source show %s\", and else set --callback.", s.PushesTo, s.Name)
+	}
 	what := map[string]string{"onvif": "an ONVIF device", "producer": "a WS-Notification producer"}[s.Kind]
 	return o.done(s, "Following %s, %s, by %s. ONVIF clients connect to %s", s.Name, what, s.By, s.Address)
 }

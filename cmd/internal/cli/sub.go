@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -107,7 +108,7 @@ func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
 	if impatience.Stop(); err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "Subscribed to %s. Waiting for messages.\n", cmp.Or(topics, "every topic"))
+	fmt.Fprintf(cmd.ErrOrStderr(), "Subscribed to %s. Waiting for messages.\n", strings.TrimSuffix(cmp.Or(topics, "every topic")+" of the source "+s.filters.Source, " of the source "))
 	err = subscription.Wait()
 	return cmp.Or(printErr, err)
 }

@@ -53,8 +53,12 @@ func (c *Camera) serveEvents(q *request) reply {
 		return answer(eventProperties)
 	case name == "CreatePullPointSubscription", name == "Subscribe" && !c.has(CannotPush):
 		return c.subscribe(q)
-	case name == "Subscribe", name == "Renew" && c.has(NoRenew):
+	case name == "Subscribe", name == "Renew" && c.has(NoRenew), name == "SetSynchronizationPoint" && c.has(NoSync):
 		return unsupported
+	case c.has(LosesSubscriptions):
+		return reply{status: http.StatusNotFound}
+	case name == "SetSynchronizationPoint" && c.has(CutsSync):
+		return reply{}
 	case s == nil:
 		return refusal("Invalid subscription")
 	case name == "PullMessages":
@@ -128,6 +132,8 @@ func (c *Camera) subscribe(q *request) reply {
 
 func (c *Camera) tellState(s *subscription) {
 	for _, rule := range slices.Sorted(maps.Keys(c.state)) {
-		s.add(c.event("Initialized", rule, c.state[rule]))
+		if !c.has(TellsNothing) {
+			s.add(c.event("Initialized", rule, c.state[rule]))
+		}
 	}
 }

@@ -63,6 +63,12 @@ const (
 	UnsubscribeEndsAll
 	// TellsOnlyIfAsked gives its state only after SetSynchronizationPoint.
 	TellsOnlyIfAsked
+	// NoSync lacks that, and CutsSync closes its connection. TellsNothing never gives its state.
+	NoSync
+	CutsSync
+	TellsNothing
+	// LosesSubscriptions answers 404 at their addresses.
+	LosesSubscriptions
 	// NoGetServices has only GetCapabilities.
 	NoGetServices
 )
