@@ -14,9 +14,9 @@ import (
 
 // Access says who may use the client port. The accounts themselves are kept by the manager.
 type Access struct {
-	// CertificateFile and KeyFile, in PEM, have the port speak TLS. ClientCAFile has the
+	// CertFile and KeyFile, in PEM, have the port speak TLS. ClientCAFile has the
 	// authorities whose certificates clients may sign in with. All are read again when they change.
-	CertificateFile, KeyFile, ClientCAFile string
+	CertFile, KeyFile, ClientCAFile string
 	// AdminTokenFile has a bearer token that is stored with the account admin, which is made if need be.
 	AdminTokenFile string
 	// Insecure lets a broker without accounts serve other machines.
@@ -34,7 +34,7 @@ func (a *Access) complete() error {
 	if a.AdminTokenFile != "" {
 		err = errors.Join(err, a.giveToken(new(access.Definition)))
 	}
-	if a.CertificateFile+a.KeyFile+a.ClientCAFile != "" {
+	if a.CertFile+a.KeyFile+a.ClientCAFile != "" {
 		_, tlsErr := a.readTLS()
 		err = errors.Join(err, tlsErr)
 	}
@@ -95,7 +95,7 @@ func (b *Broker) checkExposure() error {
 	switch a := b.config.Access; {
 	case listening.Addr().IsLoopback():
 	case b.currentRules().Accounts != nil || a.AdminTokenFile != "":
-		if a.CertificateFile == "" && len(a.TrustedProxies) == 0 {
+		if a.CertFile == "" && len(a.TrustedProxies) == 0 {
 			b.config.Log.Warn("passwords and tokens cross the network as they are: give the node --tls-cert and --tls-key")
 		}
 	case a.Insecure:

@@ -21,6 +21,7 @@ import (
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -119,10 +120,9 @@ func (b *Broker) stop() (err error) {
 
 // background runs f until the node stops.
 func (b *Broker) background(f func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { f(ctx) })
-	b.undo = append(b.undo, func() error { cancel(); running.Wait(); return nil })
+	running := chores.New()
+	running.Go(func() { f(running) })
+	b.undo = append(b.undo, func() error { running.Stop(); return nil })
 }
 
 // openStore sets a damaged database aside, if other nodes may refill this one.

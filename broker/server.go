@@ -39,7 +39,7 @@ type servers struct {
 }
 
 func (b *Broker) listen() (net.Listener, error) {
-	if b.config.Access.CertificateFile != "" {
+	if b.config.Access.CertFile != "" {
 		b.tls = &tlsFiles{access: b.config.Access, log: b.config.Log}
 		if _, err := b.tls.current(nil); err != nil {
 			return nil, err

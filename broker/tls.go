@@ -2,33 +2,31 @@ package broker
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"sync"
 	"time"
+
+	"github.com/belfry-mq/belfry/wsn/secret"
 )
 
 func (a *Access) readTLS() (*tls.Config, error) {
-	if a.CertificateFile == "" || a.KeyFile == "" {
+	if a.CertFile == "" || a.KeyFile == "" {
 		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
 	}
-	pair, err := tls.LoadX509KeyPair(a.CertificateFile, a.KeyFile)
+	pair, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
 	if err != nil {
-		return nil, fmt.Errorf("read the certificate %s and its key %s: %w", a.CertificateFile, a.KeyFile, err)
+		return nil, fmt.Errorf("read the certificate %s and its key %s: %w", a.CertFile, a.KeyFile, err)
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	if a.ClientCAFile == "" {
 		return config, nil
 	}
-	authorities, err := os.ReadFile(a.ClientCAFile)
-	if err != nil {
+	config.ClientAuth = tls.VerifyClientCertIfGiven
+	if config.ClientCAs, err = secret.ReadAuthorities(a.ClientCAFile); err != nil {
 		return nil, fmt.Errorf("read the clients' authorities: %w", err)
-	}
-	if config.ClientCAs, config.ClientAuth = x509.NewCertPool(), tls.VerifyClientCertIfGiven; !config.ClientCAs.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("%s has no certificate in PEM", a.ClientCAFile)
 	}
 	return config, nil
 }
@@ -45,7 +43,7 @@ type tlsFiles struct {
 
 func (f *tlsFiles) current(*tls.ClientHelloInfo) (*tls.Config, error) {
 	stamp := ""
-	for _, path := range []string{f.access.CertificateFile, f.access.KeyFile, f.access.ClientCAFile} {
+	for _, path := range []string{f.access.CertFile, f.access.KeyFile, f.access.ClientCAFile} {
 		if info, err := os.Stat(path); err == nil {
 			stamp += fmt.Sprintln(info.ModTime(), info.Size())
 		}

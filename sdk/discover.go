@@ -13,11 +13,11 @@ type Query struct {
 	Service string
 	// Match is a regular expression for the service's name, the address, an attribute as NAME=VALUE, or the description.
 	Match string
-	// XPath must be true of the description. Each attribute is a variable, as in "/menu/pizza and $price < 2".
-	XPath      string
+	// Filter is XPath that must be true of the description. Each attribute is a variable, as in "/menu/pizza and $price < 2".
+	Filter     string
 	Namespaces map[string]string
-	// SQL is a condition as in [WithSelector], over the attributes and service: "region = 'eu' AND price < 2".
-	SQL string
+	// Selector is a condition as in [WithSelector], over the attributes and service: "region = 'eu' AND price < 2".
+	Selector string
 	// Scope is "node", "cluster" or "overlay", which is the default: how far from the client's node to look.
 	Scope string
 }
@@ -35,7 +35,7 @@ type Offer struct {
 
 // Discover returns the instances that a query selects, among the services that the account may call or serve.
 func (c *Client) Discover(ctx context.Context, q Query) (offers []Offer, err error) {
-	query := url.Values{"service": {q.Service}, "match": {q.Match}, "xpath": {q.XPath}, "sql": {q.SQL}, "scope": {q.Scope}, "limit": {"1000"}}
+	query := url.Values{"service": {q.Service}, "match": {q.Match}, "filter": {q.Filter}, "selector": {q.Selector}, "scope": {q.Scope}, "limit": {"1000"}}
 	for prefix, space := range q.Namespaces {
 		query.Add("ns", prefix+"="+space)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -74,6 +75,11 @@ func WithSelector(condition string) SubscribeOption { return withQuery(soap.BySQ
 
 // WithTags delivers only the messages that have all of some properties: "region=eu, floor=3".
 func WithTags(tags string) SubscribeOption { return withQuery(soap.ByTags, tags) }
+
+// WithSource delivers only the events of the camera or producer that the broker follows under that name.
+func WithSource(name string) SubscribeOption {
+	return WithSelector(onvif.FromSource(name).Text)
+}
 
 // WithTopicRegex delivers only the messages in whose topic, as it is written here, a regular expression of package regexp finds a match.
 func WithTopicRegex(expression string) SubscribeOption { return withQuery(soap.ByRegex, expression) }

@@ -16,6 +16,7 @@ import (
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/chores"
 )
 
 const service = "backup"
@@ -35,18 +36,16 @@ type source struct {
 func Offer(node *overlay.Node, leader *shard.Leader, e *exchange.Exchange, h *home.Home) (stop func()) {
 	s := &source{Exchange: e, leader: leader, home: h, patience: 2 * node.Patience()}
 	listener := node.Network.Listen(overlay.Service(e.Name, service))
-	ctx, cancel := context.WithCancel(context.Background())
-	var freezing sync.WaitGroup
+	freezing := chores.New()
+	freezing.OnStop(func() { _ = listener.Close() })
 	freezing.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			freezing.Go(func() { s.serve(ctx, conn) })
+			if !freezing.Go(func() { s.serve(freezing, conn) }) {
+				_ = conn.Close()
+			}
 		}
 	})
-	return func() {
-		_ = listener.Close()
-		cancel()
-		freezing.Wait()
-	}
+	return freezing.Stop
 }
 
 var errBusy = errors.New("another backup is under way")

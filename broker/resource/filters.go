@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -44,7 +45,7 @@ func (f Filters) Queries() (queries []soap.Query, err error) {
 		}
 	}
 	if f.Source != "" {
-		queries, err = append(queries, FromSource(f.Source)), cmp.Or(err, CheckSourceName(f.Source))
+		queries, err = append(queries, onvif.FromSource(f.Source)), cmp.Or(err, CheckSourceName(f.Source))
 	}
 	return queries, err
 }

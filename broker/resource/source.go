@@ -8,14 +8,20 @@ import (
 
 	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/secret"
-	"github.com/belfry-mq/belfry/wsn/soap"
 )
 
 // The values of a source's terms. The empty one is always the default.
 const (
-	Pull, Push                           = "pull", "push"
-	ByToken, ByDigest, ByBasic           = "token", "digest", "basic"
-	RewriteNone, RewriteHost, RewriteAll = "none", "host", "all"
+	Pull = "pull"
+	Push = "push"
+
+	ByToken  = "token"
+	ByDigest = "digest"
+	ByBasic  = "basic"
+
+	RewriteNone = "none"
+	RewriteHost = "host"
+	RewriteAll  = "all"
 )
 
 // The same, as lists.
@@ -124,9 +130,4 @@ func CheckSourceName(name string) error {
 		return fmt.Errorf("the name of a source is up to 64 letters of ASCII, digits and the signs _ . -, and begins with no sign: not %.80q", secret.Hide(name))
 	}
 	return nil
-}
-
-// FromSource returns the filter that selects the events of one, whose name is sound.
-func FromSource(name string) soap.Query {
-	return soap.Query{About: soap.BySQL, Text: onvif.SourceProperty + " = '" + name + "'"}
 }

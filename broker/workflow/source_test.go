@@ -10,7 +10,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
-	"github.com/belfry-mq/belfry/examples"
+	"github.com/belfry-mq/belfry/docs/examples"
 )
 
 // loan returns that example, with some text replaced in all its files.

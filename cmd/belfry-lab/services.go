@@ -196,7 +196,7 @@ func (r *servicesRun) timeDiscovery(ctx context.Context) error {
 	})
 	var times []float64
 	for price := 1; price <= 25 && err == nil; price++ {
-		query := url.Values{"xpath": {fmt.Sprintf("/menu/softdrinks[price > %d.80 and price < %d] and $price < 7", price, price+2)}, "limit": {"1000"}}
+		query := url.Values{"filter": {fmt.Sprintf("/menu/softdrinks[price > %d.80 and price < %d] and $price < 7", price, price+2)}, "limit": {"1000"}}
 		var found rest.Page[services.Instance]
 		began := time.Now()
 		err = rest.Call(ctx, http.MethodGet, r.URL+"/api/v1/instances?"+query.Encode(), nil, &found)

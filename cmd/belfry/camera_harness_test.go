@@ -32,10 +32,10 @@ func sourceOf(name string, c *camera.Camera, terms ...string) string {
 	return "{" + strings.Join(append([]string{fmt.Sprintf(`"name": %q, "url": %q, "user": "admin", "password": %q`, name, c.URL, cameraPassword)}, terms...), ", ") + "}"
 }
 
-func (n *node) addCamera(name string, habits camera.Habit, terms ...string) *camera.Camera {
+func (n *node) addCamera(name string, habits camera.Habit) *camera.Camera {
 	n.T.Helper()
 	c := startCamera(n.T, habits)
-	n.plainly(http.StatusOK, `"following"`, http.MethodPost, "/sources", sourceOf(name, c, terms...))
+	n.plainly(http.StatusOK, `"following"`, http.MethodPost, "/sources", sourceOf(name, c))
 	return c
 }
 

@@ -139,9 +139,9 @@ func TestAMessageThatExhaustsAFilterIsADeadLetterAndHarmsNobodyElse(t *testing.T
 func TestSubTakesAFilter(t *testing.T) {
 	t.Parallel()
 	n := serve(t)
-	sub := n.run("", "sub", "orders", "--where", "o:total > 100", "--ns", "o=urn:shop", "-n", "1")
+	sub := n.run("", "sub", "orders", "--filter", "o:total > 100", "--ns", "o=urn:shop", "-n", "1")
 	sub.says("Subscribed")
 	n.run("", "pub", "orders", `<a xmlns="urn:shop"><total>5</total></a>`, `<a xmlns="urn:shop"><total>500</total></a>`).succeeds()
 	contains(t, "the output", sub.succeeds(), "500")
-	n.run("", "sub", "--where", "o:total").fails(`"o" is not declared`)
+	n.run("", "sub", "--filter", "o:total").fails(`"o" is not declared`)
 }

@@ -122,7 +122,7 @@ func TestAStreamOutlivesTimeOutsResumesAndIsCleanedUp(t *testing.T) {
 	n := serve(t, "--body-timeout", "900ms")
 	const query = "topics=a&heartbeat=1s"
 	s := n.followEvents(query).ready()
-	filtered := n.followEvents("resume=0s&ns=b=urn:belfry:1&where=" + url.QueryEscape("/b:Text = 3")).ready()
+	filtered := n.followEvents("resume=0s&ns=b=urn:belfry:1&filter=" + url.QueryEscape("/b:Text = 3")).ready()
 	s.next(":", "")
 	n.postTexts("a", "1", "two\n\nevent: end", "3")
 	filtered.expect("3")
@@ -147,7 +147,7 @@ func TestAStreamOutlivesTimeOutsResumesAndIsCleanedUp(t *testing.T) {
 
 	n.plainly(http.StatusBadRequest, "another", http.MethodGet, "/events?topics=b", "", s.resumption())
 	n.plainly(http.StatusBadRequest, "not the id", http.MethodGet, "/events", "", "Last-Event-ID: 7")
-	for query, cause := range map[string]string{"topics=a/(": "a/(", "topic=a": "topics=a", "topics=a;b": "percent", "resume=2h": "from 0s", "where=a[": "XPath", "ns=a": "PREFIX"} {
+	for query, cause := range map[string]string{"topics=a/(": "a/(", "topic=a": "topics=a", "topics=a;b": "percent", "resume=2h": "from 0s", "filter=a[": "XPath", "ns=a": "PREFIX"} {
 		n.plainly(http.StatusBadRequest, cause, http.MethodGet, "/events?"+query, "")
 	}
 	n.request(http.MethodDelete, "/api/v1/subscriptions/"+api[page[resource]](n, "/subscriptions").Items[0].ID, "")

@@ -66,7 +66,7 @@ func TestAnArchiveIsSearchedAndReplayed(t *testing.T) {
 	n.run("", "archive", "--since", "yesterday").fails("neither a time")
 	Equal(t, "since", strings.Fields(n.run("", "sub", "a", "--since", "1h", "-n", "3").succeeds()), "a", "one", "a", "two", "a", "three")
 	Equal(t, "after", strings.Fields(n.run("", "sub", "a", "--after", all[0].ID, "-n", "1").succeeds()), "a", "two")
-	Equal(t, "filtered", strings.Fields(n.run("", "sub", "--since", "1h", "--sql", "floor > 2", "-n", "1").succeeds()), "a", "three")
+	Equal(t, "filtered", strings.Fields(n.run("", "sub", "--since", "1h", "--selector", "floor > 2", "-n", "1").succeeds()), "a", "three")
 	n.followEvents("topics=a&since=1h").ready().expect("one", "two", "three")
 
 	consumer := NewConsumer(t, nil)

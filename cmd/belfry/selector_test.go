@@ -37,7 +37,7 @@ func TestSelectorsTagsAndRegularExpressionsFilterAtAnyHome(t *testing.T) {
 	everything := at.PullPoint("")
 	var in inbox
 	must(connect(at.URL).Subscribe(t.Context(), "", in.handle, sdk.WithSelector("urgent"), sdk.WithTags("region=uk"), sdk.WithTopicRegex("cam.*")))
-	printing := at.run("", "sub", "--tags", "total=300", "--regex", "o.*", "--json", "-n", "1")
+	printing := at.run("", "sub", "--tags", "total=300", "--topic-regex", "o.*", "--json", "-n", "1")
 	printing.says("Subscribed")
 	events := at.followEvents("selector=" + url.QueryEscape("region = 'us'")).ready()
 
@@ -69,8 +69,8 @@ func TestAWrongFilterIsRefusedWithItsPosition(t *testing.T) {
 	n.Refused(n.Broker(), Subscribe(pullPoint, "", dialect("TopicExpression", "regex", "ab[c")), wsn.InvalidTopicExpression, "position 3")
 	n.run("", "sub", "--tags", "a=1", "--tags", "b=2").fails("given twice")
 	n.run("\x1f", "pub", "a", "--file", "-").fails("--stream")
-	n.run("", "sub", "--sql", "a LIKE 3").fails("position 8")
-	n.run("", "subscription", "create", pullPoint, "--regex", "a**").fails("position")
+	n.run("", "sub", "--selector", "a LIKE 3").fails("position 8")
+	n.run("", "subscription", "create", pullPoint, "--topic-regex", "a**").fails("position")
 	n.run("", "pub", "a", "x", "--properties", "no value").fails("--properties")
 	n.plainly(http.StatusBadRequest, "Belfry-Properties", http.MethodPost, "/publish?topic=a", "x", "Content-Type: text/plain", "Belfry-Properties: =1")
 	file := "consumer,selector,tags\n" + pullPoint + ",total > 1,\n" + pullPoint + ",,total=1\n"
@@ -83,8 +83,8 @@ func TestServicesAreFoundBySQL(t *testing.T) {
 	n := serve(t)
 	cheap := n.advertise("print", NewConsumer(t, nil).URL, `"attributes": {"price": "1.5"}`)
 	n.advertise("print", NewConsumer(t, nil).URL, `"attributes": {"price": "10"}`)
-	if offers := must(connect(n.URL).Discover(t.Context(), sdk.Query{SQL: "service LIKE 'pr%' AND price < 2"})); len(offers) != 1 || offers[0].ID != cheap {
+	if offers := must(connect(n.URL).Discover(t.Context(), sdk.Query{Selector: "service LIKE 'pr%' AND price < 2"})); len(offers) != 1 || offers[0].ID != cheap {
 		t.Errorf("found %v", offers)
 	}
-	n.run("", "service", "find", "--sql", "price <").fails("position")
+	n.run("", "service", "find", "--selector", "price <").fails("position")
 }

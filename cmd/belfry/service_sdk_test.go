@@ -55,9 +55,9 @@ func TestTheMiddlewareAdvertisesAService(t *testing.T) {
 		d := api[services.Details](n, "/services/shop")
 		return d.HasWSDL && d.Terms.Policy == "fastest" && d.Live == 1 && d.Instances[0].Figures.RoundTripMs > 0 && d.Instances[0].Figures.Reported.Load == 0.5
 	})
-	offers := must(client.Discover(t.Context(), sdk.Query{XPath: "/menu/pizza and $price < 3"}))
+	offers := must(client.Discover(t.Context(), sdk.Query{Filter: "/menu/pizza and $price < 3"}))
 	Equal(t, "the offers", []string{offers[0].ID, askThrough(t, client.Transport("shop", sdk.WithInstance(offers[0].ID)), "1")}, instance.ID(), "go:1")
-	if _, err := client.Discover(t.Context(), sdk.Query{XPath: "/menu["}); !errors.As(err, new(*wsn.Fault)) {
+	if _, err := client.Discover(t.Context(), sdk.Query{Filter: "/menu["}); !errors.As(err, new(*wsn.Fault)) {
 		t.Errorf("a wrong query got %v", err)
 	}
 

@@ -168,16 +168,16 @@ func TestDiscoveryAndChoiceAcrossClusters(t *testing.T) {
 	for query, want := range map[string]string{
 		"": "bar cafe printer", "service=cafe": "cafe", "scope=node": "printer", "scope=cluster": "cafe printer", "cluster=west": "bar", "node=n2": "cafe",
 		"match=^(bar|print)": "bar printer", "match=region=us": "bar", "match=pizza": "bar", "match=drinks&scope=cluster": "cafe",
-		"xpath=/menu/softdrinks[price>1.80]": "bar", "xpath=$price<2": "cafe", "xpath=not($price)": "printer",
-		"xpath=//x:pizza and $service='bar'&ns=x=urn:m": "bar",
+		"filter=/menu/softdrinks[price>1.80]": "bar", "filter=$price<2": "cafe", "filter=not($price)": "printer",
+		"filter=//x:pizza and $service='bar'&ns=x=urn:m": "bar",
 	} {
 		Equal(t, query, here.discover(must(url.ParseQuery(query)).Encode()), strings.Fields(want)...)
 	}
-	for query, words := range map[string]string{"match=(": "missing closing", "xpath=//x:a": "prefix", "scope=world": "none of node", "name=bar": "no parameter"} {
+	for query, words := range map[string]string{"match=(": "missing closing", "filter=//x:a": "prefix", "scope=world": "none of node", "name=bar": "no parameter"} {
 		here.plainly(http.StatusBadRequest, words, http.MethodGet, "/instances?"+query, "")
 	}
 	Equal(t, "a page", []string{api[page[services.Instance]](here.node, "/instances?limit=2").Next}, api[page[services.Instance]](here.node, "/instances").Items[1].ID)
-	contains(t, "what is found", near.run("", "service", "find", "--xpath", "$price > 2").succeeds(), "bar", "n3", "west", "price=3, region=us")
+	contains(t, "what is found", near.run("", "service", "find", "--filter", "$price > 2").succeeds(), "bar", "n3", "west", "price=3, region=us")
 	_, description := here.request(http.MethodGet, "/services/bar?wsdl", "")
 	contains(t, "the WSDL", description, here.service("bar"))
 

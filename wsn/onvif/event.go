@@ -31,6 +31,11 @@ const operationAttr = "PropertyOperation"
 // SourceProperty is the property of a message that names the source which it has come from.
 const SourceProperty = "source"
 
+// FromSource returns the filter that selects the events of one.
+func FromSource(name string) soap.Query {
+	return soap.Query{About: soap.BySQL, Text: SourceProperty + " = '" + strings.ReplaceAll(name, "'", "''") + "'"}
+}
+
 // Event is a tt:Message.
 type Event struct {
 	// Time is its UtcTime as it was written, since devices send such as minute 61.

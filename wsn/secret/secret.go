@@ -3,6 +3,7 @@
 package secret
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -35,7 +36,7 @@ func ReadFile(path string) (string, error) {
 	if len(data) > maxFileBytes {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileBytes>>20)
 	}
-	if text, err := xml.ToUTF8(data, "utf-8"); err == nil { // or it is random bytes
+	if text, err := xml.PlainText(data, "utf-8"); err == nil { // or it is random bytes
 		data = text
 	}
 	text := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
@@ -67,4 +68,14 @@ func Hide(url string) string {
 		return scheme + "://" + password.ReplaceAllString(rest, "${1}"+Mask+"@")
 	}
 	return password.ReplaceAllString(url, "${1}"+Mask+"@")
+}
+
+// ReadAuthorities returns the certificates in a PEM file.
+func ReadAuthorities(path string) (*x509.CertPool, error) {
+	text, err := ReadFile(path)
+	pool := x509.NewCertPool()
+	if err == nil && !pool.AppendCertsFromPEM([]byte(text)) {
+		err = fmt.Errorf("%s has no certificate in PEM", path)
+	}
+	return pool, err
 }

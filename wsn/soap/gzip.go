@@ -1,28 +1,17 @@
 package soap
 
 import (
-	"bytes"
-	"compress/gzip"
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
-)
 
-var packers = sync.Pool{New: func() any {
-	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // which is a level
-	return w
-}}
+	"github.com/belfry-mq/belfry/wsn/buffers"
+)
 
 // Gzip returns a body compressed, and says so in its header.
 func Gzip(header http.Header, body []byte) []byte {
-	packed, w := bytes.NewBuffer(make([]byte, 0, len(body)/4)), packers.Get().(*gzip.Writer)
-	defer packers.Put(w)
-	w.Reset(packed)
-	_, _ = w.Write(body) // a buffer takes all
-	_ = w.Close()
 	header.Set("Content-Encoding", "gzip")
-	return packed.Bytes()
+	return buffers.Gzip(body)
 }
 
 // AcceptsGzip reports whether a request names that coding for its reply.

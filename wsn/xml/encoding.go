@@ -113,3 +113,9 @@ func findEncoding(name string) encoding.Encoding {
 	}
 	return nil
 }
+
+// PlainText is ToUTF8 for text that need not be XML, and so loses its byte order mark.
+func PlainText(text []byte, charset string) ([]byte, error) {
+	text, err := ToUTF8(text, charset)
+	return bytes.TrimPrefix(text, []byte(byteOrderMark)), err
+}

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/belfry-mq/belfry/wsn/xml"
+
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/wsn/services"
 )
@@ -29,7 +31,7 @@ func aboutSubscription(body []byte) string {
 		Topics   any    `json:"topics,omitempty"`
 		Paused   *bool  `json:"paused,omitempty"`
 	}
-	body, _ = plainUTF8(body)
+	body, _ = xml.PlainText(body, "utf-8")
 	_ = json.Unmarshal(body, &change) // or the request has failed
 	change.Consumer = access.WithoutSecrets(change.Consumer)
 	text, _ := json.Marshal(change)
@@ -38,7 +40,7 @@ func aboutSubscription(body []byte) string {
 
 func aboutInstance(body []byte) string {
 	var ad services.Advertisement
-	body, _ = plainUTF8(body)
+	body, _ = xml.PlainText(body, "utf-8")
 	_ = json.Unmarshal(body, &ad) // or the request has failed
 	text, _ := json.Marshal(services.Advertisement{Service: ad.Service, Address: access.WithoutSecrets(ad.Address), Mailbox: ad.Mailbox, Node: ad.Node})
 	return string(text)

@@ -106,7 +106,7 @@ func readFollow(r *http.Request, now time.Time) (request home.Follow, heartbeat 
 
 func readFilters(r *http.Request) ([]soap.Query, error) {
 	filters := resource.Filters{
-		Filter: strings.ToValidUTF8(param(r, "where"), "\uFFFD"), Namespaces: map[string]string{},
+		Filter: strings.ToValidUTF8(param(r, "filter"), "\uFFFD"), Namespaces: map[string]string{},
 		Selector: param(r, "selector"), Tags: param(r, "tags"), TopicRegex: param(r, "topic_regex"), Source: param(r, "source"),
 	}
 	for _, binding := range r.URL.Query()["ns"] {

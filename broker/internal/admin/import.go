@@ -16,6 +16,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/resource"
 	"github.com/belfry-mq/belfry/broker/rest"
+	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
 // wish is an entry of a file, and what has become of it.
@@ -73,7 +74,7 @@ func (a api) readWishes(r *http.Request) (wishes []*wish, err error) {
 		return nil, problemf(http.StatusRequestEntityTooLarge, "only an admin may import more than %d KiB at a time", maxClientImportBytes>>10)
 	}
 	var entries []resource.Entry
-	if doc, err = plainUTF8(doc); err == nil {
+	if doc, err = xml.PlainText(doc, "utf-8"); err == nil {
 		parsing.Lock()
 		entries, err = resource.ReadFile(doc)
 		parsing.Unlock()

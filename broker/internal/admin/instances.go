@@ -20,13 +20,13 @@ func (a api) instanceRoutes() []route {
 		return a.atHome(with(a.Services, f))
 	}
 	discovering := paged(map[string]string{
-		"service": "Only those of the service with this name.",
-		"match":   "A regular expression, for the service's name, the address, an attribute as NAME=VALUE, or the description.",
-		"xpath":   "An XPath that must be true of the description. Each attribute is a variable, and so is $service.",
-		"sql":     "An SQL-92 selector that must be true of the attributes, and of service.",
-		"ns":      "PREFIX=URI, for a prefix in xpath. It may be repeated.",
-		"scope":   "node, cluster or overlay: how far from the node that is asked.",
-		"node":    "Only those of this node.", "cluster": "Only those of this cluster.", "all": "true: also those that are not up.",
+		"service":  "Only those of the service with this name.",
+		"match":    "A regular expression, for the service's name, the address, an attribute as NAME=VALUE, or the description.",
+		"filter":   "An XPath that must be true of the description. Each attribute is a variable, and so is $service.",
+		"selector": "An SQL-92 selector that must be true of the attributes, and of service.",
+		"ns":       "PREFIX=URI, for a prefix in filter. It may be repeated.",
+		"scope":    "node, cluster or overlay: how far from the node that is asked.",
+		"node":     "Only those of this node.", "cluster": "Only those of this cluster.", "all": "true: also those that are not up.",
 	})
 	return []route{{
 		method: http.MethodGet, path: "/instances", needs: access.Client, handle: knowing(discovering, at(a.discover)),
@@ -52,7 +52,7 @@ func (a api) instanceRoutes() []route {
 
 func (a api) discover(s *service.Services, r *http.Request) (any, error) {
 	q := service.Query{
-		Service: param(r, "service"), Match: param(r, "match"), XPath: param(r, "xpath"), SQL: param(r, "sql"), Namespaces: map[string]string{},
+		Service: param(r, "service"), Match: param(r, "match"), Filter: param(r, "filter"), Selector: param(r, "selector"), Namespaces: map[string]string{},
 		Node: param(r, "node"), Cluster: param(r, "cluster"), After: param(r, "after"),
 	}
 	var badScope, badSwitch, badLimit error

@@ -38,7 +38,7 @@ func (a api) messagingRoutes() []route {
 			about: "Follow topics as server-sent events, whose data are CloudEvents. A Last-Event-ID header resumes a stream.",
 			query: map[string]string{
 				"topics":      "A topic expression, with namespaces in braces. The default is every topic.",
-				"where":       "An XPath that must be true of the payload.",
+				"filter":      "An XPath that must be true of the payload.",
 				"selector":    "An SQL-92 selector that must be true of the properties.",
 				"tags":        "Properties that it must have, as in region=eu,floor=3.",
 				"topic_regex": "A regular expression that must find a match in the topic.",

@@ -24,7 +24,7 @@ import (
 
 func (a api) processRoutes() []route {
 	return []route{{
-		method: http.MethodGet, path: "/processes", needs: access.Client, handle: a.atHome(a.withAgents(a.processes)),
+		method: http.MethodGet, path: "/processes", needs: access.Client, handle: a.atHome(with(a.Agents, a.processes)),
 		about: "List the processes that the account may call.", query: paged(nil), gives: rest.Page[workflow.Process]{},
 	}, {
 		method: http.MethodPost, path: "/processes", needs: access.Admin, handle: a.deploy,
@@ -70,16 +70,6 @@ type Workflows struct {
 // agentHandler is a homeHandler for that home's agents.
 type agentHandler func(*agent.Agents, *http.Request) (any, error)
 
-func (a api) withAgents(f agentHandler) homeHandler {
-	return func(h *home.Home, r *http.Request) (any, error) {
-		agents, err := a.Agents(h)
-		if err != nil {
-			return nil, err
-		}
-		return f(agents, r)
-	}
-}
-
 // atDoor has the home answer at which the process in the path is deployed.
 func (a api) atDoor(f agentHandler) handler {
 	return a.atProcess(f, func(at home.OfProcess) string { return at.Door })
@@ -99,7 +89,7 @@ func (a api) atProcess(f agentHandler, which func(home.OfProcess) string) handle
 			} else if at.Door == "" {
 				return nil, problemf(http.StatusNotFound, "no process is deployed as %.140q", name)
 			}
-			result, err := a.ask(which(at), r, a.withAgents(f))
+			result, err := a.ask(which(at), r, with(a.Agents, f))
 			moving := err != nil && strings.Contains(err.Error(), agent.ErrMoving.Error()) // as only its text comes from another node
 			if !moving || relay.Arrived(r.Context()) || time.Now().After(giveUp) || retry.Wait(r.Context(), overlay.SearchEvery) != nil {
 				return result, err
@@ -132,7 +122,7 @@ func (a api) deploy(r *http.Request) (any, error) {
 	} else if source.Node != "" && at != "" && asked != "" && asked != at {
 		return nil, problemf(http.StatusConflict, "the process %s is deployed at another node than %s, which keeps its subscriptions: delete it first, or move only its coordinator", source.Name, source.Node)
 	}
-	return a.ask(cmp.Or(at, asked), posting(r, "/processes", upload), a.withAgents(func(agents *agent.Agents, r *http.Request) (any, error) {
+	return a.ask(cmp.Or(at, asked), posting(r, "/processes", upload), with(a.Agents, func(agents *agent.Agents, r *http.Request) (any, error) {
 		if err := agents.Deploy(r.Context(), &upload, source, a.Base(r)); err != nil {
 			return nil, err
 		}
@@ -142,7 +132,7 @@ func (a api) deploy(r *http.Request) (any, error) {
 }
 
 func (a api) processDetails(r *http.Request) (any, error) {
-	return pieceTogether(a, r, a.withAgents(func(agents *agent.Agents, r *http.Request) (any, error) {
+	return pieceTogether(a, r, with(a.Agents, func(agents *agent.Agents, r *http.Request) (any, error) {
 		return agents.Details(r.Context(), mux.Vars(r)["name"], a.Base(r))
 	}), func(parts []workflow.ProcessDetails, unreached []string) (any, error) {
 		all := slices.MaxFunc(parts, func(a, b workflow.ProcessDetails) int { return cmp.Compare(a.Version, b.Version) })
@@ -156,7 +146,7 @@ func (a api) processDetails(r *http.Request) (any, error) {
 
 func (a api) progress(r *http.Request) (any, error) {
 	id := mux.Vars(r)["instance"]
-	return pieceTogether(a, r, a.withAgents(func(agents *agent.Agents, r *http.Request) (any, error) {
+	return pieceTogether(a, r, with(a.Agents, func(agents *agent.Agents, r *http.Request) (any, error) {
 		return agents.Progress(mux.Vars(r)["name"], id)
 	}), func(parts []workflow.Progress, unreached []string) (any, error) {
 		i := slices.IndexFunc(parts, func(p workflow.Progress) bool { return p.ID != "" })

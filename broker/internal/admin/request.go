@@ -61,19 +61,13 @@ func readBody(r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-// plainUTF8 reads text as Windows tools save it too: with a byte order mark, or in UTF-16.
-func plainUTF8(doc []byte) ([]byte, error) {
-	doc, err := xml.ToUTF8(doc, "utf-8")
-	return bytes.TrimPrefix(doc, []byte("\uFEFF")), err
-}
-
 // readObject decodes a request's JSON into v, and refuses a key that v lacks.
 func readObject(r *http.Request, v any, example string) error {
 	doc, err := readBody(r)
 	if err != nil {
 		return err
 	}
-	if doc, err = plainUTF8(doc); err == nil {
+	if doc, err = xml.PlainText(doc, "utf-8"); err == nil {
 		err = decodeStrictly(doc, v)
 	}
 	if err != nil {

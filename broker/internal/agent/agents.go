@@ -4,13 +4,11 @@
 package agent
 
 import (
-	"context"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/broker/internal/home"
@@ -21,6 +19,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/chores"
 )
 
 // Config is what a home's agents need of their node.
@@ -47,10 +46,8 @@ type Agents struct {
 	calling   chan struct{}
 	changed   signal.Signal
 
-	// term ends with the function that Start returns, which waits for the chores.
-	term   context.Context
-	end    context.CancelFunc
-	chores sync.WaitGroup
+	// term ends with the function that Start returns.
+	term *chores.Group
 
 	mu      sync.Mutex
 	workers map[Name]*worker
@@ -64,12 +61,10 @@ type Agents struct {
 
 // New returns agents that can heed notices. Call Start when their home is open.
 func New(config Config) *Agents {
-	a := &Agents{
-		config: config, calling: make(chan struct{}, maxCalls),
+	return &Agents{
+		config: config, calling: make(chan struct{}, maxCalls), term: chores.New(),
 		workers: map[Name]*worker{}, callers: map[string]chan engine.Reply{}, moving: map[string]bool{}, lent: map[string]*call{},
 	}
-	a.term, a.end = context.WithCancel(context.Background())
-	return a
 }
 
 // Start must come before the home's own, and stop after that has been stopped.
@@ -90,16 +85,9 @@ func (a *Agents) Start(h *home.Home, leader *shard.Leader) (stop func()) {
 	for _, w := range a.all() {
 		w.begin()
 	}
-	stopMoves := a.config.Node.Offer(a.config.Name, moveService, a.receive)
-	stopQuestions := a.config.Node.Offer(a.config.Name, questionService, peer.Answering(a.respond))
-	return func() {
-		a.mu.Lock()
-		a.end()
-		a.mu.Unlock()
-		stopMoves()
-		stopQuestions()
-		a.chores.Wait()
-	}
+	node, name := a.config.Node, a.config.Name
+	a.term.OnStop(node.Offer(name, moveService, a.receive), node.Offer(name, questionService, peer.Answering(a.respond)))
+	return a.term.Stop
 }
 
 // stored yields the agents that have records here.
@@ -121,18 +109,6 @@ func (a *Agents) all() []*worker {
 
 // Changed returns a channel that is closed when a process, an SLA or a residence has, or an agent has begun here.
 func (a *Agents) Changed() <-chan struct{} { return a.changed.Next() }
-
-// chore runs f beside the caller, unless the term is over.
-func (a *Agents) chore(f func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.term.Err() == nil {
-		a.chores.Go(f)
-	}
-}
-
-// later is chore after some time.
-func (a *Agents) later(wait time.Duration, f func()) { time.AfterFunc(wait, func() { a.chore(f) }) }
 
 // Wake implements home.Feature.
 func (a *Agents) Wake(p home.Own) {

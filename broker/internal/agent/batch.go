@@ -105,7 +105,7 @@ func (b *batch) takeInput(in input) {
 	}
 	switch s, err := b.load(in.due + in.resume); {
 	case in.resume != "" && err != nil:
-		b.later(time.Second, func() { b.inject(in) })
+		b.term.After(time.Second, func() { b.inject(in) })
 	case in.resume != "":
 		b.afterwards = append(b.afterwards, func() { b.reconcile(s) })
 	case err != nil:

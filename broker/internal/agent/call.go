@@ -75,7 +75,7 @@ func (w *worker) beginCall(s *state, c *engine.Call, moved *Residence) *call {
 		partner: p.messageOf(c).Partner.Name, place: s.place(), began: time.Now(), cancel: cancel, stop: stop, done: make(chan struct{}),
 		bill: bill{path: s.cost().GetPath(), asked: s.stepped},
 	}
-	w.chore(func() {
+	w.term.Go(func() {
 		if made.answer = made.persist(ctx, trying, w, p, c, moved); ctx.Err() != nil {
 			made.answer = nil
 		}

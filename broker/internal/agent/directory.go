@@ -1,9 +1,7 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -15,6 +13,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/workflow/engine"
 	"github.com/belfry-mq/belfry/broker/workflow/plan"
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/wsdl"
 )
 
@@ -54,17 +53,15 @@ func (x *Deployment) uploaded() *workflow.Upload { return unpack[workflow.Upload
 func (x *Deployment) graph() *plan.Outline { return unpack[plan.Outline](x.Explanation) }
 
 func pack(document any) []byte {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	store.Must(cmp.Or(json.NewEncoder(w).Encode(document), w.Close()))
-	return packed.Bytes()
+	text, err := json.Marshal(document)
+	store.Must(err)
+	return buffers.Gzip(text)
 }
 
 func unpack[T any](packed []byte) *T {
-	r, err := gzip.NewReader(bytes.NewReader(packed))
-	store.Must(err)
+	text, err := buffers.Gunzip(packed)
 	document := new(T)
-	store.Must(json.NewDecoder(r).Decode(document))
+	store.Must(cmp.Or(err, json.Unmarshal(text, document)))
 	return document
 }
 

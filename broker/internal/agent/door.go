@@ -114,7 +114,7 @@ func (w *worker) retire() {
 		return
 	}
 	w.retiring = true
-	w.later(retireEvery, func() {
+	w.term.After(retireEvery, func() {
 		c, err := w.askCensus(w.term)
 		w.turn.Lock()
 		defer w.turn.Unlock()

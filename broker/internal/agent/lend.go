@@ -29,9 +29,9 @@ func (w *worker) lend(epoch int64) {
 			w.Agents.mu.Lock()
 			w.lent[key], made.lentAt = made, time.Now()
 			w.Agents.mu.Unlock()
-			w.chore(func() {
+			w.term.Go(func() {
 				<-made.done
-				w.later(lingers, func() { w.dropLent(key) })
+				w.term.After(lingers, func() { w.dropLent(key) })
 			})
 		}
 	}

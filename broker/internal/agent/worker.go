@@ -87,7 +87,7 @@ func (w *worker) wake(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if change(); !w.running {
-		w.chore(w.run)
+		w.term.Go(w.run)
 	}
 	w.running, w.woken = true, true
 }
@@ -161,7 +161,7 @@ func (w *worker) round(inbox home.Own, inputs []input) (left []input, busy bool,
 		b.afterwards = slices.Insert(b.afterwards, 0, w.retire)
 	}
 	if busy = len(inputs)+len(items) > 0; parks {
-		w.later(retryEvery, func() { w.inject() })
+		w.term.After(retryEvery, func() { w.inject() })
 	}
 	return left, busy, b.commit()
 }

@@ -4,7 +4,6 @@ package demand
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/topics"
@@ -41,13 +41,11 @@ const maxCalls = 1024
 // Publishers has one upstream for each topic of each registration, since some
 // publishers take only one topic in a subscription.
 type Publishers struct {
-	config  Config
-	home    *home.Home
-	shard   *shard.Leader
-	calls   chan struct{}
-	ctx     context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	config Config
+	home   *home.Home
+	shard  *shard.Leader
+	calls  chan struct{}
+	term   *chores.Group
 
 	mu sync.Mutex
 	// stored has the records that no registration has claimed.
@@ -58,10 +56,9 @@ type Publishers struct {
 // New loads those of a home.
 func New(h *home.Home, leader *shard.Leader, config Config) *Publishers {
 	s := &Publishers{
-		config: config, home: h, shard: leader, calls: make(chan struct{}, maxCalls),
+		config: config, home: h, shard: leader, term: chores.New(), calls: make(chan struct{}, maxCalls),
 		stored: map[string]*Upstream{}, upstreams: map[string]*upstream{},
 	}
-	s.ctx, s.stop = context.WithCancel(context.Background())
 	for key, value := range leader.Records(recordPrefix, "") {
 		s.stored[key] = new(Upstream)
 		store.Must(proto.Unmarshal(value, s.stored[key]))
@@ -118,13 +115,13 @@ func (s *Publishers) Sweep() {
 
 // start is called with s.mu held.
 func (s *Publishers) start(u *upstream) {
-	if s.ctx.Err() != nil {
+	if s.term.Err() != nil {
 		return
 	}
 	u.Publishers, u.record, s.upstreams[u.key] = s, s.stored[u.key], u
 	u.remote = &producer.Producer{Client: s.config.Client, Random: s.config.Random, Now: s.home.Now}
 	delete(s.stored, u.key)
-	s.running.Go(func() {
+	s.term.Go(func() {
 		u.run()
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -133,12 +130,7 @@ func (s *Publishers) start(u *upstream) {
 }
 
 // Stop returns when all requests have ended. It leaves the subscriptions to the next term.
-func (s *Publishers) Stop() {
-	s.mu.Lock()
-	s.stop()
-	s.mu.Unlock()
-	s.running.Wait()
-}
+func (s *Publishers) Stop() { s.term.Stop() }
 
 // Status is how the broker stands with a publisher, for one topic.
 type Status struct {

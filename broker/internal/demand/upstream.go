@@ -49,13 +49,13 @@ func (u *upstream) run() {
 		u.serve()
 	}
 	// By the end of one lease, the subscription has lapsed by itself.
-	for failures, until := 0, time.Now().Add(lease); u.record != nil && u.ctx.Err() == nil; {
+	for failures, until := 0, time.Now().Add(lease); u.record != nil && u.term.Err() == nil; {
 		if err := u.unsubscribe(); err != nil && time.Now().After(until) {
 			_ = u.save(nil) // the next term will see to it
 			return
 		} else if err != nil {
 			failures++
-			_ = retry.Wait(u.ctx, u.config.Backoff.Delay(failures, u.config.Jitter()))
+			_ = retry.Wait(u.term, u.config.Backoff.Delay(failures, u.config.Jitter()))
 		}
 	}
 }
@@ -66,7 +66,7 @@ func (u *upstream) serve() {
 	defer demand.Close()
 	u.form = u.record.GetForm()
 	u.report(nil)
-	for failures := 0; u.ctx.Err() == nil && !u.hasEnded(); {
+	for failures := 0; u.term.Err() == nil && !u.hasEnded(); {
 		u.broker = cmp.Or(home.BrokerAt(u.record.GetSubscription().GetAddress(), home.SubscriptionPath), u.broker)
 		changed, due := demand.Changed, (<-chan time.Time)(nil)
 		if act := u.next(demand.Wanted(u.broker)); act == nil {
@@ -88,7 +88,7 @@ func (u *upstream) serve() {
 		case <-changed:
 		case <-due:
 		case <-u.ended:
-		case <-u.ctx.Done():
+		case <-u.term.Done():
 		}
 	}
 }
@@ -124,10 +124,10 @@ func ask[R soap.Body](u *upstream, to wsn.Endpoint, manner *home.Manner, request
 	select {
 	case u.calls <- struct{}{}:
 		defer func() { <-u.calls }()
-	case <-u.ctx.Done():
-		return response, u.ctx.Err()
+	case <-u.term.Done():
+		return response, u.term.Err()
 	}
-	response, _, err = producer.Ask[R](u.ctx, u.remote, producer.Call{To: to, Manner: manner, Body: request, Timeout: u.config.Client.Timeout})
+	response, _, err = producer.Ask[R](u.term, u.remote, producer.Call{To: to, Manner: manner, Body: request, Timeout: u.config.Client.Timeout})
 	return response, err
 }
 
@@ -245,7 +245,7 @@ func (u *upstream) report(err error) {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if err != nil && u.ctx.Err() == nil {
+	if err != nil && u.term.Err() == nil {
 		if status.Cause = err.Error(); u.status.Cause == "" {
 			u.config.Log.Warn("cannot reach a publisher, and will keep trying", "publisher", access.WithoutSecrets(u.publisher.Address), "cause", err)
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/status"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
-	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/chores"
 )
 
 const (
@@ -69,33 +69,20 @@ type Watches struct {
 func (ws *Watches) Start(config Config) (stop func()) {
 	w := &Watch{Config: config, began: config.Leader.Now(), losses: newLossBook()}
 	w.quiet.Store(new([]silence))
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	every := func(period time.Duration, look func(context.Context)) {
-		running.Go(func() {
-			for ok := true; ok; ok = retry.Wait(ctx, period) == nil {
-				look(ctx)
-			}
-		})
-	}
-	offer := func(service string, handle peer.Handler) {
-		stop := w.Node.Offer(w.Exchange.Name, service, handle)
-		running.Go(func() { <-ctx.Done(); stop() })
-	}
-	every(tick, w.lossTeller().look) // first, since it counts on taking the term's first losses
-	every(examineEvery, func(context.Context) { w.latest.Store(w.examine()) })
+	term := chores.New()
+	term.Every(tick, w.lossTeller().look) // first, since it counts on taking the term's first losses
+	term.Every(examineEvery, func(context.Context) { w.latest.Store(w.examine()) })
 	if w.Home != nil {
-		offer(eventService, peer.Answering(w.sent))
-		offer(heardService, peer.Answering(w.enquired))
-		every(tick, w.consumers().look)
-		every(tick, w.publishers().look)
-		every(2*tick, w.members().look)
+		term.OnStop(w.Node.Offer(w.Exchange.Name, eventService, peer.Answering(w.sent)))
+		term.OnStop(w.Node.Offer(w.Exchange.Name, heardService, peer.Answering(w.enquired)))
+		term.Every(tick, w.consumers().look)
+		term.Every(tick, w.publishers().look)
+		term.Every(2*tick, w.members().look)
 	}
 	ws.set(w, true)
 	return func() {
 		ws.set(w, false)
-		cancel()
-		running.Wait()
+		term.Stop()
 	}
 }
 

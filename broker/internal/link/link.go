@@ -4,9 +4,6 @@
 package link
 
 import (
-	"context"
-	"sync"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -14,6 +11,7 @@ import (
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/pde/sched"
+	"github.com/belfry-mq/belfry/wsn/chores"
 )
 
 // The services of a shard's leader.
@@ -54,47 +52,39 @@ type links struct {
 // Start links a shard to its peers, until the function that it returns is called.
 // That must be after the shard's term has ended. Start waits briefly for their bulletins.
 func Start(e *exchange.Exchange, config Config) (stop func()) {
-	l := &links{config, e}
-	services := []func(){
+	l, term := &links{config, e}, chores.New()
+	term.OnStop(
 		l.Node.Offer(l.Name, bulletinService, l.greeting(receiveBulletin)),
 		l.Node.Offer(l.Name, traceService, peer.Answering(l.traced)),
 		l.Node.Offer(l.Name, tableService, peer.Answering(l.lookedUp)),
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var senders sync.WaitGroup
-	senders.Go(func() { l.keepServing(ctx, &senders) })
+	)
+	term.Go(func() { l.keepServing(term) })
 	e.CatchUp()
-	services = append(services, l.Node.Offer(l.Name, messageService, l.greeting(l.receiveMessages)))
-	return func() {
-		cancel()
-		for _, stop := range services {
-			stop()
-		}
-		senders.Wait()
-	}
+	term.OnStop(l.Node.Offer(l.Name, messageService, l.greeting(l.receiveMessages)))
+	return term.Stop
 }
 
 // keepServing starts a sender for each peer's bulletin and for each track. Each ends with its peer.
-func (l *links) keepServing(ctx context.Context, senders *sync.WaitGroup) {
-	for served := map[*exchange.Peer]sched.Set{}; ctx.Err() == nil; {
+func (l *links) keepServing(term *chores.Group) {
+	for served := map[*exchange.Peer]sched.Set{}; term.Err() == nil; {
 		changed, before := l.PeersChanged(), served
 		served = map[*exchange.Peer]sched.Set{}
 		for _, p := range l.Peers() {
 			lanes, known := before[p]
 			if !known {
-				senders.Go(func() { l.keepSending(l.bulletinTo(p)) })
+				term.Go(func() { l.keepSending(l.bulletinTo(p)) })
 			}
 			for _, t := range p.Tracks() {
 				if !lanes.Has(t.Lane) {
 					lanes = lanes.With(t.Lane)
-					senders.Go(func() { l.keepSending(l.messagesOf(t)) })
+					term.Go(func() { l.keepSending(l.messagesOf(t)) })
 				}
 			}
 			served[p] = lanes
 		}
 		select {
 		case <-changed:
-		case <-ctx.Done():
+		case <-term.Done():
 		}
 	}
 }

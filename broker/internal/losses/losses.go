@@ -3,12 +3,12 @@
 package losses
 
 import (
-	"context"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/signal"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -96,23 +96,21 @@ func (l *Log) flush(log *slog.Logger) bool {
 
 // Start writes to log, until the function that it returns is called.
 func (l *Log) Start(log *slog.Logger) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var logging sync.WaitGroup
+	logging := chores.New()
 	logging.Go(func() {
-		defer l.flush(log)
-		for ctx.Err() == nil {
+		for logging.Err() == nil {
 			added := l.added.Next()
 			if l.flush(log) {
-				_ = retry.Wait(ctx, round)
+				_ = retry.Wait(logging, round)
 				continue
 			}
 			select {
 			case <-added:
-			case <-ctx.Done():
+			case <-logging.Done():
 			}
 		}
 	})
-	return func() { cancel(); logging.Wait() }
+	return func() { logging.Stop(); l.flush(log) }
 }
 
 // Discarded logs what waits in a mailbox that is about to be dropped.

@@ -3,7 +3,6 @@
 package placement
 
 import (
-	"context"
 	"log/slog"
 	"slices"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/chores"
 )
 
 // Config is what a home's placement needs.
@@ -37,8 +37,7 @@ type Placer struct {
 	Config
 	estimators estimators
 
-	term context.Context
-	work sync.WaitGroup
+	term *chores.Group
 
 	mu      sync.Mutex
 	watches map[agent.Name]*watch
@@ -46,21 +45,14 @@ type Placer struct {
 
 // Start must come after that of the agents, and stop before theirs.
 func Start(config Config) (p *Placer, stop func()) {
-	term, end := context.WithCancel(context.Background())
-	p = &Placer{Config: config, term: term, watches: map[agent.Name]*watch{}}
-	stops := []func(){
-		end,
+	p = &Placer{Config: config, term: chores.New(), watches: map[agent.Name]*watch{}}
+	p.term.OnStop(
 		p.Node.Offer(p.Name, probeService, peer.Answering(p.probed)),
 		p.Node.Offer(p.Name, pingService, p.pinged),
 		p.Node.Offer(p.Name, pushService, peer.Answering(p.pushed)),
-		p.work.Wait,
-	}
-	p.work.Go(p.run)
-	return p, func() {
-		for _, stop := range stops {
-			stop()
-		}
-	}
+	)
+	p.term.Go(p.run)
+	return p, p.term.Stop
 }
 
 func (p *Placer) run() {
@@ -88,30 +80,31 @@ func (p *Placer) look() bool {
 		}
 		for _, n := range p.Agents.Residents(process) {
 			w := p.watch(n)
-			if watched[n] = true; w.turn.TryLock() {
-				p.work.Go(func() {
-					w.act()
-					w.turn.Unlock()
-					w.pushBack()
-				})
-			}
+			watched[n] = true
+			w.inTurn(w.act, w.pushBack)
 		}
 	}
 	for _, n := range p.Agents.Strays() {
 		w := p.watch(n)
-		if watched[n] = true; w.turn.TryLock() {
-			p.work.Go(func() { defer w.turn.Unlock(); w.goBack() })
-		}
+		watched[n] = true
+		w.inTurn(w.goBack, func() {})
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for n, w := range p.watches {
 		if !watched[n] {
 			delete(p.watches, n)
-			p.work.Go(w.withdraw)
+			p.term.Go(w.withdraw)
 		}
 	}
 	return len(watched) > 0
+}
+
+// inTurn runs one function in the agent's turn and then another, beside the caller, unless somebody has that turn.
+func (w *watch) inTurn(during, after func()) {
+	if w.turn.TryLock() && !w.term.Go(func() { during(); w.turn.Unlock(); after() }) {
+		w.turn.Unlock()
+	}
 }
 
 // watch returns that of an agent, which begins anew each time that the agent comes.

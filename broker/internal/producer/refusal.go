@@ -49,7 +49,7 @@ func (r *Reply) denies() bool {
 
 // Is implements errors.Is.
 func (e *RefusalError) Is(target error) bool {
-	switch target { //nolint:errorlint // It is that comparison.
+	switch target {
 	case ErrRefused:
 		return !slices.Contains([]int{
 			http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,

@@ -232,7 +232,7 @@ func (n *numbered) hear(acks []soap.Ack) {
 func (ps *Pushers) Part(s *home.Subscription, sending *home.Sending) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if sending.Id == "" || soap.Reliability(s.Terms.Reliable) != soap.ByWSRM || ps.stopping.Err() != nil || ps.parting >= maxParting {
+	if sending.Id == "" || soap.Reliability(s.Terms.Reliable) != soap.ByWSRM || ps.term.Err() != nil || ps.parting >= maxParting {
 		return
 	}
 	call := &soap.SequenceCall{Name: soap.TerminateSequence, ID: sending.Id, Last: sending.Number}
@@ -240,8 +240,8 @@ func (ps *Pushers) Part(s *home.Subscription, sending *home.Sending) {
 		call.Last--
 	}
 	ps.parting++
-	ps.running.Go(func() {
-		_, _, _ = ps.config.Client.Post(ps.aborting, ps.request(s, call))
+	ps.term.Go(func() {
+		_, _, _ = ps.config.Client.Post(ps.term.Lingering, ps.request(s, call))
 		ps.mu.Lock()
 		defer ps.mu.Unlock()
 		ps.parting--

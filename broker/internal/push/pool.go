@@ -7,6 +7,7 @@ import (
 
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn/chores"
 )
 
 // smallBytes is what a request may carry without drawing on a pool's bytes.
@@ -47,11 +48,11 @@ func (p *pool) crowded() bool {
 	return p.queue.Len() > 0
 }
 
-// serve starts turns until the queue is empty, or waiting ends. They go on until working does.
-func (p *pool) serve(waiting, working context.Context, running *sync.WaitGroup) {
+// serve starts turns until the queue is empty, or the term ends.
+func (p *pool) serve(term *chores.Group) {
 	for more := true; more; {
-		c := p.newClaim(working)
-		if p.turns.wait(waiting, c, 1) != nil || waiting.Err() != nil {
+		c := p.newClaim(term.Lingering)
+		if p.turns.wait(term, c, 1) != nil || term.Err() != nil {
 			c.release()
 			return
 		}
@@ -60,13 +61,18 @@ func (p *pool) serve(waiting, working context.Context, running *sync.WaitGroup) 
 		turn := p.queue.Pop(p.weights())
 		more = p.queue.Len() > 0
 		p.mu.Unlock()
-		running.Go(func() {
+		begun := term.Go(func() {
 			started := sync.OnceFunc(func() { <-p.starting })
 			defer started()
 			defer time.AfterFunc(startTime, started).Stop()
 			defer c.release()
 			turn(c)
 		})
+		if !begun {
+			<-p.starting
+			c.release()
+			return
+		}
 	}
 }
 

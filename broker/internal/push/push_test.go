@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/soaptest"
 )
@@ -104,7 +104,6 @@ func TestAPoolThatIsShortOfMemorySendsLessAndThenCutsOffWhatHangs(t *testing.T) 
 
 func TestTurnsAreBoundedAndThoseThatHangMakeWay(t *testing.T) {
 	p := newPool(3, 0, 1, 20*time.Millisecond, func() *sched.Weights { return new(sched.Weights) })
-	var running sync.WaitGroup
 	var active, most atomic.Int32
 	for i := range 10 {
 		p.add(sched.Default, func(c *claim) {
@@ -117,10 +116,9 @@ func TestTurnsAreBoundedAndThoseThatHangMakeWay(t *testing.T) {
 			}
 		})
 	}
-	working, stop := context.WithCancel(t.Context())
-	p.serve(t.Context(), working, &running) // it returns once the last has had its turn
-	stop()
-	if running.Wait(); most.Load() > 3 || p.crowded() {
+	term := chores.New()
+	p.serve(term) // it returns once the last has had its turn
+	if term.Stop(); most.Load() > 3 || p.crowded() {
 		t.Errorf("%d ran at once", most.Load())
 	}
 }
@@ -134,8 +132,8 @@ func TestTurnsGoByWeightAndInOrderWithinAClass(t *testing.T) {
 			p.add(classes.Lane(class), func(*claim) { order = append(order, fmt.Sprint(classes.List[class].Name, i)) })
 		}
 	}
-	var running sync.WaitGroup
-	p.serve(t.Context(), t.Context(), &running)
-	running.Wait()
+	term := chores.New()
+	p.serve(term)
+	term.Stop()
 	soaptest.Equal(t, "turns", order, "critical0", "critical1", "critical2", "normal0", "normal1", "low0", "normal2", "low1", "low2")
 }

@@ -61,7 +61,7 @@ func (p *pusher) pool() *pool {
 func (p *pusher) run(c *claim) {
 	rest, more := p.drain(c)
 	switch {
-	case !p.removed(0), p.stopping.Err() != nil: // the term is over
+	case !p.removed(0), p.term.Err() != nil: // the term is over
 	case rest > 0:
 		p.rest(p, rest)
 	default:
@@ -78,7 +78,7 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 	}
 	outbox := p.home.Outbox(p.id)
 	p.cursor = mailbox.Cursor{}
-	for sent := false; outbox != nil && outbox.Open() && !p.forgotten.Load() && p.stopping.Err() == nil; {
+	for sent := false; outbox != nil && outbox.Open() && !p.forgotten.Load() && p.term.Err() == nil; {
 		began := time.Now()
 		count, shares := p.stint.Limit(p.home.Classes().Slack(), p.pace.count(outbox.Terms)), p.shares
 		items, size := p.choose(outbox, count, &shares)
@@ -97,7 +97,7 @@ func (p *pusher) drain(c *claim) (rest time.Duration, more bool) {
 		if rest, sent = p.deliver(c, outbox, items, size, began); rest > 0 || !sent {
 			return rest, false
 		}
-		_ = retry.Wait(p.stopping, linger(len(items), count, size))
+		_ = retry.Wait(p.term, linger(len(items), count, size))
 	}
 	return 0, false
 }
@@ -123,7 +123,7 @@ func (p *pusher) choose(outbox *home.Outbox, count int, shares *sched.Scheduler)
 // deliver makes one request, of items that it began to choose at a time. It reports false if no more should follow.
 func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting, size int64, began time.Time) (rest time.Duration, ok bool) {
 	defer c.unload()
-	items, err := c.load(p.stopping, items, size, outbox.Sending.GetBatch() != nil)
+	items, err := c.load(p.term, items, size, outbox.Sending.GetBatch() != nil)
 	if err != nil {
 		return 0, false
 	}
@@ -136,7 +136,7 @@ func (p *pusher) deliver(c *claim, outbox *home.Outbox, items []mailbox.Waiting,
 	if p.busy = true; answer.verdict == taken {
 		p.stint.Took(p.home.Classes().Slack(), len(letters), time.Since(sending))
 		defer p.observers.tell(p.id, letters, began, wasBusy) // once it is free for the next
-	} else if p.aborting.Err() != nil || p.forgotten.Load() { // the answer may be a former consumer's
+	} else if p.term.Lingering.Err() != nil || p.forgotten.Load() { // the answer may be a former consumer's
 		return 0, false
 	}
 	p.report(outbox, answer)
@@ -195,7 +195,7 @@ func (p *pusher) wokenWhileRemoving() bool {
 	case <-p.woken:
 		return true
 	case <-p.removing[len(p.removing)-1].Done():
-	case <-p.stopping.Done():
+	case <-p.term.Done():
 	}
 	return false
 }

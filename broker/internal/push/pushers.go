@@ -16,6 +16,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -46,10 +47,8 @@ type Pushers struct {
 	// however many of them hang, they take nothing from the others.
 	healthy, failing *pool
 
-	// No request begins after stopping ends, and none goes on after aborting does.
-	stopping, aborting context.Context
-	stop, abort        context.CancelFunc
-	running            sync.WaitGroup
+	// No request begins after term ends, and none goes on after its grace.
+	term *chores.Group
 
 	mu     sync.Mutex
 	active map[string]*pusher
@@ -66,13 +65,10 @@ type Pushers struct {
 
 // New returns the pushers of a home.
 func New(h *home.Home, config Config) *Pushers {
-	ps := &Pushers{
-		config: config, home: h, active: map[string]*pusher{}, unresolved: map[string]Trouble{},
+	return &Pushers{
+		config: config, term: chores.New(), home: h, active: map[string]*pusher{}, unresolved: map[string]Trouble{},
 		healthy: newPool(4096, 256<<20, 32, time.Second, h.Weights), failing: newPool(1024, 64<<20, 8, 2*config.Client.Timeout, h.Weights),
 	}
-	ps.stopping, ps.stop = context.WithCancel(context.Background())
-	ps.aborting, ps.abort = context.WithCancel(context.Background())
-	return ps
 }
 
 // Wake implements home.Pushers.
@@ -87,7 +83,7 @@ func (ps *Pushers) Wake(subscription string, in mailbox.ID) {
 		if p.mailbox = in; p.ticket != nil && ps.urgency(p) < p.ticket.lane {
 			ps.queue(p)
 		}
-	} else if ps.stopping.Err() == nil {
+	} else if ps.term.Err() == nil {
 		p = &pusher{Pushers: ps, id: subscription, mailbox: in, woken: make(chan struct{}, 1), pace: newPace()}
 		p.trouble = ps.unresolved[subscription]
 		p.pace.failures = p.trouble.Failures
@@ -107,7 +103,7 @@ func (ps *Pushers) urgency(p *pusher) sched.Lane {
 
 // queue has a pusher run in its turn. The caller holds ps.mu.
 func (ps *Pushers) queue(p *pusher) {
-	if ps.stopping.Err() != nil {
+	if ps.term.Err() != nil {
 		return
 	}
 	t, pool := &ticket{ps.urgency(p)}, p.pool()
@@ -118,7 +114,7 @@ func (ps *Pushers) queue(p *pusher) {
 		}
 	})
 	if first {
-		ps.running.Go(func() { pool.serve(ps.stopping, ps.aborting, &ps.running) })
+		ps.term.Go(func() { pool.serve(ps.term) })
 	}
 }
 
@@ -192,17 +188,14 @@ func (ps *Pushers) Trouble(subscription string) Trouble {
 // Stop gives the requests under way some grace, since each that is cut off
 // will be a repeat, and returns when all have ended.
 func (ps *Pushers) Stop(grace time.Duration) {
+	ps.term.StopWithin(grace)
 	ps.mu.Lock()
-	ps.stop()
+	defer ps.mu.Unlock()
 	for _, p := range ps.active {
 		if p.resting != nil {
 			p.resting.Stop()
 		}
 	}
-	ps.mu.Unlock()
-	defer ps.abort()
-	defer time.AfterFunc(grace, ps.abort).Stop()
-	ps.running.Wait()
 }
 
 // endTurn ends a pusher, unless it has more to do or was woken since it last looked.
@@ -223,7 +216,7 @@ func (ps *Pushers) endTurn(p *pusher, more bool) {
 func (ps *Pushers) rest(p *pusher, delay time.Duration) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if ps.stopping.Err() != nil {
+	if ps.term.Err() != nil {
 		return
 	} else if p.startAfresh() {
 		ps.queue(p)

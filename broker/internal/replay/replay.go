@@ -5,7 +5,6 @@ package replay
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/shard"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/retry"
 )
 
@@ -33,9 +33,7 @@ type Replays struct {
 	// copying bounds the replays that hold pages in memory.
 	copying chan struct{}
 
-	term context.Context
-	end  context.CancelFunc
-	work sync.WaitGroup
+	term *chores.Group
 
 	mu sync.Mutex
 	// workers has one for each subscription whose intake has work, from Start on.
@@ -52,9 +50,7 @@ const maxCopying = 16
 
 // New returns replays that can be woken. Call Start when their home is open.
 func New(config Config) *Replays {
-	r := &Replays{config: config, copying: make(chan struct{}, maxCopying)}
-	r.term, r.end = context.WithCancel(context.Background())
-	return r
+	return &Replays{config: config, copying: make(chan struct{}, maxCopying), term: chores.New()}
 }
 
 // Start must come before the home's own.
@@ -62,14 +58,8 @@ func (r *Replays) Start(h *home.Home, leader *shard.Leader) (stop func()) {
 	r.mu.Lock()
 	r.home, r.shard, r.workers = h, leader, map[string]*worker{}
 	r.mu.Unlock()
-	stopAnswering := r.config.Node.Offer(r.config.Name, service, peer.Answering(r.answer))
-	return func() {
-		r.mu.Lock()
-		r.end()
-		r.mu.Unlock()
-		stopAnswering()
-		r.work.Wait()
-	}
+	r.term.OnStop(r.config.Node.Offer(r.config.Name, service, peer.Answering(r.answer)))
+	return r.term.Stop
 }
 
 // Resume takes up what an earlier leader has left. It must come after the home's Start.
@@ -85,9 +75,8 @@ func (r *Replays) Wake(id string) {
 	defer r.mu.Unlock()
 	if w := r.workers[id]; w != nil {
 		w.woken = true
-	} else if r.workers != nil && r.term.Err() == nil {
+	} else if r.workers != nil && r.term.Go(func() { r.run(id) }) {
 		r.workers[id] = new(worker)
-		r.work.Go(func() { r.run(id) })
 	}
 }
 

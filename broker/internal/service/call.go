@@ -9,6 +9,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -61,7 +62,7 @@ func (s *Services) Call(ctx context.Context, c Call) (*Reply, error) {
 	if err != nil {
 		outcome = "failed"
 	} else if j.compressed && c.AcceptGzip && len(reply.Body) > 0 && reply.Header.Get("Content-Encoding") == "" {
-		reply.Body = compress(reply.Body)
+		reply.Body = buffers.Gzip(reply.Body)
 		reply.Header.Set("Content-Encoding", "gzip")
 	}
 	s.config.Work.calls.WithLabelValues(c.Service, outcome).Inc()

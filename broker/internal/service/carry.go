@@ -61,7 +61,7 @@ func (q *queue) carry(terms *contract, item mailbox.Waiting) *Result {
 			return c.handOver(failure(Outcome_OUTCOME_UNSENT, errors.New("the home has got another leader")))
 		}
 	}
-	r := c.send(q.config.Work.ctx)
+	r := c.send(q.config.Work.lasting())
 	if again := c.conclude(r); again == nil || !q.over() {
 		return again
 	}
@@ -162,8 +162,8 @@ func (c *carriage) handOver(r *Result) *Result {
 	}
 	_ = c.waitInTerm(c.config.Node.Patience()) // which is about to end
 	e, giveUp := &Errand{What: &Errand_Handover{&Handover{Call: c.sending, Result: r}}}, time.Now().Add(c.config.Node.Patience())
-	for c.sendErrand(c.config.Work.ctx, c.config.Name, e, 0).Outcome != Outcome_OUTCOME_ANSWERED {
-		if time.Now().After(giveUp) || retry.Wait(c.config.Work.ctx, overlay.SearchEvery) != nil {
+	for c.sendErrand(c.config.Work.lasting(), c.config.Name, e, 0).Outcome != Outcome_OUTCOME_ANSWERED {
+		if time.Now().After(giveUp) || retry.Wait(c.config.Work.lasting(), overlay.SearchEvery) != nil {
 			break
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/http1"
 	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/units"
@@ -118,7 +119,7 @@ func describe(bundle wsdl.Bundle) (*description, error) {
 	d, sum := &description{new(Summary), new(Bundle)}, sha256.New()
 	for _, doc := range bundle {
 		sum.Write(doc)
-		d.bundle.Documents = append(d.bundle.Documents, compress(doc))
+		d.bundle.Documents = append(d.bundle.Documents, buffers.Gzip(doc))
 	}
 	for _, o := range bundle.Operations() {
 		d.summary.Operations = append(d.summary.Operations, &Operation{Name: o.Name, Action: o.Action, Elements: o.Elements, OneWay: o.OneWay})

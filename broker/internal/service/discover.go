@@ -28,12 +28,12 @@ type Query struct {
 	Service string
 	// Match is a regular expression for the service's name, the address, an attribute as NAME=VALUE, or the description.
 	Match string
-	// XPath looks at the description. Its variables are the attributes, and $service.
-	XPath      string
+	// Filter is XPath that looks at the description. Its variables are the attributes, and $service.
+	Filter     string
 	Namespaces map[string]string
-	// SQL is a selector over the attributes, and service.
-	SQL   string
-	Scope Scope
+	// Selector is a condition over the attributes, and service.
+	Selector string
+	Scope    Scope
 	// These are names.
 	Node, Cluster string
 	// All includes those that are not up.
@@ -102,7 +102,7 @@ func sift(ctx context.Context, entries []*entry, matches func(*entry) (bool, err
 func allows(wanted, name string) bool { return wanted == "" || wanted == name }
 
 func (q Query) compile() (matches func(*entry) (bool, error), err error) {
-	if max(len(q.Match), len(q.XPath), len(q.SQL)) > maxQueryBytes {
+	if max(len(q.Match), len(q.Filter), len(q.Selector)) > maxQueryBytes {
 		return nil, fmt.Errorf("the expression is longer than the limit of %d bytes", maxQueryBytes)
 	}
 	pattern, err := regexp.Compile(q.Match)
@@ -110,15 +110,15 @@ func (q Query) compile() (matches func(*entry) (bool, error), err error) {
 		return nil, fmt.Errorf("match: %w", err)
 	}
 	var expression *xpath.Expr
-	if q.XPath != "" {
+	if q.Filter != "" {
 		scope := xpath.Scope{Namespace: func(prefix string) string { return q.Namespaces[prefix] }, Variable: func(n wsn.Name) bool { return n.Space == "" }}
-		if expression, err = xpath.Compile(q.XPath, scope); err != nil {
+		if expression, err = xpath.Compile(q.Filter, scope); err != nil {
 			return nil, fmt.Errorf("xpath: %w", err)
 		}
 	}
 	var condition *selector.Selector
-	if q.SQL != "" {
-		if condition, err = selector.Compile(q.SQL); err != nil {
+	if q.Selector != "" {
+		if condition, err = selector.Compile(q.Selector); err != nil {
 			return nil, fmt.Errorf("sql: %w", err)
 		}
 	}

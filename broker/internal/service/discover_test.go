@@ -14,7 +14,7 @@ func BenchmarkXPathOverTenThousand(b *testing.B) {
 				`<softdrinks><name>cola</name><price>%d</price></softdrinks><pizza size="large"><price>9</price></pizza></menu>`, n, 1+n%100),
 		})
 	}
-	matches, err := Query{XPath: "/menu/softdrinks[price > 1.80 and price < 3] and $price < 7"}.compile()
+	matches, err := Query{Filter: "/menu/softdrinks[price > 1.80 and price < 3] and $price < 7"}.compile()
 	if err != nil {
 		b.Fatal(err)
 	}

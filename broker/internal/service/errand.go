@@ -63,11 +63,11 @@ func (s *Services) serveErrand(conn net.Conn) {
 	r := failure(Outcome_OUTCOME_NO_LEADER, fmt.Errorf("the home %s is being handed over", s.config.Name))
 	if done, err := s.config.Work.begin(); err == nil {
 		defer done()
-		defer context.AfterFunc(s.config.Work.ctx, func() { _ = conn.Close() })()
+		defer context.AfterFunc(s.config.Work.lasting(), func() { _ = conn.Close() })()
 		charge, release := s.config.Tab()
 		defer release()
 		if !s.over() {
-			r = s.doErrand(s.config.Work.ctx, e, charge)
+			r = s.doErrand(s.config.Work.lasting(), e, charge)
 		}
 	}
 	_ = errors.Join(conn.SetDeadline(time.Now().Add(transferTime)), peer.Send(conn, r)) // it fails only if the asker has gone

@@ -48,7 +48,7 @@ func (s *Services) host(record *Instance) *hosted {
 	i := s.hosted[record.Id]
 	if i == nil {
 		i = &hosted{Services: s, id: record.Id, service: record.Service, posted: record}
-		i.timer = time.AfterFunc(math.MaxInt64, func() { s.chore(i.tend) })
+		i.timer = s.term.After(math.MaxInt64, i.tend)
 		s.hosted[record.Id] = i
 	}
 	s.mu.Unlock()

@@ -1,16 +1,13 @@
 package service
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/buffers"
 	"github.com/belfry-mq/belfry/wsn/services"
 )
 
@@ -65,7 +62,7 @@ func (x *Packet) packed() *Packet {
 	if x == nil {
 		return nil
 	}
-	return &Packet{Status: x.Status, Header: x.Header, Body: compress(x.Body), Packed: true}
+	return &Packet{Status: x.Status, Header: x.Header, Body: buffers.Gzip(x.Body), Packed: true}
 }
 
 // unpacked trusts the body, which a home has packed.
@@ -73,23 +70,9 @@ func (x *Packet) unpacked() *Packet {
 	if !x.GetPacked() {
 		return x
 	}
-	plain, err := gzip.NewReader(bytes.NewReader(x.Body))
-	store.Must(err)
-	body, err := io.ReadAll(plain)
+	body, err := buffers.Gunzip(x.Body)
 	store.Must(err)
 	return &Packet{Status: x.Status, Header: x.Header, Body: body}
-}
-
-var packers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-func compress(data []byte) []byte {
-	var packed bytes.Buffer
-	w := packers.Get().(*gzip.Writer)
-	defer packers.Put(w)
-	w.Reset(&packed)
-	_, _ = w.Write(data) // a Buffer takes everything
-	_ = w.Close()
-	return packed.Bytes()
 }
 
 func statusText(status int) string {

@@ -119,7 +119,7 @@ func (s *Services) Wake(p home.Own) {
 		q = &queue{Services: s, Own: p, woken: make(chan struct{}, 1), busy: map[mailbox.Position]int64{}, broken: map[mailbox.Position]int{}}
 		q.service, q.choice = queueNamed(p.Name)
 		s.queues[p.ID] = q
-		s.chores.Go(q.run)
+		s.term.Go(q.run)
 	}
 }
 

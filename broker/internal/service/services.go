@@ -4,7 +4,6 @@
 package service
 
 import (
-	"context"
 	"log/slog"
 	"maps"
 	"slices"
@@ -23,6 +22,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/internal/turns"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/store"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
@@ -60,10 +60,8 @@ type Services struct {
 	// probes bounds those that are under way.
 	probes chan struct{}
 
-	// term ends with Stop, which waits for the chores.
-	term   context.Context
-	end    context.CancelFunc
-	chores sync.WaitGroup
+	// term ends with the function that Start returns.
+	term *chores.Group
 
 	// turns makes changes to one service and its instances take turns. It is taken before any other lock.
 	turns turns.Table
@@ -82,12 +80,10 @@ type Services struct {
 
 // New returns services that can heed notices. Call Start when their home is open.
 func New(config Config) *Services {
-	s := &Services{
-		config: config, probes: make(chan struct{}, maxProbes),
+	return &Services{
+		config: config, term: chores.New(), probes: make(chan struct{}, maxProbes),
 		hosted: map[string]*hosted{}, awaited: map[string]*awaited{}, queues: map[string]*queue{}, inherited: map[string]chan *Result{},
 	}
-	s.term, s.end = context.WithCancel(context.Background())
-	return s
 }
 
 // Start must come before the home's own, and stop after that has been stopped. Calls that are under way go on.
@@ -108,23 +104,13 @@ func (s *Services) Start(h *home.Home, leader *shard.Leader) (stop func()) {
 	stopErrands := s.runErrands()
 	return func() {
 		stopErrands()
+		s.term.Stop()
 		s.mu.Lock()
-		s.end()
 		hosted := slices.Collect(maps.Values(s.hosted))
 		s.mu.Unlock()
 		for _, i := range hosted {
 			i.timer.Stop()
 		}
-		s.chores.Wait()
-	}
-}
-
-// chore runs f beside the caller, unless the term is over.
-func (s *Services) chore(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.term.Err() == nil {
-		s.chores.Go(f)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/store/mailbox"
+	"github.com/belfry-mq/belfry/wsn/chores"
 )
 
 // Leader is a shard during one term of this replica's leadership. What it
@@ -88,13 +89,11 @@ const (
 func (l *Leader) Watch(handler Handler) (stop func()) {
 	changed := handler.Changed
 	l.shard.watcher.Store(&changed)
-	ctx, cancel := context.WithCancel(context.Background())
-	var chores sync.WaitGroup
-	chores.Go(func() { repeatChore(ctx, l.tidy) })
-	chores.Go(func() { repeatChore(ctx, func() bool { l.fire(ctx, handler); return false }) })
+	term := chores.New()
+	term.Go(func() { repeatChore(term, l.tidy) })
+	term.Go(func() { repeatChore(term, func() bool { l.fire(term, handler); return false }) })
 	return func() {
-		cancel()
-		chores.Wait()
+		term.Stop()
 		l.shard.watcher.Store(nil)
 	}
 }

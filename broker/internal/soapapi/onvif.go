@@ -68,7 +68,7 @@ func (c *call) forEvents(request soap.Subscribe) soap.Subscribe {
 		request.Termination.After = &usualLifetime
 	}
 	if c.source() != "" {
-		request.Queries = append(slices.Clip(request.Queries), resource.FromSource(c.source()))
+		request.Queries = append(slices.Clip(request.Queries), onvif.FromSource(c.source()))
 	}
 	return request
 }

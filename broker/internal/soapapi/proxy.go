@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gorilla/mux"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/relay"
@@ -144,7 +143,7 @@ func (p *proxied) asCall() service.Call {
 	hops, _ := strconv.ParseUint(p.request.Header.Get(services.HopsHeader), 10, 16) // or it has passed none
 	return service.Call{
 		Service: p.name, Choice: p.choice, Message: p.message, Header: p.passed(), Hops: int(hops), Charge: p.out.charge,
-		AcceptGzip: httpguts.HeaderValuesContainsToken(p.request.Header["Accept-Encoding"], "gzip"),
+		AcceptGzip: soap.AcceptsGzip(p.request.Header),
 	}
 }
 

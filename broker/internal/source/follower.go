@@ -34,11 +34,12 @@ type follower struct {
 
 // assign is called with s.mu held.
 func (f *follower) assign(definition *settings.Source) {
-	if f.current == nil {
+	switch {
+	case f.current == nil:
 		f.recall()
-	} else if definition == f.wanted || definition != nil && f.wanted != nil && *definition == *f.wanted {
+	case definition == f.wanted || definition != nil && f.wanted != nil && *definition == *f.wanted:
 		return
-	} else {
+	default:
 		f.cancel()
 	}
 	f.wanted, f.device = definition, nil

@@ -72,7 +72,7 @@ func (s *session) pullFailed(err error, reply *producer.Reply, lasted time.Durat
 	address := s.record.Subscription.Address
 	switch cut := errors.Is(err, producer.ErrCut) || reply != nil && reply.StatusCode == http.StatusGatewayTimeout; {
 	case s.ctx.Err() != nil:
-		return nil
+		return s.ctx.Err()
 	case cut && lasted >= leastEmptyPull: // as some do to a long one, or else the next fails too
 		s.succeed()
 		if s.spent {

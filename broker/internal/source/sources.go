@@ -4,7 +4,6 @@
 package source
 
 import (
-	"context"
 	"log/slog"
 	sync "sync"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/chores"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/soap"
 )
@@ -45,11 +45,7 @@ type Sources struct {
 	config Config
 	home   *home.Home
 	shard  *shard.Leader
-	// term ends at Stop, and lingering a moment later.
-	term, lingering context.Context
-	end, abort      context.CancelFunc
-	running         sync.WaitGroup
-	stopAnswering   func()
+	term   *chores.Group
 	// changed is raised when one has a new state.
 	changed signal.Signal
 
@@ -64,10 +60,8 @@ type Sources struct {
 
 // Start follows the sources that some rules give a home.
 func Start(h *home.Home, leader *shard.Leader, rules *settings.Rules, config Config) *Sources {
-	s := &Sources{config: config, home: h, shard: leader, followers: map[string]*follower{}, pushing: map[string]*follower{}}
-	s.lingering, s.abort = context.WithCancel(context.Background())
-	s.term, s.end = context.WithCancel(s.lingering)
-	s.stopAnswering = config.Node.Offer(h.Exchange.Name, topicsService, peer.Answering(s.answer))
+	s := &Sources{config: config, home: h, shard: leader, term: chores.New(), followers: map[string]*follower{}, pushing: map[string]*follower{}}
+	s.term.OnStop(config.Node.Offer(h.Exchange.Name, topicsService, peer.Answering(s.answer)))
 	s.Follow(rules)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -111,20 +105,12 @@ func (s *Sources) start(name string, definition *settings.Source) {
 		s.shard.Record(recordPrefix+name, f.record)
 		f.assign(definition)
 		s.followers[name], s.pushing[f.id] = f, f
-		s.running.Go(f.run)
+		s.term.Go(f.run)
 	}
 }
 
 // Stop leaves the subscriptions to the next term.
-func (s *Sources) Stop() {
-	s.mu.Lock()
-	s.end()
-	s.mu.Unlock()
-	s.stopAnswering()
-	defer time.AfterFunc(grace, s.abort).Stop()
-	s.running.Wait()
-	s.abort()
-}
+func (s *Sources) Stop() { s.term.StopWithin(grace) }
 
 // find returns the follower of a source that this home holds.
 func (s *Sources) find(name string) (*follower, error) {

@@ -75,11 +75,11 @@ func (s *session) create(p phrasing) (*soap.SubscribeResponse, error) {
 	}
 	call := s.callTo(s.events, &request)
 	if call.Manner = p.manner; s.mode() == resource.Push {
-		response, _, err := producer.Ask[*soap.SubscribeResponse](s.lingering, s.remote, call)
+		response, _, err := producer.Ask[*soap.SubscribeResponse](s.term.Lingering, s.remote, call)
 		return response, err
 	}
 	call.Body = &soap.CreatePullPointSubscription{Subscribe: request}
-	response, _, err := producer.Ask[*soap.CreatePullPointSubscriptionResponse](s.lingering, s.remote, call)
+	response, _, err := producer.Ask[*soap.CreatePullPointSubscriptionResponse](s.term.Lingering, s.remote, call)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (s *session) adopt(p phrasing, response *soap.SubscribeResponse) error {
 	}
 	r.Subscription, s.standing = made, standing{}
 	if err := s.save(); err != nil { // so the next leader would not know of it
-		_ = s.unsubscribe(s.lingering, made) // or it lapses
+		_ = s.unsubscribe(s.term.Lingering, made) // or it lapses
 		return err
 	}
 	s.schedule(response.CurrentTime, response.TerminationTime)
@@ -151,7 +151,7 @@ func (s *session) renew() error {
 	}
 	switch {
 	case s.ctx.Err() != nil:
-		return nil
+		return s.ctx.Err()
 	case errors.Is(err, producer.ErrGone):
 		return s.forget()
 	case errors.Is(err, producer.ErrDenied) && (!doubted || !s.isDevice()): // a device may just have another clock

@@ -13,7 +13,7 @@ import (
 )
 
 func addAccess(flags *pflag.FlagSet, a *broker.Access) {
-	flags.StringVar(&a.CertificateFile, "tls-cert", "", "`file` with the certificate of the client port, and those above it")
+	flags.StringVar(&a.CertFile, "tls-cert", "", "`file` with the certificate of the client port, and those above it")
 	flags.StringVar(&a.KeyFile, "tls-key", "", "`file` with its key")
 	flags.StringVar(&a.ClientCAFile, "tls-client-ca", "", "`file` with the authorities of certificates that clients sign in with")
 	flags.StringVar(&a.AdminTokenFile, "admin-token-file", "", "`file` with a token for the account admin, which is made if need be (stored)")

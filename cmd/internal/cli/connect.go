@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -97,9 +96,9 @@ func oneLine(text string, err error) (string, error) {
 func clientTLS(authorities, certificate, key string) (*tls.Config, error) {
 	config := new(tls.Config)
 	if authorities != "" {
-		text, err := os.ReadFile(authorities)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("--ca: %w", cmp.Or(err, fmt.Errorf("%s has no certificate in PEM", authorities)))
+		var err error
+		if config.RootCAs, err = secret.ReadAuthorities(authorities); err != nil {
+			return nil, fmt.Errorf("--ca: %w", err)
 		}
 	}
 	if certificate != "" {

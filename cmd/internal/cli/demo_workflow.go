@@ -17,7 +17,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/cmd/internal/rig"
 	"github.com/belfry-mq/belfry/cmd/internal/rig/partner"
-	"github.com/belfry-mq/belfry/examples"
+	"github.com/belfry-mq/belfry/docs/examples"
 	"github.com/belfry-mq/belfry/wsn/retry"
 	"github.com/belfry-mq/belfry/wsn/services"
 	"github.com/belfry-mq/belfry/wsn/xml"

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,18 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/salvage"
 	"github.com/belfry-mq/belfry/broker/topology"
 	"github.com/belfry-mq/belfry/cluster/manager"
 )
-
-// family returns a command that only has others. Unlike cobra's own, it refuses a word that is none of them.
-func family(name, about string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: about, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
-	return cmd
-}
 
 func clusterCommand() *cobra.Command {
 	return family("cluster", "Go on after the loss of a whole cluster", loseCommand(), salvageCommand())
@@ -43,15 +34,14 @@ What the backups lacked is missing from then on, until it is salvaged. A cluster
 only cut off goes on serving its own clients, so stop it first if you can.`,
 		Args: oneArgument("a cluster", "belfry cluster lose east"),
 	}
-	root, force := addRoot(cmd), cmd.Flags().Bool("force", false, "give up the shards that have no backup, with all that they hold")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		err := succeed(cmd.Context(), cmd.OutOrStdout(), root, fmt.Sprintf("/clusters/%s/lose?force=%t", url.PathEscape(args[0]), *force))
-		if err == nil {
-			fmt.Fprintln(cmd.OutOrStdout(), `If its data folders turn up, "belfry cluster salvage" brings back what the backups lacked.`)
+	force := cmd.Flags().Bool("force", false, "give up the shards that have no backup, with all that they hold")
+	return operate(cmd, func(o *operator, args []string) error {
+		err := succeed(o, fmt.Sprintf("/clusters/%s/lose?force=%t", url.PathEscape(args[0]), *force))
+		if err == nil && !o.json {
+			err = o.say(`If its data folders turn up, "belfry cluster salvage" brings back what the backups lacked.`)
 		}
 		return err
-	}
-	return cmd
+	}).cmd
 }
 
 func recoverCommand() *cobra.Command {
@@ -63,19 +53,18 @@ that any node knows. Do so only if the others are gone for good: whatever they g
 to decide is undone. Then remove their nodes, or declare their cluster lost.`,
 		Args: cobra.NoArgs,
 	}
-	root := addRoot(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return succeed(cmd.Context(), cmd.OutOrStdout(), root, "/manager/recover")
-	}
-	return cmd
+	return operate(cmd, func(o *operator, _ []string) error { return succeed(o, "/manager/recover") }).cmd
 }
 
-func succeed(ctx context.Context, w io.Writer, root func() (string, error), path string) error {
-	url, err := root()
+func succeed(o *operator, path string) error {
 	var succession topology.Succession
-	if err == nil {
-		err = rest.Call(ctx, http.MethodPost, url+"/api/v1"+path, nil, &succession)
+	if err := o.call(http.MethodPost, path, nil, nil, &succession); err != nil {
+		return err
 	}
+	return o.show(succession, func() error { printSuccession(o.cmd.OutOrStdout(), succession); return nil })
+}
+
+func printSuccession(w io.Writer, succession topology.Succession) {
 	for _, s := range succession.Shards {
 		switch s.Outcome {
 		case "promoted":
@@ -86,10 +75,9 @@ func succeed(ctx context.Context, w io.Writer, root func() (string, error), path
 			fmt.Fprintf(w, "The %s %s has been %s.\n", s.Kind, s.Name, s.Outcome)
 		}
 	}
-	if err == nil && len(succession.Shards) == 0 {
+	if len(succession.Shards) == 0 {
 		fmt.Fprintln(w, "It has no nodes and no shards left: it has been declared lost before.")
 	}
-	return err
 }
 
 func salvageCommand() *cobra.Command {

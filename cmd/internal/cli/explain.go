@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
+	"github.com/belfry-mq/belfry/broker/priority"
 	"github.com/belfry-mq/belfry/pde"
 	"github.com/belfry-mq/belfry/routing/filter"
 	"github.com/belfry-mq/belfry/wsn"
@@ -35,17 +34,16 @@ Nothing is published.`,
   belfry priority explain reading.xml --topic '{urn:plant}boiler' --rules rules.yaml`,
 		Args: oneArgument("a file with a message", "belfry priority explain notify.xml"),
 	}
-	call, flags := addRulesAPI(cmd), cmd.Flags()
+	flags := cmd.Flags()
 	rulesFile := flags.String("rules", "", "take the rules from this `file`, and not from the broker")
 	topic := flags.String("topic", "", "`topic` of a bare payload, as in {urn:plant}alarms/fire")
 	publisher := flags.String("publisher", "", "`address` of the publisher, for a message without a ProducerReference")
-	asJSON := flags.Bool("json", false, "print the result as JSON")
-	loadRules := func() (*pde.Rules, error) {
+	loadRules := func(o *operator) (*pde.Rules, error) {
 		if flags.Changed("rules") {
 			return readRules(*rulesFile, cmd.InOrStdin())
 		}
-		stored, err := call(http.MethodGet, "", nil)
-		if err != nil {
+		var stored priority.Rules
+		if err := o.get("/priorities", &stored); err != nil {
 			return nil, fmt.Errorf("get the broker's rules (--rules needs no broker): %w", err)
 		}
 		if stored.Document == "" {
@@ -53,7 +51,7 @@ Nothing is published.`,
 		}
 		return pde.Parse([]byte(stored.Document))
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return operate(cmd, func(o *operator, args []string) error {
 		if args[0] == "-" && *rulesFile == "-" {
 			return errors.New("the message and the rules cannot both come from standard input")
 		}
@@ -65,7 +63,7 @@ Nothing is published.`,
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		rules, err := loadRules()
+		rules, err := loadRules(o)
 		if err != nil {
 			return err
 		}
@@ -73,15 +71,13 @@ Nothing is published.`,
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]any{"messages": results})
-		}
-		for i, x := range results {
-			x.print(cmd.OutOrStdout(), i+1)
-		}
-		return nil
-	}
-	return cmd
+		return o.show(map[string]any{"messages": results}, func() error {
+			for i, x := range results {
+				x.print(cmd.OutOrStdout(), i+1)
+			}
+			return nil
+		})
+	}).takingFiles()
 }
 
 // readMessages returns those of a Notify, or else a payload on the topic that the user has given.

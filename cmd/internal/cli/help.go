@@ -30,3 +30,10 @@ func groupCommands(root *cobra.Command) {
 		}
 	}
 }
+
+// family returns a command that only has others. Unlike cobra's own, it refuses a word that is none of them.
+func family(name, about string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: about, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belfry-mq/belfry/broker/priority"
-	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/pde"
 	"github.com/belfry-mq/belfry/pde/sched"
 	"github.com/belfry-mq/belfry/wsn/units"
@@ -21,18 +20,6 @@ import (
 func priorityCommand() *cobra.Command {
 	return family("priority", "Set and try the rules that say which messages are urgent",
 		checkRulesCommand(), applyRulesCommand(), showRulesCommand(), clearRulesCommand(), explainCommand())
-}
-
-// addRulesAPI is addURL for a command that calls /api/v1/priorities.
-func addRulesAPI(cmd *cobra.Command) func(method, query string, body []byte) (priority.Rules, error) {
-	root := addRoot(cmd)
-	return func(method, query string, body []byte) (reply priority.Rules, err error) {
-		root, err := root()
-		if err == nil {
-			err = rest.Call(cmd.Context(), method, root+"/api/v1/priorities"+query, body, &reply)
-		}
-		return reply, err
-	}
 }
 
 func readRules(name string, stdin io.Reader) (*pde.Rules, error) {
@@ -73,20 +60,20 @@ func applyRulesCommand() *cobra.Command {
 		Long:  "Store FILE as the next version of the rules. A file with an error changes nothing.",
 		Args:  oneArgument("a file of rules", "belfry priority apply rules.yaml"),
 	}
-	call := addRulesAPI(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return operate(cmd, func(o *operator, args []string) error {
 		document, err := readInput(args[0], cmd.InOrStdin())
 		if err != nil {
 			return err
 		}
-		stored, err := call(http.MethodPut, "", document)
-		if err != nil {
+		var stored priority.Rules
+		if err := o.call(http.MethodPut, "/priorities", nil, document, &stored); err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Stored as version %d. Signatures: %d, summary: %s\n", stored.Version, stored.Signatures, roundedSize(stored.SummaryBytes))
-		return printClasses(cmd.OutOrStdout(), stored.Classes, stored.Warnings, nil)
-	}
-	return cmd
+		return o.show(stored, func() error {
+			return cmp.Or(o.say("Stored as version %d. Signatures: %d, summary: %s", stored.Version, stored.Signatures, roundedSize(stored.SummaryBytes)),
+				printClasses(cmd.OutOrStdout(), stored.Classes, stored.Warnings, nil))
+		})
+	}).takingFiles()
 }
 
 func showRulesCommand() *cobra.Command {
@@ -96,40 +83,28 @@ func showRulesCommand() *cobra.Command {
 		Example: "  belfry priority show --version 3 | belfry priority apply -",
 		Args:    cobra.NoArgs,
 	}
-	call := addRulesAPI(cmd)
-	version := cmd.Flags().Uint64("version", 0, "print the version with this `number` (default: the latest)")
-	asJSON := cmd.Flags().Bool("json", false, "print the version, the classes and the warnings too, as JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		query := ""
-		if cmd.Flags().Changed("version") {
-			query = fmt.Sprint("?version=", *version)
+	query := filters(cmd, map[string]string{"version": "print the version with this `number` (default: the latest)"})
+	return operate(cmd, func(o *operator, _ []string) error {
+		var stored priority.Rules
+		if err := o.call(http.MethodGet, "/priorities", query(), nil, &stored); err != nil {
+			return err
 		}
-		stored, err := call(http.MethodGet, query, nil)
-		switch {
-		case err != nil:
-		case *asJSON:
-			err = json.NewEncoder(cmd.OutOrStdout()).Encode(stored)
-		case stored.Document == "":
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), "# There are no rules.\nrules: []")
-		default:
-			_, err = fmt.Fprint(cmd.OutOrStdout(), stored.Document)
-		}
-		return err
-	}
-	return cmd
+		return o.show(stored, func() error {
+			_, err := fmt.Fprint(cmd.OutOrStdout(), cmp.Or(stored.Document, "# There are no rules.\nrules: []\n"))
+			return err
+		})
+	}).cmd
 }
 
 func clearRulesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "clear", Short: "Remove the rules, and go back to the default classes", Args: cobra.NoArgs}
-	call := addRulesAPI(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		stored, err := call(http.MethodDelete, "", nil)
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "There are no rules as of version %d.\n", stored.Version)
+	return operate(cmd, func(o *operator, _ []string) error {
+		var stored priority.Rules
+		if err := o.call(http.MethodDelete, "/priorities", nil, nil, &stored); err != nil {
+			return err
 		}
-		return err
-	}
-	return cmd
+		return o.done(stored, "There are no rules as of version %d.", stored.Version)
+	}).cmd
 }
 
 // printClasses is told which lifetimes follow a setting whose value is not known, if any do.

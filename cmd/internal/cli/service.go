@@ -90,15 +90,15 @@ func findCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "find [NAME]", Short: "Find the instances that are up, of one service or of all", Args: arguments(0, 1, "one service at most", "belfry service find quotes"),
 		Example: `  belfry service find --match '^print' --scope cluster
-  belfry service find --xpath '/menu/softdrinks[price > 1.80] and $region = "eu"'`,
+  belfry service find --filter '/menu/softdrinks[price > 1.80] and $region = "eu"'`,
 	}
 	query := filters(cmd, map[string]string{
-		"match": "regular `expression` for the service's name, the address, an attribute as NAME=VALUE, or the description",
-		"xpath": "`XPath` that must be true of the description, with the attributes as variables",
-		"sql":   "SQL-92 `condition` that must be true of the attributes",
-		"scope": "`how` far to look: node, cluster or overlay", "node": "only those of this `node`", "cluster": "only those of this `cluster`",
+		"match":    "regular `expression` for the service's name, the address, an attribute as NAME=VALUE, or the description",
+		"filter":   "`XPath` that must be true of the description, with the attributes as variables",
+		"selector": "SQL-92 `condition` that must be true of the attributes",
+		"scope":    "`how` far to look: node, cluster or overlay", "node": "only those of this `node`", "cluster": "only those of this `cluster`",
 	})
-	namespaces, all := cmd.Flags().StringArray("ns", nil, "`PREFIX=URI` for a prefix in --xpath"), cmd.Flags().Bool("all", false, "also those that are not up")
+	namespaces, all := cmd.Flags().StringArray("ns", nil, "`PREFIX=URI` for a prefix in --filter"), cmd.Flags().Bool("all", false, "also those that are not up")
 	view := listView[services.Instance]{"None was found.", "ID,SERVICE,NODE,CLUSTER,ADDRESS,STATE,ATTRIBUTES", func(i services.Instance) []any {
 		return []any{i.ID, i.Service, i.Node, i.Cluster, whereIs(i), i.State, shortened(textOf(pairs(i.Attributes)))}
 	}}

@@ -1,14 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/status"
 )
 
@@ -33,25 +32,17 @@ Any other means that the broker has not said, as 5 does that it cannot be reache
   belfry status --json | jq -r '.problems[].what'`,
 		Args: cobra.NoArgs,
 	}
-	root, asJSON := addRoot(cmd), cmd.Flags().Bool("json", false, "print the result as JSON")
 	all := cmd.Flags().Bool("all", false, "print more problems than fit on a screen")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		root, err := root()
+	return operate(cmd, func(o *operator, _ []string) error {
 		var s status.Status
-		if err == nil {
-			err = rest.Call(cmd.Context(), http.MethodGet, root+"/api/v1/status", nil, &s)
-		}
-		if err != nil {
+		if err := o.get("/status", &s); err != nil {
 			return err
 		}
-		if !*asJSON {
+		return cmp.Or(o.show(s, func() error {
 			printStatus(cmd.OutOrStdout(), s, *all)
-		} else if err := printJSONLine(cmd.OutOrStdout(), s); err != nil {
-			return err
-		}
-		return verdictOn(s)
-	}
-	return cmd
+			return nil
+		}), verdictOn(s))
+	}).cmd
 }
 
 func verdictOn(s status.Status) error {

@@ -41,8 +41,8 @@ TOPICS is a topic, or a pattern: "a/*" is the children of a, "a//." is a and all
 below it, and "|" joins patterns. A namespace goes in braces.`,
 		Example: `  belfry sub greetings
   belfry sub '{urn:shop}orders//.' --json
-  belfry sub orders --where 'o:total > 100' --ns o=urn:shop
-  belfry sub orders --sql "region = 'eu' AND total > 100"
+  belfry sub orders --filter 'o:total > 100' --ns o=urn:shop
+  belfry sub orders --selector "region = 'eu' AND total > 100"
   belfry sub --source gate --json
   belfry sub orders --since 1h
   belfry sub scans --save incoming
@@ -55,7 +55,7 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
 	cmd.Flags().BoolVar(&s.delete, "delete", false, "delete the subscription of that name, and its messages")
 	addFilters(cmd.Flags(), &s.filters)
 	addStart(cmd.Flags(), &s.start)
-	cmd.Flags().DurationVar(&s.window, "reorder", 0, reorderUsage)
+	cmd.Flags().DurationVar(&s.window, "reorder-window", 0, reorderUsage)
 	cmd.Flags().BoolVar(&s.gzip, "gzip", false, "have the messages compressed on their way")
 	cmd.Flags().StringVar(&s.save, "save", "", "put streams together in this `folder`, and print their paths")
 	cmd.Flags().IntVarP(&s.count, "count", "n", 0, "stop after this many messages")
@@ -131,7 +131,7 @@ func (s *sub) options(warnings io.Writer) ([]sdk.SubscribeOption, error) {
 	add(f.Selector != "", sdk.WithSelector(f.Selector))
 	add(f.Tags != "", sdk.WithTags(f.Tags))
 	add(f.TopicRegex != "", sdk.WithTopicRegex(f.TopicRegex))
-	add(f.Source != "", sdk.WithSelector(resource.FromSource(f.Source).Text))
+	add(f.Source != "", sdk.WithSource(f.Source))
 	add(s.gzip, sdk.WithGzip())
 	if f.Source != "" {
 		err = cmp.Or(err, resource.CheckSourceName(f.Source))

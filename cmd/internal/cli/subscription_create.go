@@ -21,11 +21,11 @@ func addSpec(flags *pflag.FlagSet, spec *resource.PullPointSpec) {
 }
 
 func addFilters(flags *pflag.FlagSet, f *resource.Filters) {
-	flags.Var((*oneFilter)(&f.Filter), "where", "only the payloads for which this `XPath` is true")
-	flags.StringToStringVar(&f.Namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --where")
-	flags.Var((*oneFilter)(&f.Selector), "sql", "only the messages for whose properties this SQL-92 `condition` is true")
+	flags.Var((*oneFilter)(&f.Filter), "filter", "only the payloads for which this `XPath` is true")
+	flags.StringToStringVar(&f.Namespaces, "ns", nil, "`PREFIX=URI` for the prefixes in --filter")
+	flags.Var((*oneFilter)(&f.Selector), "selector", "only the messages for whose properties this SQL-92 `condition` is true")
 	flags.Var((*oneFilter)(&f.Tags), "tags", "only the messages with these `properties`, as in region=eu,floor=3")
-	flags.Var((*oneFilter)(&f.TopicRegex), "regex", "only the messages in whose topic this regular `expression` finds a match")
+	flags.Var((*oneFilter)(&f.TopicRegex), "topic-regex", "only the messages in whose topic this regular `expression` finds a match")
 	flags.Var((*oneFilter)(&f.Source), "source", "only the events of the source with this `name`")
 }
 
@@ -56,7 +56,7 @@ func createSubscriptionCommand() *cobra.Command {
 	addSpec(flags, &spec.PullPointSpec)
 	addFilters(flags, &spec.Filters)
 	addStart(flags, &spec.Start)
-	flags.StringVar(&spec.ReorderWindow, "reorder", "", reorderUsage)
+	flags.StringVar(&spec.ReorderWindow, "reorder-window", "", reorderUsage)
 	flags.BoolVar(&spec.Gzip, "gzip", false, "compress the deliveries")
 	flags.StringVar(&spec.Reliable, "reliable", "", "`protocol` that numbers the deliveries: wsrm, ws-reliability, ws-reliability-poll or ws-reliability-callback")
 	flags.StringVar(&spec.Format, "format", resource.SOAP, "`format` of the deliveries: soap or cloudevents")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/topology"
 )
 
@@ -25,25 +24,18 @@ sees the probe. The exit status is 1 if it has not got everywhere.`,
 		Example: `  belfry trace '{urn:shop}orders/created'`,
 		Args:    oneArgument("a topic", "belfry trace greetings"),
 	}
-	root, asJSON := addRoot(cmd), cmd.Flags().Bool("json", false, "print the result as JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		root, err := root()
+	return operate(cmd, func(o *operator, args []string) error {
 		var visit topology.Visit
-		if err == nil {
-			err = rest.Call(cmd.Context(), http.MethodGet, root+"/api/v1/trace?topic="+url.QueryEscape(args[0]), nil, &visit)
-		}
-		if err != nil {
+		if err := o.call(http.MethodGet, "/trace", url.Values{"topic": args}, nil, &visit); err != nil {
 			return err
 		}
-		if *asJSON {
-			return errors.Join(printJSONLine(cmd.OutOrStdout(), visit), failures(visit))
-		}
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "HOP\tNODE\tCLUSTER\tROUND TRIP\tCOMMIT\tWAITING\tSUBSCRIPTIONS")
-		printVisit(table, visit, "")
-		return errors.Join(table.Flush(), failures(visit))
-	}
-	return cmd
+		return errors.Join(o.show(visit, func() error {
+			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "HOP\tNODE\tCLUSTER\tROUND TRIP\tCOMMIT\tWAITING\tSUBSCRIPTIONS")
+			printVisit(table, visit, "")
+			return table.Flush()
+		}), failures(visit))
+	}).cmd
 }
 
 // oneArgument says what is missing, where cobra would only count.

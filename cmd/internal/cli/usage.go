@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/broker/usage"
 )
 
@@ -27,33 +26,26 @@ otherwise. Each takes a month, a day or a whole hour, in UTC.`,
   belfry usage --from 2027-01 --to 2027-02 --by-owner --csv`,
 		Args: cobra.NoArgs,
 	}
-	root, flags := addRoot(cmd), cmd.Flags()
+	flags := cmd.Flags()
 	from, to := flags.String("from", "", "`time` at which the period begins"), flags.String("to", "", "`time` at which it ends, and which is not part of it")
-	byOwner := flags.Bool("by-owner", false, "one line for each owner")
-	asJSON, asCSV := flags.Bool("json", false, "print JSON"), flags.Bool("csv", false, "print CSV")
-	cmd.MarkFlagsMutuallyExclusive("json", "csv")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	byOwner, asCSV := flags.Bool("by-owner", false, "one line for each owner"), flags.Bool("csv", false, "print CSV")
+	operate(cmd, func(o *operator, _ []string) error {
 		query := url.Values{"from": {*from}, "to": {*to}}
 		if *byOwner {
 			query.Set("by", "owner")
 		}
-		root, err := root()
 		var report usage.Report
-		if err == nil {
-			err = rest.Call(cmd.Context(), http.MethodGet, root+"/api/v1/usage?"+query.Encode(), nil, &report)
-		}
-		switch out := cmd.OutOrStdout(); {
-		case err != nil:
+		if err := o.call(http.MethodGet, "/usage", query, nil, &report); err != nil {
 			return err
-		case *asJSON:
-			err = printJSONLine(out, report)
-		case *asCSV:
-			err = report.WriteCSV(out)
-		default:
-			err = printUsage(out, report)
 		}
-		return errors.Join(err, report.Whole())
-	}
+		return errors.Join(o.show(report, func() error {
+			if *asCSV {
+				return report.WriteCSV(cmd.OutOrStdout())
+			}
+			return printUsage(cmd.OutOrStdout(), report)
+		}), report.Whole())
+	})
+	cmd.MarkFlagsMutuallyExclusive("json", "csv")
 	return cmd
 }
 

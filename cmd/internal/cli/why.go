@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"net/http"
@@ -46,9 +45,9 @@ first. The more you say about the message, the fewer there are. Nothing is publi
 func readPayload(cmd *cobra.Command, name string) (string, error) {
 	doc, err := readInput(name, cmd.InOrStdin())
 	if err == nil {
-		doc, err = xml.ToUTF8(doc, "")
+		doc, err = xml.PlainText(doc, "")
 	}
-	return string(bytes.TrimPrefix(doc, []byte("\uFEFF"))), err
+	return string(doc), err
 }
 
 func printExplanation(o *operator, e resource.Explanation) (err error) {

@@ -13,7 +13,7 @@ import (
 const module = "github.com/belfry-mq/belfry/"
 
 // floors has the floor of each top-level folder.
-var floors = map[string]int{"wsn": 1, "examples": 1, "routing": 2, "pde": 2, "store": 2, "sdk": 2, "cluster": 3, "broker": 4, "cmd": 5}
+var floors = map[string]int{"wsn": 1, "docs": 1, "routing": 2, "pde": 2, "store": 2, "sdk": 2, "cluster": 3, "broker": 4, "cmd": 5}
 
 // The rooms of broker/internal, by how high they stand.
 const (
