@@ -4,12 +4,18 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 LINT_VERSION := 2.12.2
 JS_TOOLS := typescript@7.1.2 @biomejs/biome@2.6.11
 NPM_INSTALL := npm install --no-save --no-package-lock --no-audit --no-fund --ignore-scripts
+APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
+OFFERED := sdk wsn broker broker/brokertest
 FUZZ_TIME ?= 30s
 
-.PHONY: build test interop lab soak lint lint-console bench fuzz generate
+.PHONY: build dist test interop lab soak lint lint-console same-api contract bench fuzz generate
 
 build:
 	go build ./cmd/belfry
+
+# Archives, Debian packages and checksums, in dist. TARGETS may name some, as in linux/amd64.
+dist:
+	cd cmd/belfry-dist && go run . $(if $(VERSION),--version $(VERSION)) $(TARGETS)
 
 # RACE=1 adds the race detector, which needs a C compiler, to all but the tests of the real binary.
 # RACE=all adds it to those too, which takes twice as long. They mostly wait, and so run beside the rest.
@@ -33,14 +39,32 @@ lab:
 soak:
 	cd cmd/belfry-lab && go run . faults
 
-lint:
+lint: same-api
 	@command -v golangci-lint >/dev/null || \
 		GOBIN=$(CURDIR)/.tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	go vet -tags interop ./...
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
-	cd cmd/belfry-lab && go vet ./... && golangci-lint run
+	for module in cmd/belfry-lab cmd/belfry-dist; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
+
+.tools/bin/apidiff:
+	GOBIN=$(CURDIR)/.tools/bin go install $(APIDIFF)
+
+# apidiff only prints what differs, and succeeds. Additions fail too, unless ONLY is -incompatible.
+same-api: .tools/bin/apidiff
+	@for package in $(OFFERED); do \
+		changes=$$(apidiff $(ONLY) ./docs/contract/_go/$$package ./$$package) || exit; \
+		test -z "$$changes" || { echo "$$package differs from its record; see docs/contributing.md"; echo "$$changes"; exit 1; }; \
+	done
+
+# Makes promises of the functions, flags, routes, metrics and fields that have been added. It refuses any other change.
+contract:
+	$(MAKE) same-api ONLY=-incompatible
+	for package in $(OFFERED); do \
+		go run ./cmd/internal/declarations $$(go list ./$$package) >.tools/api.go && mv .tools/api.go docs/contract/_go/$$package/ || exit; \
+	done
+	RECORD_CONTRACT=1 go test -count 1 -run Contract ./broker ./cmd/internal/cli
 
 # The console's types, lint and format. It needs npm. FIX=1 mends what it can.
 lint-console:

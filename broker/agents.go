@@ -47,19 +47,16 @@ func (b *Broker) homesOfProcess(ctx context.Context, name string) (home.OfProces
 type processMetrics struct{ *Broker }
 
 var (
-	byProcess       = []string{"process"}
-	runningMetric   = prometheus.NewDesc("process_instances", "Instances of processes that are running.", byProcess, nil)
-	costMetric      = prometheus.NewDesc("process_sla_cost", "The running average of an instance's cost, by its process's goal.", byProcess, nil)
-	thresholdMetric = prometheus.NewDesc("process_sla_threshold", "What that is to stay under.", byProcess, nil)
-	violatedMetric  = prometheus.NewDesc("process_sla_violated", "1 while it does not.", byProcess, nil)
-	branchesMetric  = prometheus.NewDesc("process_branches_total", "How often each arm of an if, a pick or a loop has been taken.", []string{"process", "line", "activity", "arm"}, nil)
+	ofProcesses descriptions
+
+	runningMetric   = ofProcesses.add("process_instances", "Instances of processes that are running.", "process")
+	costMetric      = ofProcesses.add("process_sla_cost", "The running average of an instance's cost, by its process's goal.", "process")
+	thresholdMetric = ofProcesses.add("process_sla_threshold", "What that is to stay under.", "process")
+	violatedMetric  = ofProcesses.add("process_sla_violated", "1 while it does not.", "process")
+	branchesMetric  = ofProcesses.add("process_branches_total", "How often each arm of an if, a pick or a loop has been taken.", "process", "line", "activity", "arm")
 )
 
-func (processMetrics) Describe(to chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{runningMetric, costMetric, thresholdMetric, violatedMetric, branchesMetric} {
-		to <- d
-	}
-}
+func (processMetrics) Describe(to chan<- *prometheus.Desc) { ofProcesses.describe(to) }
 
 func (m processMetrics) Collect(to chan<- prometheus.Metric) {
 	counts, verdicts, branches := map[string]int64{}, map[string]workflow.SLAReport{}, map[string][]workflow.Branch{}

@@ -106,3 +106,18 @@ func (m *metrics) watchDoor(d *door) {
 func (m *metrics) gauge(name, help string, value func() int64) {
 	m.registerer.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) }))
 }
+
+// descriptions has the metrics of a collector whose labels come and go.
+type descriptions []*prometheus.Desc
+
+func (d *descriptions) add(name, help string, labels ...string) *prometheus.Desc {
+	desc := prometheus.NewDesc(name, help, labels, nil)
+	*d = append(*d, desc)
+	return desc
+}
+
+func (d descriptions) describe(to chan<- *prometheus.Desc) {
+	for _, desc := range d {
+		to <- desc
+	}
+}

@@ -8,18 +8,19 @@ import (
 )
 
 var (
-	classMessages = prometheus.NewDesc("class_messages_total",
-		"Copies that have left, by class and outcome: on_time, late, or lost by expiry, eviction or rejection.", []string{"class", "outcome"}, nil)
-	classEDOR    = prometheus.NewDesc("class_edor", "The share of all those that was on time.", []string{"class"}, nil)
-	classBacklog = prometheus.NewDesc("class_backlog_messages", "Copies that wait for a consumer or a link.", []string{"class"}, nil)
-	rulesVersion = prometheus.NewDesc("priority_rules_version", "That of the priority rules in force here.", nil, nil)
+	ofClasses descriptions
+
+	classMessages = ofClasses.add("class_messages_total",
+		"Copies that have left, by class and outcome: on_time, late, or lost by expiry, eviction or rejection.", "class", "outcome")
+	classEDOR    = ofClasses.add("class_edor", "The share of all those that was on time.", "class")
+	classBacklog = ofClasses.add("class_backlog_messages", "Copies that wait for a consumer or a link.", "class")
+	rulesVersion = ofClasses.add("priority_rules_version", "That of the priority rules in force here.")
 )
 
 // classMetrics collects those whose labels come and go with the priority rules.
 type classMetrics struct{ *Broker }
 
-// Describe has nothing to say in advance.
-func (classMetrics) Describe(chan<- *prometheus.Desc) {}
+func (classMetrics) Describe(to chan<- *prometheus.Desc) { ofClasses.describe(to) }
 
 func (b classMetrics) Collect(metrics chan<- prometheus.Metric) {
 	rules, kept, led := b.rulesInForce(), b.keptSummaries(), summaries{}

@@ -7,22 +7,23 @@ import (
 )
 
 var (
-	peerUp           = prometheus.NewDesc("peer_up", "1 unless that node of this cluster seems dead from here.", []string{"peer"}, nil)
-	shardLed         = prometheus.NewDesc("shard_led", "For each shard that this node keeps, the manager included: 1 if it leads it.", []string{"shard"}, nil)
-	diskFull         = prometheus.NewDesc("disk_full", "1 while the node refuses messages for lack of disk.", nil, nil)
-	tlsEnd           = prometheus.NewDesc("tls_certificate_end_seconds", "When the certificate of the client port ends, since 1970.", nil, nil)
-	consumersFailing = prometheus.NewDesc("consumers_failing", "Subscriptions whose last push has failed.", nil, nil)
-	publishersQuiet  = prometheus.NewDesc("publishers_quiet", "Registered publishers that have sent nothing for quiet-after.", nil, nil)
-	deadLetters      = prometheus.NewDesc("dead_letters", "Dead letters that wait.", nil, nil)
-	backlogOldest    = prometheus.NewDesc("backlog_oldest_seconds", "How long the oldest message has waited for a consumer.", nil, nil)
-	linkOldest       = prometheus.NewDesc("link_oldest_seconds", "How long the oldest message has waited for another shard.", nil, nil)
+	ofHealth descriptions
+
+	peerUp           = ofHealth.add("peer_up", "1 unless that node of this cluster seems dead from here.", "peer")
+	shardLed         = ofHealth.add("shard_led", "For each shard that this node keeps, the manager included: 1 if it leads it.", "shard")
+	diskFull         = ofHealth.add("disk_full", "1 while the node refuses messages for lack of disk.")
+	tlsEnd           = ofHealth.add("tls_certificate_end_seconds", "When the certificate of the client port ends, since 1970.")
+	consumersFailing = ofHealth.add("consumers_failing", "Subscriptions whose last push has failed.")
+	publishersQuiet  = ofHealth.add("publishers_quiet", "Registered publishers that have sent nothing for quiet-after.")
+	deadLetters      = ofHealth.add("dead_letters", "Dead letters that wait.")
+	backlogOldest    = ofHealth.add("backlog_oldest_seconds", "How long the oldest message has waited for a consumer.")
+	linkOldest       = ofHealth.add("link_oldest_seconds", "How long the oldest message has waited for another shard.")
 )
 
 // healthMetrics collects those that say what is wrong.
 type healthMetrics struct{ *Broker }
 
-// Describe has nothing to say in advance.
-func (healthMetrics) Describe(chan<- *prometheus.Desc) {}
+func (healthMetrics) Describe(to chan<- *prometheus.Desc) { ofHealth.describe(to) }
 
 func (b healthMetrics) Collect(metrics chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {

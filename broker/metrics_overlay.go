@@ -8,41 +8,53 @@ import (
 	"github.com/belfry-mq/belfry/routing/netmap"
 )
 
+var (
+	ofOverlay descriptions
+
+	backupLag        = ofOverlay.add("outside_backup_lag_seconds", "How long ago the outside backup last had all that was committed.", "shard")
+	backupLacks      = ofOverlay.add("outside_backup_lag_entries", "Commits that the outside backup lacks.", "shard")
+	linkGap          = ofOverlay.add("link_gap_messages", "Messages that another shard had taken, and its backup lacked when it took over.", "from", "to")
+	clusterReachable = ofOverlay.add("cluster_reachable", "1 if some path to that cluster works.", "cluster")
+	clusterRelays    = ofOverlay.add("cluster_relays", "Clusters in between, on the path to it.", "cluster")
+	clusterLinkUp    = ofOverlay.add("cluster_link_up", "1 if the direct link to it works, and is trusted.", "cluster")
+	clusterRoundTrip = ofOverlay.add("cluster_link_round_trip_seconds", "The median of the latest probes over that link.", "cluster")
+	clusterJitter    = ofOverlay.add("cluster_link_jitter_seconds", "Their median deviation.", "cluster")
+	clusterLoss      = ofOverlay.add("cluster_link_loss_ratio", "The share of them that was not answered.", "cluster")
+	clusterRate      = ofOverlay.add("cluster_link_bytes_per_second", "What the head has sent over it lately.", "cluster")
+)
+
 // overlayMetrics collects those whose labels come and go with shards and clusters.
 type overlayMetrics struct{ *Broker }
 
-// Describe has nothing to say in advance.
-func (overlayMetrics) Describe(chan<- *prometheus.Desc) {}
+func (overlayMetrics) Describe(to chan<- *prometheus.Desc) { ofOverlay.describe(to) }
 
 func (b overlayMetrics) Collect(metrics chan<- prometheus.Metric) {
-	gauge := func(name, help string, value float64, labels prometheus.Labels) {
-		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	roster := b.node.Roster()
 	for name, status := range b.node.Statuses() {
 		if backup := roster.OutsideBackup(roster.Group(name), status); backup != nil {
-			labels := prometheus.Labels{"shard": name}
-			gauge("outside_backup_lag_seconds", "How long ago the outside backup last had all that was committed.", float64(backup.LagMs)/1000, labels)
-			gauge("outside_backup_lag_entries", "Commits that the outside backup lacks.", float64(backup.LagEntries), labels)
+			gauge(backupLag, float64(backup.LagMs)/1000, name)
+			gauge(backupLacks, float64(backup.LagEntries), name)
 		}
 	}
 	for _, l := range host(b).Links() {
 		if l.Gap > 0 {
-			gauge("link_gap_messages", "Messages that another shard had taken, and its backup lacked when it took over.", float64(l.Gap), prometheus.Labels{"from": l.From, "to": l.To})
+			gauge(linkGap, float64(l.Gap), l.From, l.To)
 		}
 	}
 	flag := map[bool]float64{true: 1}
 	for _, m := range b.node.Map.Measures() {
-		labels := prometheus.Labels{"cluster": m.Cluster}
-		gauge("cluster_reachable", "1 if some path to that cluster works.", flag[m.Reachable], labels)
-		gauge("cluster_relays", "Clusters in between, on the path to it.", float64(len(m.Via)), labels)
+		gauge(clusterReachable, flag[m.Reachable], m.Cluster)
+		gauge(clusterRelays, float64(len(m.Via)), m.Cluster)
 		if !m.Direct {
 			continue
 		}
-		gauge("cluster_link_up", "1 if the direct link to it works, and is trusted.", flag[netmap.State(m.State) == netmap.Up], labels)
-		gauge("cluster_link_round_trip_seconds", "The median of the latest probes over that link.", time.Duration(m.RoundTrip).Seconds(), labels)
-		gauge("cluster_link_jitter_seconds", "Their median deviation.", time.Duration(m.Jitter).Seconds(), labels)
-		gauge("cluster_link_loss_ratio", "The share of them that was not answered.", m.Loss, labels)
-		gauge("cluster_link_bytes_per_second", "What the head has sent over it lately.", float64(m.BytesPerSecond), labels)
+		gauge(clusterLinkUp, flag[netmap.State(m.State) == netmap.Up], m.Cluster)
+		gauge(clusterRoundTrip, time.Duration(m.RoundTrip).Seconds(), m.Cluster)
+		gauge(clusterJitter, time.Duration(m.Jitter).Seconds(), m.Cluster)
+		gauge(clusterLoss, m.Loss, m.Cluster)
+		gauge(clusterRate, float64(m.BytesPerSecond), m.Cluster)
 	}
 }

@@ -1,5 +1,7 @@
 // Package cluster runs Raft groups on a node's store. A group has a state
-// machine on every replica, and a leader on one. The package is the server's own.
+// machine on every replica, and a leader on one.
+//
+// It is Belfry's own, and no part of the offered API.
 package cluster
 
 import (

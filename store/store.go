@@ -1,9 +1,11 @@
 // Package store keeps a node's replicas in one Pebble database: for each, a
 // Raft log, the state built from it, and the message bodies that the two share.
-// All of it is opaque bytes here. The package is the server's own.
+// All of it is opaque bytes here.
 //
 // Only the log is synced. Everything goes through one write-ahead log, so a
 // crash keeps a prefix of the writes, and Raft replays what the state lacks.
+//
+// It is Belfry's own, and no part of the offered API.
 package store
 
 import (

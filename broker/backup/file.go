@@ -1,6 +1,8 @@
 // Package backup copies a running overlay into one file, and founds a node from such a file. A shard
 // is copied as Raft's snapshots are, and goes on from its copy as from an outside backup: as a new
-// incarnation. So nothing here knows what a shard holds. The package is the server's own.
+// incarnation. So nothing here knows what a shard holds.
+//
+// It is Belfry's own, and no part of the offered API.
 package backup
 
 import (

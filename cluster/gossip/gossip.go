@@ -1,5 +1,7 @@
 // Package gossip says which nodes of a pool seem alive, and how loaded. That is a
-// hint: it owns no data and changes no Raft group. The package is the server's own.
+// hint: it owns no data and changes no Raft group.
+//
+// It is Belfry's own, and no part of the offered API.
 package gossip
 
 import (

@@ -1,9 +1,11 @@
 // Package heads keeps the network map. Each cluster's head measures its links to
 // the other heads and writes one row; every node has all rows, and picks the relays
-// of its streams by them. The package is the server's own.
+// of its streams by them.
 //
 // The map is a hint. It lives in memory, and needs neither the manager nor a
 // gateway with a leader, since those may need it to find each other.
+//
+// It is Belfry's own, and no part of the offered API.
 package heads
 
 import (

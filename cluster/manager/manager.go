@@ -1,6 +1,8 @@
 // Package manager is the Raft group that holds what a whole overlay shares: its
 // nodes, the places of its replicas, the authority that signs certificates, and
-// the operator's settings. The package is the server's own.
+// the operator's settings.
+//
+// It is Belfry's own, and no part of the offered API.
 package manager
 
 import (

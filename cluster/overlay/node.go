@@ -1,7 +1,8 @@
 // Package overlay makes a node a member of an overlay. It joins or founds one,
 // follows the manager's state, runs the replicas that this gives it, and finds
-// the leaders of the rest. A node that runs alone is an overlay of one. The
-// package is the server's own.
+// the leaders of the rest. A node that runs alone is an overlay of one.
+//
+// It is Belfry's own, and no part of the offered API.
 package overlay
 
 import (

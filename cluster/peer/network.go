@@ -1,6 +1,8 @@
 // Package peer connects the nodes of an overlay. All their traffic runs as
 // streams over mutual-TLS connections, which either end may have dialled, on
-// one port. The package is the server's own.
+// one port.
+//
+// It is Belfry's own, and no part of the offered API.
 package peer
 
 import (

@@ -1,4 +1,6 @@
 // Package examples has the workflows that "belfry demo" runs.
+//
+// It is Belfry's own, and no part of the offered API.
 package examples
 
 import "embed"

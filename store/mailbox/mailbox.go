@@ -1,9 +1,10 @@
 // Package mailbox keeps durable queues in a replica's state. A mailbox has one
 // lane for each priority, and its items name bodies that mailboxes share.
-// The package is the server's own.
 //
 // Items live on disk, and so does an empty mailbox. Memory holds the State of each that has
 // items or was lately used, so the size of a backlog costs neither memory nor time at start.
+//
+// It is Belfry's own, and no part of the offered API.
 package mailbox
 
 import (

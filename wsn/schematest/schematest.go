@@ -3,6 +3,8 @@
 //
 // A test is skipped when something that it needs is missing. With CI=true in
 // the environment it fails instead, so that no check is silently lost.
+//
+// It is Belfry's own, and no part of the offered API.
 package schematest
 
 import (

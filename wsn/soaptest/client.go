@@ -1,5 +1,7 @@
 // Package soaptest is a SOAP client and a consumer for tests. Requests are
 // written as text, so that they owe nothing to the codec under test.
+//
+// It is Belfry's own, and no part of the offered API.
 package soaptest
 
 import (

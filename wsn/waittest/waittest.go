@@ -1,4 +1,6 @@
 // Package waittest lets tests wait for a condition, and not for a time.
+//
+// It is Belfry's own, and no part of the offered API.
 package waittest
 
 import (

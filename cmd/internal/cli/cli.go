@@ -25,6 +25,26 @@ func Main(args []string, env broker.Env, stdin io.Reader, stdout, stderr io.Writ
 
 	collector.Pace()
 
+	root := rootCommand(env)
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{exitUsage, err}
+	}
+	if exit.error != nil {
+		fmt.Fprintln(stderr, "belfry:", printableLines(exit.Error()))
+	}
+	return exit.code
+}
+
+func rootCommand(env broker.Env) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "belfry",
 		Short: "A durable WS-Notification broker",
@@ -48,22 +68,7 @@ The exit status is 0 for success, 2 for a wrong command line, 3 if something was
 		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.SetArgs(args)
-	root.SetIn(stdin)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	groupCommands(root)
 	classifyErrors(root)
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
-	}
-	exit, ok := errors.AsType[exitError](err)
-	if !ok {
-		exit = exitError{exitUsage, err}
-	}
-	if exit.error != nil {
-		fmt.Fprintln(stderr, "belfry:", printableLines(exit.Error()))
-	}
-	return exit.code
+	return root
 }
