@@ -17,13 +17,13 @@ Subscriptions, PullPoints and waiting messages survive a crash or a power cut.
 Belfry runs alone, as a cluster, or as an overlay of clusters.`
 
 func (r *release) writeDeb(w io.Writer, binary file, arch string) error {
-	completions, err := r.completions()
+	contents, err := r.completions()
 	if err != nil {
 		return err
 	}
 	configuration := content("debian/belfry.yaml", "/etc/belfry/belfry.yaml", 0o644)
 	configuration.Type = files.TypeConfig
-	contents := append(completions, configuration,
+	contents = append(contents, configuration,
 		content(binary.source, "/usr/bin/belfry", binary.mode),
 		content("debian/belfry.service", "/usr/lib/systemd/system/belfry.service", 0o644),
 		content(filepath.Join(checkout, "LICENSE"), "/usr/share/doc/belfry/copyright", 0o644))
