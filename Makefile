@@ -43,7 +43,7 @@ lint: same-api
 	@command -v golangci-lint >/dev/null || \
 		GOBIN=$(CURDIR)/.tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
-	go vet -tags interop ./...
+	go vet -tags interop,keep ./...
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
 	for module in cmd/belfry-lab cmd/belfry-dist; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
