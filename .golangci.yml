@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [interop, keep]
+  build-tags: [interop, keep, soak]
 
 linters:
   default: standard

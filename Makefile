@@ -17,13 +17,17 @@ build:
 dist:
 	cd cmd/belfry-dist && go run . $(if $(VERSION),--version $(VERSION)) $(TARGETS)
 
-# RACE=1 adds the race detector, which needs a C compiler, to all but the tests of the real binary.
-# RACE=all adds it to those too, which takes twice as long. They mostly wait, and so run beside the rest.
-RACING := CGO_ENABLED=1 go test -race
+# RACE=1 adds the race detector, which needs a C compiler. RACE=all adds it to the tests of the real binary too, which then
+# take twice as long, and to those of packages that share nothing between goroutines. The former mostly wait, and so run beside the rest.
+RACING := CGO_ENABLED=1 go test -race -vet=off
+WAITING := ./cmd/belfry ./cmd/internal/rig/faults
+PLAIN := ./broker/workflow/... ./broker/internal/exchange ./cmd/internal/manual ./pde/plan/... ./store/mailbox $(addprefix ./wsn/,selector soap topics xml)
 test:
-	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m -p 1 -parallel 4 ./cmd/belfry ./cmd/internal/rig/faults & binary=$$!; \
-	$(if $(RACE),$(RACING),go test) -timeout 30m $$(go list ./... | grep -v -e '/cmd/belfry$$' -e '/rig/faults$$'); rest=$$?; \
-	wait $$binary && exit $$rest
+	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m -p 1 -parallel 4 $(WAITING) & waiting=$$!; status=0; \
+	$(if $(RACE),$(RACING),go test) -timeout 30m $$(go list ./... | grep -vxF "$$(go list $(WAITING) $(PLAIN))") || status=$$?; \
+	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m $(PLAIN) || status=$$?; \
+	(cd cmd/belfry-dist && go test ./...) || status=$$?; \
+	wait $$waiting && exit $$status
 
 # Needs the toolkits that .ci/run installs.
 interop:
@@ -32,18 +36,19 @@ interop:
 
 # The experiments that check what no test does, at their smaller size. The others only time things, which needs a quiet machine.
 lab:
-	cd cmd/belfry-lab && for name in cameras catchup faults matching pde placement scale services; do go run . $$name --quick || exit; done
+	cd cmd/belfry-lab && for name in cameras catchup matching pde placement scale services; do go run . $$name --quick || exit; done
 	cd cmd/belfry-lab && go run . bpel ../../../shared/bpel-suite
 
-# The fault suite at its full size. A short run is among the tests.
+# The fault suite at its full size, after the proof that it can fail. A short run is among the tests.
 soak:
+	go test -tags soak -run BrokenBuilds -count 1 ./cmd/internal/rig/faults
 	cd cmd/belfry-lab && go run . faults
 
 lint: same-api
 	@command -v golangci-lint >/dev/null || \
 		GOBIN=$(CURDIR)/.tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
-	go vet -tags interop,keep ./...
+	go vet -tags interop,keep,soak ./...
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
 	for module in cmd/belfry-lab cmd/belfry-dist; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
