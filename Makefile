@@ -15,18 +15,17 @@ build:
 
 # Archives, Debian packages and checksums, in dist. TARGETS may name some, as in linux/amd64.
 dist:
-	cd cmd/belfry-dist && go run . $(if $(VERSION),--version $(VERSION)) $(TARGETS)
+	go run ./cmd/internal/dist $(if $(VERSION),--version $(VERSION)) $(TARGETS)
 
 # RACE=1 adds the race detector, which needs a C compiler. RACE=all adds it to the tests of the real binary too, which then
 # take twice as long, and to those of packages that share nothing between goroutines. The former mostly wait, and so run beside the rest.
-RACING := CGO_ENABLED=1 go test -race -vet=off
+RACING := CGO_ENABLED=1 go test -race
 WAITING := ./cmd/belfry ./cmd/internal/rig/faults
 PLAIN := ./broker/workflow/... ./broker/internal/exchange ./cmd/internal/manual ./pde/plan/... ./store/mailbox $(addprefix ./wsn/,selector soap topics xml)
 test:
 	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m -p 1 -parallel 4 $(WAITING) & waiting=$$!; status=0; \
 	$(if $(RACE),$(RACING),go test) -timeout 30m $$(go list ./... | grep -vxF "$$(go list $(WAITING) $(PLAIN))") || status=$$?; \
 	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m $(PLAIN) || status=$$?; \
-	(cd cmd/belfry-dist && go test ./...) || status=$$?; \
 	wait $$waiting && exit $$status
 
 # Needs the toolkits that .ci/run installs.
@@ -51,7 +50,7 @@ lint: same-api
 	go vet -tags interop,keep,soak ./...
 	go list -f '{{.ImportPath}} {{join .Imports " "}}' ./... | go run ./cmd/internal/floors
 	golangci-lint run
-	for module in cmd/belfry-lab cmd/belfry-dist; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
+	cd cmd/belfry-lab && go vet ./... && golangci-lint run
 
 .tools/bin/apidiff:
 	GOBIN=$(CURDIR)/.tools/bin go install $(APIDIFF)

@@ -1,8 +1,8 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"path"
@@ -143,15 +143,23 @@ func TestContractOfRoutes(t *testing.T) {
 	}
 
 	routes, documents := pathsOutsideTheAPI(b), []string(nil)
-	for path, operations := range api.Paths {
+	for route, operations := range api.Paths {
 		for method, o := range operations {
-			at := path + " " + strings.ToUpper(method)
-			routes = slices.Concat(routes, []string{at + " by " + o.Role}, o.RequestBody.facts(at+" takes"), o.Responses["2XX"].facts(at+" gives"))
+			at := route + " " + strings.ToUpper(method)
+			routes = slices.Concat(routes, o.RequestBody.facts(at+" takes"), o.Responses["2XX"].facts(at+" gives"))
+			var needed []string // in one line, since one more would break every caller
 			for _, p := range o.Parameters {
 				if p.In == "query" {
-					routes = append(routes, p.Schema.facts(fmt.Sprint(at, " query ", p.Name, map[bool]string{false: "?"}[p.Required]))...)
+					routes = append(routes, p.Schema.facts(at+" query "+p.Name)...)
+				}
+				if p.In == "query" && p.Required {
+					needed = append(needed, p.Name)
 				}
 			}
+			if body := o.RequestBody.Content["application/json"].Schema; body != nil {
+				needed = append(needed, cmp.Or(api.Components.Schemas[path.Base(body.Ref)], body).Required...)
+			}
+			routes = append(routes, strings.Join(append([]string{at, "by", o.Role + ", needs:"}, needed...), " "))
 		}
 	}
 	for name, s := range api.Components.Schemas {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -74,6 +75,8 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 		"does not match":         {"pub", "a", "<a></b>"},
 		"U+0007":                 {"pub", "a", "bell\a"},
 		"no such file":           {"pub", "a", "-f", "missing.xml"},
+		"needs --user":           {"pub", "a", "x", "--password-file", "secret"},
+		"90s, 12h or 7d":         {"pub", "a", "x", "--timeout", "1 week"},
 		"exactly one":            {"pub", "a", "1", "2", "--key", "k"},
 		"namespace in braces":    {"sub", "t:a"},
 		"--size must be":         {"bench", "--size", "1"},
@@ -81,6 +84,8 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 	} {
 		n.run("", args...).fails(cause)
 	}
+	n.run("", "pub", "a", "x", "--timeout", "1d").succeeds()
+	n.hasProblem(http.MethodGet, "/subscriptions?ownr=x", "", http.StatusBadRequest, `no parameter "ownr"`)
 	n.run("", "sub", "--delete").exits(2, "needs --name")
 	for cause, args := range map[string][]string{
 		"connection refused": {"pub", "a", "x", "--url", nobody, "--timeout", "300ms"},

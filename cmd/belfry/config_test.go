@@ -115,3 +115,11 @@ destinations:
 	launch(t, "", "serve", "--config", wrong, "--listen", "127.0.0.1:0").fails("b.yaml: line 2: mailbox-quota:")
 	launch(t, "", "serve", "--config", filepath.Join(dir, "none"), "--listen", "127.0.0.1:0").fails("read the configuration")
 }
+
+func TestATokenIsNotSilentlyPassedOverForAFile(t *testing.T) {
+	t.Parallel()
+	_, said, ok := configured(t, []string{"BELFRY_TOKEN=mine", "BELFRY_BEARER_FILE=admin"}, "status", "--url", "http://"+freeAddress(t))
+	if ok || !strings.Contains(said, "both $BELFRY_TOKEN and $BELFRY_BEARER_FILE") {
+		t.Errorf("it has said %q", said)
+	}
+}

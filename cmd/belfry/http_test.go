@@ -147,7 +147,7 @@ func TestAStreamOutlivesTimeOutsResumesAndIsCleanedUp(t *testing.T) {
 
 	n.plainly(http.StatusBadRequest, "another", http.MethodGet, "/events?topics=b", "", s.resumption())
 	n.plainly(http.StatusBadRequest, "not the id", http.MethodGet, "/events", "", "Last-Event-ID: 7")
-	for query, cause := range map[string]string{"topics=a/(": "a/(", "topic=a": "topics=a", "topics=a;b": "percent", "resume=2h": "from 0s", "filter=a[": "XPath", "ns=a": "PREFIX"} {
+	for query, cause := range map[string]string{"topics=a/(": "a/(", "topic=a": "topic_regex, topics", "topics=a&topics=b": "twice", "topics=a;b": "percent", "resume=2h": "from 0s", "filter=a[": "XPath", "ns=a": "PREFIX"} {
 		n.plainly(http.StatusBadRequest, cause, http.MethodGet, "/events?"+query, "")
 	}
 	n.request(http.MethodDelete, "/api/v1/subscriptions/"+api[page[resource]](n, "/subscriptions").Items[0].ID, "")
@@ -209,4 +209,20 @@ func TestAStreamGoesOnAtAnotherNodeAfterAFailover(t *testing.T) {
 	s.next("ready", "")
 	s.next("", `"data":"3","datacontenttype":"text/plain","id":"x3"`)
 	lostIs(t, "after the failover", second.Pull(second.via(pullPoint)), 2, 3)
+}
+
+func TestAPostWhoseFateIsUnknownSaysSoAndCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, steady...)
+	n, pullPoint := c.nodes[0], c.nodes[0].PullPoint("a")
+	c.nodes[1].pause()
+	c.nodes[2].pause()
+	n.plainly(http.StatusGatewayTimeout, "may have been stored", http.MethodPost, "/publish?topic=a", "once", plainText, "Idempotency-Key: k")
+	c.nodes[1].resume()
+	c.nodes[2].resume()
+	c.settle()
+	n.plainly(http.StatusAccepted, "", http.MethodPost, "/publish?topic=a", "once", plainText, "Idempotency-Key: k")
+	if got := n.Drain(pullPoint); len(got) != 1 || !strings.Contains(got[0], ">once<") {
+		t.Errorf("the PullPoint has %q", got)
+	}
 }

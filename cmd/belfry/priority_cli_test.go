@@ -69,8 +69,8 @@ Message 3, on no topic, from http://chatty/: low, by the rule on line 9
 			t.Errorf("got:\n%s", got)
 		}
 	}
-	contains(t, "the JSON", explain(`<?xml version="1.0"?>`+hot, "--topic", "{urn:plant}boiler", "--json").succeeds(),
-		`"class":"critical"`, `"rule":{"name":"hot","line":3}`, `{"path":"p:temperature","value":"91.5"}`)
+	contains(t, "the JSON", squeezed(explain(`<?xml version="1.0"?>`+hot, "--topic", "{urn:plant}boiler", "--json").succeeds()),
+		`"class": "critical"`, `"rule": { "name": "hot", "line": 3 }`, `{ "path": "p:temperature", "value": "91.5" }`)
 	contains(t, "the answer", explain(cool, "--topic", "a", "--publisher", "http://chatty/").succeeds(), ": low, by the rule on line 9")
 
 	explain(hot).fails("give a bare payload its --topic")

@@ -119,7 +119,7 @@ func TestStorageIsBilledAcrossRestartsAndFailoverAndStaysTextInASpreadsheet(t *t
 	if printed := first.run("", "usage", "--from", "2020-01", "--to", "2999-01", "--csv").succeeds(); printed != table {
 		t.Errorf("the command prints\n%s", printed)
 	}
-	if past := first.run("", "usage", "--from", "2020-01-31", "--to", "2020-02", "--by-owner", "--json").succeeds(); !strings.Contains(past, `"owners":[]`) {
+	if past := first.run("", "usage", "--from", "2020-01-31", "--to", "2020-02", "--by-owner", "--json").succeeds(); !strings.Contains(past, `"owners": []`) {
 		t.Errorf("another period has %s", past)
 	}
 	first.run("", "usage", "--from", "2020-01-31T08:30Z").fails("whole hours")

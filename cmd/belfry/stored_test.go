@@ -10,12 +10,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker"
+	"github.com/belfry-mq/belfry/broker/workflow"
 	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
@@ -37,8 +38,8 @@ var keptLarge = "n" + strings.Repeat("0123456789", 60_000)
 type kept struct {
 	At  time.Time
 	URL string
-	// The addresses of two PullPoints, and the id of a sequence.
-	Billing, Large, Sequence string
+	// The addresses of three PullPoints, and the id of a sequence.
+	Billing, Large, Ended, Sequence string
 	// Answers has those of the admin API, by their paths.
 	Answers map[string]any
 
@@ -66,6 +67,9 @@ func TestStoredDataOpensWhole(t *testing.T) {
 					t.Error(difference)
 				}
 			}
+			if moved := api[workflow.ProcessDetails](n, "/processes/moved"); len(moved.Unreached) != 1 {
+				t.Errorf("an agent has moved to the dead site, which is not asked: %+v", moved)
+			}
 			k.goesOn(n)
 			n.advertise("shop", shop.url())
 			shop.expect("waiting")
@@ -76,7 +80,9 @@ func TestStoredDataOpensWhole(t *testing.T) {
 		t.Run(fmt.Sprint("backup ", format), func(t *testing.T) {
 			data := filepath.Join(t.TempDir(), "data")
 			launch(t, "", "restore", must(filepath.Abs(filepath.Join(dir, "backup.belfry"))), "--data", data).succeeds()
-			k.goesOn(k.open(t, data, broker.Overlay{}, ""))
+			n := k.open(t, data, broker.Overlay{}, "")
+			contains(t, "the bill, which needs every home", fmt.Sprint(api[any](n, "/usage?from=2020-01")), filepath.Base(k.Ended))
+			k.goesOn(n)
 		})
 	}
 }
@@ -115,9 +121,9 @@ func (k *kept) goesOn(n *node) {
 	Equal(n.T, "the waiting instance's reply", []string{n.outcome(n.processURL("waiting"), "<t:more>7</t:more>")}, "since 7")
 }
 
-// passing has the fields that say what a node is doing, and not what it has stored.
-var passing = strings.Fields(`unreached trouble failures failing_since next_retry_at last_error
-	state since events last_event_at last_event_topic live figures mailboxes`)
+// passing matches the places that say what a node is doing, and not what it has stored.
+var passing = regexp.MustCompile(`^/subscriptions/[^/]*\.(unreached|trouble|failures|failing_since|next_retry_at|last_error)$` +
+	`|^/sources/gate\.(state|since|events|last_event_at|last_event_topic)$|^/services/shop\.(live|instances\[0\]\.(state|figures))$`)
 
 // lacking lists what got lacks of want. A later release may add fields.
 func lacking(at string, want, got any) (differences []string) {
@@ -125,7 +131,7 @@ func lacking(at string, want, got any) (differences []string) {
 	case map[string]any:
 		fields, _ := got.(map[string]any)
 		for name, value := range want {
-			if !slices.Contains(passing, name) {
+			if !passing.MatchString(at + "." + name) {
 				differences = append(differences, lacking(at+"."+name, value, fields[name])...)
 			}
 		}

@@ -113,6 +113,10 @@ func (k *kept) fillFromAfar(n, far *node) {
 	k.Sequence = n.newSequence(soap.Anonymous)
 	n.With(inSequence(k.Sequence, 2)).Post(n.Broker(), Notify("t:a", "n second"))
 
+	k.Ended = n.PullPoint("t:ended")
+	n.Publish("t:ended", "n billed")
+	n.plainly(http.StatusOK, "", http.MethodDelete, apiPath(k.Ended), "")
+
 	k.backup = filepath.Join(n.T.TempDir(), "backup")
 	n.administer("", "backup", k.backup).succeeds()
 }
@@ -140,9 +144,6 @@ func (k *kept) fillMailboxes(t *testing.T, n *node) {
 	waittest.For(n.T, "a message to expire", func() bool { return n.describe(brief).Expired == 1 })
 	n.Publish("t:b", "n with the news of that")
 	n.Pull(brief, AtMost(0), acknowledge(n.Pull(brief, lease("r", "PT1H"))[0]))
-	ended := n.PullPoint("t:ended") // for a bill
-	n.Publish("t:ended", "n billed")
-	n.plainly(http.StatusOK, "", http.MethodDelete, apiPath(ended), "")
 	n.Select(n.Broker(), register("urn:me", "t:a"), registrationAddress)
 	demanded := n.Select(n.Broker(), onDemand(newProducer(t, time.Hour, "").url, "t:b"), registrationAddress)[0]
 	n.awaitUpstreams(demanded, "subscribed")
@@ -170,7 +171,8 @@ func (k *kept) paths(n *node) []string {
 	name, _, _ := strings.Cut(path.Base(k.Billing), ".")
 	home := "?home=" + name
 	paths := strings.Fields(`/settings /aggregates /priorities /topic-namespaces /topic-policies /accounts /sources/gate /sources/gate/properties
-		/services/shop /processes/waiting/instances /processes/calling/instances /registrations` + home + " /archive" + home)
+		/services/shop /processes/waiting/instances /processes/calling/instances /processes/timed/sla /links
+		/registrations` + home + " /archive" + home)
 	for _, kind := range []string{"/subscriptions", "/pullpoints"} {
 		for _, r := range api[page[resource]](n, kind+home).Items {
 			if r.Name != "calls:shop" { // whose first becomes a dead letter

@@ -55,7 +55,7 @@ func TestTopicNamespacesForbidWhatTheyCloseOff(t *testing.T) {
 	folder := t.TempDir()
 	write(t, filepath.Join(folder, "shop.XML"), must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(shop)))
 	write(t, filepath.Join(folder, "notes.txt"), "not XML")
-	n := serve(t, "--topics", folder)
+	n := serve(t, "--topic-namespaces", folder)
 	if status, reply := n.request(http.MethodPost, "/api/v1/topic-namespaces", extension); status != http.StatusOK {
 		t.Fatal(reply)
 	}
@@ -91,7 +91,7 @@ func TestTopicNamespacesForbidWhatTheyCloseOff(t *testing.T) {
 
 func TestBadTopicNamespacesAreRefusedWithTheirCause(t *testing.T) {
 	t.Parallel()
-	n := serve(t, "--topics", write(t, filepath.Join(t.TempDir(), "shop.xml"), shop))
+	n := serve(t, "--topic-namespaces", write(t, filepath.Join(t.TempDir(), "shop.xml"), shop))
 	x := func(topics string) string { return namespace(`targetNamespace="urn:x"`, topics) }
 	for doc, cause := range map[string]string{
 		"<TopicNamespace/>":                                             "the root element is TopicNamespace",
@@ -116,15 +116,15 @@ func TestBadTopicNamespacesAreRefusedWithTheirCause(t *testing.T) {
 			t.Errorf("%s: %d %s, want %q", doc, status, reply, cause)
 		}
 	}
-	launch(t, "", "serve", "--listen", "127.0.0.1:0", "--topics", write(t, filepath.Join(t.TempDir(), "bad.xml"), "<a>")).fails("bad.xml: bad XML")
-	launch(t, "", "serve", "--listen", "127.0.0.1:0", "--topics", t.TempDir()).fails("has no topic namespace")
+	launch(t, "", "serve", "--listen", "127.0.0.1:0", "--topic-namespaces", write(t, filepath.Join(t.TempDir(), "bad.xml"), "<a>")).fails("bad.xml: bad XML")
+	launch(t, "", "serve", "--listen", "127.0.0.1:0", "--topic-namespaces", t.TempDir()).fails("has no topic namespace")
 }
 
 func property(name string) string { return Element("wsrf-rp:GetResourceProperty", name) }
 
 func TestTheTopicSetGrowsUnlessItIsFixed(t *testing.T) {
 	t.Parallel()
-	n := serve(t, "--topics", write(t, filepath.Join(t.TempDir(), "shop.xml"), shop))
+	n := serve(t, "--topic-namespaces", write(t, filepath.Join(t.TempDir(), "shop.xml"), shop))
 	c, _ := validating(t, n, soap.V12)
 	n.publishEach("t:stock/a/x:b adhoc")
 	const members = "//wstop:TopicSet//*[@wstop:topic = 'true']"
@@ -153,7 +153,7 @@ const subtopics = "<wsnt:SubscriptionPolicy><belfry:IncludeSubtopics/></wsnt:Sub
 
 func TestTheXPathAndConcreteSetDialects(t *testing.T) {
 	t.Parallel()
-	n := serve(t, "--topics", write(t, filepath.Join(t.TempDir(), "shop.xml"), shop))
+	n := serve(t, "--topic-namespaces", write(t, filepath.Join(t.TempDir(), "shop.xml"), shop))
 	check := n.subscribeEach(map[string]string{
 		filter(xpathTopic("t:stock/*")):                          "t:stock/a t:stock/b",
 		filter(xpathTopic("t:stock/*[not(self::b)]")):            "t:stock/a",

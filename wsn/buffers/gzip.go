@@ -7,13 +7,23 @@ import (
 	"sync"
 )
 
-var packers = sync.Pool{New: func() any {
-	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // which is a level
-	return w
-}}
+var usual, hasty = packersAt(gzip.DefaultCompression), packersAt(gzip.BestSpeed)
 
-// Gzip returns some bytes compressed. The memory for that is borrowed, since it is far more than most results.
-func Gzip(plain []byte) []byte {
+// packersAt lends the memory for compressing, which is far more than most results.
+func packersAt(level int) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		w, _ := gzip.NewWriterLevel(nil, level) // which is a level
+		return w
+	}}
+}
+
+// Gzip returns some bytes compressed.
+func Gzip(plain []byte) []byte { return pack(usual, plain) }
+
+// GzipFast is Gzip for where time counts for more than size.
+func GzipFast(plain []byte) []byte { return pack(hasty, plain) }
+
+func pack(packers *sync.Pool, plain []byte) []byte {
 	packed, w := bytes.NewBuffer(make([]byte, 0, len(plain)/4)), packers.Get().(*gzip.Writer)
 	defer packers.Put(w)
 	w.Reset(packed)

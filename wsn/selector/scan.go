@@ -43,6 +43,8 @@ var (
 	word      = regexp.MustCompile(`^[\pL_$][\pL\d_$.]*`)
 	digits    = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
 	operators = regexp.MustCompile(`^(<>|<=|>=|!=|[-+*/=<>(),])`)
+	// habits has what SQL says for the operators of other languages.
+	habits = map[string]string{"==": "=", "&&": "AND", "||": "OR"}
 )
 
 // scan returns the token that comes next from an offset, and where it ends.
@@ -58,6 +60,9 @@ func scan(source string, offset int) (token, int, *Error) {
 		}
 		t.class, t.text = map[byte]class{'\'': quoted, '"': name}[rest[0]], content
 		return t, t.offset + length, nil
+	}
+	if sql := habits[rest[:min(2, len(rest))]]; sql != "" {
+		return t, 0, errorAt(source, t.offset, "write %s for %s", sql, rest[:2])
 	}
 	for i, pattern := range [...]*regexp.Regexp{symbol: operators, name: word, number: digits} {
 		if pattern == nil || pattern.FindString(rest) == "" {

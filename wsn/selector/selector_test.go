@@ -45,7 +45,7 @@ func TestAnErrorHasItsPosition(t *testing.T) {
 	for source, want := range map[string]string{
 		"":                      "a property or a value is missing at position 1",
 		"größe = ":              "a property or a value is missing at position 9",
-		"a == 1":                "a property or a value is missing at position 4",
+		"a == 1":                "write = for == at position 3",
 		"a = 1 b = 2":           `"b" does not belong here; AND or OR may be missing at position 7`,
 		"a = 'x":                "the quote is not closed at position 5",
 		`a = "x y"`:             "text goes in single quotes at position 5",
@@ -56,7 +56,8 @@ func TestAnErrorHasItsPosition(t *testing.T) {
 		"a NOT = 1":             "BETWEEN, IN or LIKE is missing at position 7",
 		"a + 1":                 "a number stands where a condition is needed at position 1",
 		"1 < 'a'":               "text stands where a number is needed at position 5",
-		"a = 1 && b":            `'&' does not belong in a selector at position 7`,
+		"a = 1 && b":            "write AND for && at position 7",
+		"a = 1 & b":             `'&' does not belong in a selector at position 7`,
 		"a LIKE '!' ESCAPE '!'": "the pattern ends with its ESCAPE at position 8",
 
 		strings.Repeat("(", 200): "nested more than 100 deep",

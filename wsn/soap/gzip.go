@@ -11,7 +11,7 @@ import (
 // Gzip returns a body compressed, and says so in its header.
 func Gzip(header http.Header, body []byte) []byte {
 	header.Set("Content-Encoding", "gzip")
-	return buffers.Gzip(body)
+	return buffers.GzipFast(body)
 }
 
 // AcceptsGzip reports whether a request names that coding for its reply.

@@ -73,3 +73,23 @@ func Amount(text string, units ...Unit) (int64, bool) {
 	}
 	return 0, false
 }
+
+// Duration is a flag's value that ParseDuration reads.
+type Duration time.Duration
+
+// Set implements pflag.Value.
+func (d *Duration) Set(text string) error {
+	parsed, err := ParseDuration(text)
+	*d = Duration(parsed)
+	return err
+}
+
+func (d Duration) String() string {
+	if d == 0 {
+		return "0" // which help does not show as a default
+	}
+	return time.Duration(d).String()
+}
+
+// Type implements pflag.Value.
+func (Duration) Type() string { return "duration" }

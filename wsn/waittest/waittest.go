@@ -14,12 +14,13 @@ const Patience = 90 * time.Second
 // For returns once condition holds, and fails the test if it never does.
 func For(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	ticker := time.NewTicker(5 * time.Millisecond)
-	defer ticker.Stop()
-	for deadline := time.Now().Add(Patience); !condition(); <-ticker.C {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !condition(); {
+		waited := time.Since(began)
+		if waited > Patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		// Ever more seldom, or asking would take the processor from what is waited for.
+		<-time.After(min(max(waited/10, 5*time.Millisecond), 100*time.Millisecond))
 	}
 }
 

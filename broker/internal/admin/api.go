@@ -57,9 +57,7 @@ type api struct{ Config }
 func Route(router *mux.Router, config Config) {
 	a, byPath := api{config}, map[string]methods{}
 	for _, route := range a.routes() {
-		if route.method != http.MethodGet && !route.unaudited {
-			route.handle = knowing(route.query, route.handle)
-		}
+		route.handle = knowing(route.query, route.handle)
 		if byPath[route.path] == nil {
 			byPath[route.path] = methods{}
 			router.Handle(root+route.path, byPath[route.path])

@@ -36,6 +36,7 @@ func (a api) archiveRoutes() []route {
 		query: paged(map[string]string{
 			"id": "Only the message with this id.", "topics": "Only those that this topic expression selects.",
 			"since": "From this time on, or from so long ago, such as 1h.", "until": "Only those before this time, or before so long ago.",
+			"home": aboutHome,
 		}),
 	}, {
 		method: http.MethodPost, path: "/subscriptions/{id}/replay", needs: access.Client, handle: a.atHome(a.startReplay),

@@ -79,17 +79,12 @@ func (a api) openStream(r *http.Request) (serve func(*eventWriter), err error) {
 }
 
 func readFollow(r *http.Request, now time.Time) (request home.Follow, heartbeat time.Duration, err error) {
-	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil { // or a filter would be left out
-		return request, 0, fmt.Errorf("the parameters are not percent-encoded: %w", err)
-	}
 	if text := param(r, "topics"); text != "" {
 		expression, err := topics.ParseText(text)
 		if err != nil {
 			return request, 0, err
 		}
 		request.Topics = []topics.Expression{expression}
-	} else if r.URL.Query().Has("topic") { // or the slip would bring every topic
-		return request, 0, fmt.Errorf("the parameter is topics, as in ?topics=%.200s", param(r, "topic"))
 	}
 	if id := r.Header.Get(lastEventID); id != "" {
 		if request.From, err = home.ParsePlace(id); err != nil {

@@ -29,7 +29,7 @@ func (a api) instanceRoutes() []route {
 		"node":     "Only those of this node.", "cluster": "Only those of this cluster.", "all": "true: also those that are not up.",
 	})
 	return []route{{
-		method: http.MethodGet, path: "/instances", needs: access.Client, handle: knowing(discovering, at(a.discover)),
+		method: http.MethodGet, path: "/instances", needs: access.Client, handle: at(a.discover),
 		about: "Discover instances of services.", query: discovering, gives: rest.Page[services.Instance]{},
 	}, {
 		method: http.MethodPost, path: "/instances", needs: access.Client, handle: a.advertise,

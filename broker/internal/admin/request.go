@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belfry-mq/belfry/broker/internal/relay"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
 
@@ -32,17 +33,22 @@ func switchOf(r *http.Request, name string) (bool, error) {
 	return on, nil
 }
 
-// knowing refuses a parameter that a route does not have. A misspelt dry_run or id must not be overlooked.
+// knowing refuses a parameter that a route does not have. A misspelt dry_run or filter must not be overlooked.
 func knowing(parameters map[string]string, handle handler) handler {
 	return func(r *http.Request) (any, error) {
+		if relay.Arrived(r.Context()) { // the first node has looked
+			return handle(r)
+		}
 		query, err := url.ParseQuery(r.URL.RawQuery)
 		if err != nil {
-			return nil, problemf(http.StatusBadRequest, "the query: %.200v", err)
+			return nil, problemf(http.StatusBadRequest, "the parameters are not percent-encoded: %.200v", err)
 		}
-		for name := range query {
+		for name, values := range query {
 			if _, known := parameters[name]; !known {
 				offered := cmp.Or(strings.Join(slices.Sorted(maps.Keys(parameters)), ", "), "none")
 				return nil, problemf(http.StatusBadRequest, "there is no parameter %.40q here: it takes %s", name, offered)
+			} else if len(values) > 1 && name != "ns" {
+				return nil, problemf(http.StatusBadRequest, "the parameter %s is given twice", name)
 			}
 		}
 		return handle(r)

@@ -79,7 +79,7 @@ func (a api) loadNamespace(r *http.Request) (any, error) {
 func (a api) removeNamespace(r *http.Request) (any, error) {
 	uri := r.URL.Query().Get("uri")
 	if !slices.ContainsFunc(a.Rules().Namespaces, func(ns *catalog.Namespace) bool { return ns.URI == uri }) {
-		return nil, problemf(http.StatusNotFound, "there is no topic namespace %.200q: name one with ?uri=", uri)
+		return nil, problemf(http.StatusNotFound, "no topic namespace has the URI %.200q", uri)
 	}
 	return struct{}{}, a.change(r, &manager.Command{Definitions: map[string]string{settings.NamespacePrefix + uri: ""}})
 }

@@ -12,7 +12,7 @@ import (
 
 // An agent is at one home. That posts a notice, so that others send straight to it, and each former home forwards what still comes.
 
-// ErrMoving is that of asking a home for a coordinator that has just left.
+// ErrMoving is that of asking a home for a coordinator that has just left. Other nodes know it by its text, which must stay.
 var ErrMoving = errors.New("the coordinator of the process is moving: try again")
 
 func (n Name) firstResidence() *Residence { return &Residence{Agent: n.String(), Home: n.Origin} }

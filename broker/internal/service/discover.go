@@ -113,13 +113,13 @@ func (q Query) compile() (matches func(*entry) (bool, error), err error) {
 	if q.Filter != "" {
 		scope := xpath.Scope{Namespace: func(prefix string) string { return q.Namespaces[prefix] }, Variable: func(n wsn.Name) bool { return n.Space == "" }}
 		if expression, err = xpath.Compile(q.Filter, scope); err != nil {
-			return nil, fmt.Errorf("xpath: %w", err)
+			return nil, fmt.Errorf("filter: %w", err)
 		}
 	}
 	var condition *selector.Selector
 	if q.Selector != "" {
 		if condition, err = selector.Compile(q.Selector); err != nil {
-			return nil, fmt.Errorf("sql: %w", err)
+			return nil, fmt.Errorf("selector: %w", err)
 		}
 	}
 	return func(e *entry) (bool, error) {

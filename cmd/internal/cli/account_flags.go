@@ -9,6 +9,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/broker/account"
+	"github.com/belfry-mq/belfry/wsn/secret"
 	"github.com/belfry-mq/belfry/wsn/units"
 )
 
@@ -94,7 +95,7 @@ func (f *accountFlags) change() (change accountChange, err error) {
 // passwordIn reads a file, or with "-" the standard input.
 func passwordIn(cmd *cobra.Command, file string) (string, error) {
 	if file != "-" {
-		return secretFrom(file, "")
+		return oneLine(secret.ReadFile(file))
 	}
 	text, err := io.ReadAll(io.LimitReader(asUTF8(cmd.InOrStdin()), 4096))
 	return oneLine(string(text), err)

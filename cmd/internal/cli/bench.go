@@ -28,9 +28,9 @@ The exit status is 1 if a message was lost or damaged, or none arrived.`,
 	}
 	connect, flags := addURL(cmd), cmd.Flags()
 	flags.SortFlags = false
-	flags.DurationVar(&config.Duration, "duration", 30*time.Second, "how long to count")
-	flags.DurationVar(&config.Warmup, "warmup", 2*time.Second, "how long to publish before counting")
-	flags.DurationVar(&config.Drain, "drain", 30*time.Second, "how long nothing may arrive, at the end, before the rest is lost")
+	durationFlag(flags, &config.Duration, "duration", 30*time.Second, "how long to count")
+	durationFlag(flags, &config.Warmup, "warmup", 2*time.Second, "how long to publish before counting")
+	durationFlag(flags, &config.Drain, "drain", 30*time.Second, "how long nothing may arrive, at the end, before the rest is lost")
 	flags.IntVar(&config.Connections, "connections", 32, "publishers, each with one request under way")
 	flags.IntVar(&config.Size, "size", 1024, "bytes in a payload")
 	flags.IntVar(&config.Batch, "batch", 1, "messages in a request")

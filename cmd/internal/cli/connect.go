@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ func signIn(cmd *cobra.Command, _ []string) error {
 		return nil
 	}
 	given := func(flag string) string {
-		return cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv("BELFRY_"+strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))))
+		return cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv(variableOf(flag)))
 	}
 	s := &signer{Transport: http.DefaultTransport.(*http.Transport).Clone(), secure: strings.HasPrefix(strings.ToLower(cmd.Flag("url").Value.String()), "https:")}
 	s.MaxIdleConnsPerHost = s.MaxIdleConns
@@ -67,10 +68,22 @@ func signIn(cmd *cobra.Command, _ []string) error {
 	if s.TLSClientConfig, err = clientTLS(given("ca"), given("cert"), given("cert-key")); err != nil {
 		return err
 	}
-	if s.user = given("user"); s.user == "" || cmd.Flags().Changed("bearer-file") {
+	secretFrom := func(flag, variable string) (string, error) {
+		switch path, text := given(flag), strings.TrimSpace(os.Getenv(variable)); {
+		case path == "":
+			return text, nil
+		case text != "" && !cmd.Flags().Changed(flag):
+			return "", fmt.Errorf("both $%s and $%s are set: unset one, or give --%s", variable, variableOf(flag), flag)
+		default:
+			return oneLine(secret.ReadFile(path))
+		}
+	}
+	if s.user = given("user"); s.user == "" && cmd.Flags().Changed("password-file") {
+		err = errors.New("--password-file is for signing in, and needs --user")
+	} else if s.user == "" || cmd.Flags().Changed("bearer-file") {
 		s.user = ""
-		s.secret, err = secretFrom(given("bearer-file"), "BELFRY_TOKEN")
-	} else if s.secret, err = secretFrom(given("password-file"), "BELFRY_PASSWORD"); err == nil && s.secret == "" {
+		s.secret, err = secretFrom("bearer-file", "BELFRY_TOKEN")
+	} else if s.secret, err = secretFrom("password-file", "BELFRY_PASSWORD"); err == nil && s.secret == "" {
 		if err = errors.New("--user needs a password, in --password-file or $BELFRY_PASSWORD"); cmd.Flags().Lookup("source-user") != nil {
 			err = fmt.Errorf("%w; it is for the broker, and --source-user for the source", err)
 		}
@@ -79,11 +92,8 @@ func signIn(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
-func secretFrom(path, variable string) (string, error) {
-	if path == "" {
-		return strings.TrimSpace(os.Getenv(variable)), nil
-	}
-	return oneLine(secret.ReadFile(path))
+func variableOf(flag string) string {
+	return "BELFRY_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 func oneLine(text string, err error) (string, error) {
@@ -127,7 +137,11 @@ func (s *signer) RoundTrip(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
 		r.Header.Set("Authorization", s.authorization())
 	}
-	return s.Transport.RoundTrip(r)
+	response, err := s.Transport.RoundTrip(r)
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		return nil, fmt.Errorf("%w; name its authority with --ca", err)
+	}
+	return response, err
 }
 
 // authorization returns the value of that header, or "".

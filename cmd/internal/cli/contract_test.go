@@ -16,7 +16,7 @@ import (
 )
 
 func TestContractOfCommands(t *testing.T) {
-	contracttest.Check(t, "commands", commandFacts(rootCommand(broker.Env{})))
+	contracttest.Check(t, "commands", append(commandFacts(rootCommand(broker.Env{})), append(clientVariables, configVariable)...))
 }
 
 // commandFacts has the configuration too: each flag of serve is a key, unless its annotations name another.

@@ -47,7 +47,7 @@ func demoCommand() *cobra.Command {
 	}
 	cmd.Flags().IntVar(&d.nodes, "nodes", 3, "how many nodes to run")
 	cmd.Flags().IntVar(&d.port, "port", 8470, "the first of the ports to use, of which those that are taken are skipped")
-	cmd.Flags().DurationVar(&d.restartAfter, "restart-after", 15*time.Second, "how long a node that has been killed stays down")
+	durationFlag(cmd.Flags(), &d.restartAfter, "restart-after", 15*time.Second, "how long a node that has been killed stays down")
 	return cmd
 }
 

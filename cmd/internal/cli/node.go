@@ -53,7 +53,8 @@ func stateOfNode(n topology.Node) []string {
 
 func orderCommand(verb, about, method, below, begun, finished string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " NODE", Short: about, Args: oneArgument("a node", "belfry node "+verb+" n2")}
-	wait := cmd.Flags().Duration("wait", 0, "wait up to this `duration` for the overlay to settle")
+	wait := new(time.Duration)
+	durationFlag(cmd.Flags(), wait, "wait", 0, "wait up to this `duration` for the overlay to settle")
 	return operate(cmd, func(o *operator, args []string) error {
 		query := url.Values{}
 		if force, _ := cmd.Flags().GetBool("force"); force { // which only a removal has

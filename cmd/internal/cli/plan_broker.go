@@ -67,7 +67,7 @@ override what is measured.`,
 	flags.Uint64Var(&p.scenario.Seed, "seed", 1, "`number` that decides the simulation's chances")
 	root := addRoot(cmd)
 	flags.StringVar(&p.subscription, "subscription", "", "`id` of the subscription or PullPoint to measure (default: the busiest subscription)")
-	flags.DurationVar(&p.watch, "for", 10*time.Second, "how long to measure, up to a minute")
+	durationFlag(flags, &p.watch, "for", 10*time.Second, "how long to measure, up to a minute")
 	asJSON := flags.Bool("json", false, "print the result as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := p.describe(cmd, root); err != nil {

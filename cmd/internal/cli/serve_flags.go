@@ -93,7 +93,7 @@ func addStored(flags *pflag.FlagSet, config *broker.Config) {
 			flags.String(s.Name, s.Default, s.Help+" (stored)")
 		}
 	}
-	flags.StringArrayVar(&config.TopicFiles, "topics", nil, "topic namespace `file`, or a folder of them, to load (stored)")
+	flags.StringArrayVar(&config.TopicFiles, "topic-namespaces", nil, "topic namespace `file`, or a folder of them, to load (stored)")
 	flags.Func("aggregate", "`NAME=TOPICS`: one name for a union of topics (stored)", func(text string) error {
 		name, members, ok := options.CutName(text)
 		if !ok {

@@ -55,12 +55,12 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
 	cmd.Flags().BoolVar(&s.delete, "delete", false, "delete the subscription of that name, and its messages")
 	addFilters(cmd.Flags(), &s.filters)
 	addStart(cmd.Flags(), &s.start)
-	cmd.Flags().DurationVar(&s.window, "reorder-window", 0, reorderUsage)
+	durationFlag(cmd.Flags(), &s.window, "reorder-window", 0, reorderUsage)
 	cmd.Flags().BoolVar(&s.gzip, "gzip", false, "have the messages compressed on their way")
 	cmd.Flags().StringVar(&s.save, "save", "", "put streams together in this `folder`, and print their paths")
 	cmd.Flags().IntVarP(&s.count, "count", "n", 0, "stop after this many messages")
 	cmd.Flags().BoolVar(&s.json, "json", false, "print one JSON object a line")
-	cmd.Flags().DurationVar(&s.timeout, "timeout", 10*time.Second, "how long to wait for the broker at the start")
+	durationFlag(cmd.Flags(), &s.timeout, "timeout", 10*time.Second, "how long to wait for the broker at the start")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := connect()
 		if err != nil {
@@ -72,8 +72,10 @@ below it, and "|" joins patterns. A namespace goes in braces.`,
 }
 
 func (s *sub) run(cmd *cobra.Command, client *sdk.Client, topics string) error {
-	if s.delete && s.name == "" || s.count < 0 {
-		return exitError{exitUsage, errors.New("--delete needs --name, and --count cannot be negative")}
+	if s.delete && s.name == "" {
+		return exitError{exitUsage, errors.New("--delete needs --name")}
+	} else if s.count < 0 {
+		return exitError{exitUsage, errors.New("--count cannot be negative")}
 	}
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
@@ -156,7 +158,7 @@ func (s *sub) print(w io.Writer, m wsn.Message) error {
 		ID         string         `json:"id"`
 		Topic      wsn.Topic      `json:"topic"`
 		Class      string         `json:"class,omitempty"`
-		Published  time.Time      `json:"published,omitzero"`
+		Published  time.Time      `json:"published_at,omitzero"`
 		Payload    string         `json:"payload"`
 		Text       string         `json:"text,omitempty"`
 		Properties map[string]any `json:"properties,omitempty"`

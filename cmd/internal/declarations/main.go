@@ -88,6 +88,10 @@ func (w *writer) object(object types.Object) {
 		}
 		fmt.Fprintf(w, "%s%s { select {} }\n", o.Name(), strings.TrimPrefix(w.text(o.Type()), "func"))
 	case *types.TypeName:
+		if o.IsAlias() {
+			fmt.Fprintf(w, "type %s = %s\n", o.Name(), w.text(types.Unalias(o.Type())))
+			return
+		}
 		fmt.Fprintf(w, "type %s %s\n", o.Name(), w.outside(o.Type().Underlying()))
 		for method := range o.Type().(*types.Named).Methods() {
 			if method.Exported() {
@@ -105,10 +109,13 @@ func (w *writer) outside(t types.Type) string {
 	}
 	fields, isComparable := "", true
 	for field := range s.Fields() {
-		if field.Exported() {
-			fields += field.Name() + " " + w.text(field.Type()) + "\n"
-		} else {
+		switch {
+		case !field.Exported():
 			isComparable = isComparable && types.Comparable(field.Type())
+		case field.Embedded():
+			fields += w.text(field.Type()) + "\n"
+		default:
+			fields += field.Name() + " " + w.text(field.Type()) + "\n"
 		}
 	}
 	if !isComparable {

@@ -1,7 +1,5 @@
-// Belfry-dist builds a release into dist/: an archive for each target, a Debian package for each
-// Linux one, and their checksums. "make dist" runs it, in its own folder.
-//
-// It is a module of its own, so that the packager stays out of Belfry's go.mod.
+// Dist builds a release into dist/: an archive for each target, a Debian package for each
+// Linux one, and their checksums. "make dist" runs it, at the top of the checkout.
 package main
 
 import (
@@ -19,12 +17,9 @@ import (
 	"time"
 )
 
-const checkout = "../.."
+const dist = "dist"
 
-var (
-	dist       = filepath.Join(checkout, "dist")
-	allTargets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
-)
+var allTargets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
 
 // A release takes nothing from the clock, the user or the checkout's path, so a commit always gives the same bytes.
 type release struct {
@@ -49,7 +44,7 @@ func main() {
 		targets = allTargets
 	}
 	if err := run(*version, targets); err != nil {
-		fmt.Fprintln(os.Stderr, "belfry-dist:", err)
+		fmt.Fprintln(os.Stderr, "dist:", err)
 		os.Exit(1)
 	}
 }
@@ -130,9 +125,8 @@ func (r *release) save(name string, write func(io.Writer) error) error {
 	return nil
 }
 
-// output runs a command in the checkout.
 func output(command *exec.Cmd) (string, error) {
-	command.Dir, command.Stderr = checkout, os.Stderr
+	command.Stderr = os.Stderr
 	text, err := command.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %w", command.Args[0], command.Args[1], err)

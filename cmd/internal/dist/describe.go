@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -39,7 +38,7 @@ func describe(version string) (*release, error) {
 	// Only tracked files, so that no secret or draft that lies among them is shipped.
 	names, err := git("ls-files", "-z", "README.md", "LICENSE", "docs")
 	for name := range strings.SplitSeq(strings.TrimSuffix(names, "\x00"), "\x00") {
-		r.documents = append(r.documents, file{filepath.Join(checkout, name), name, 0o644})
+		r.documents = append(r.documents, file{name, name, 0o644})
 	}
 	return r, err
 }
