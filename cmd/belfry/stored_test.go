@@ -59,6 +59,7 @@ func TestStoredDataOpensWhole(t *testing.T) {
 				t.Fatal(err)
 			}
 			n := k.open(t, data, broker.Overlay{Node: "n1", Cluster: "east", PeerListen: freeAddress(t), Token: "a secret"}, shop.address)
+			waittest.For(t, "the gateway to have a head", func() bool { return len(api[page[any]](n, "/links").Items) > 1 })
 			for path, want := range k.Answers {
 				_, reply := n.request(http.MethodGet, "/api/v1"+path, "")
 				var got any
