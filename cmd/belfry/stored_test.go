@@ -124,7 +124,8 @@ func (k *kept) goesOn(n *node) {
 
 // passing matches the places that say what a node is doing, and not what it has stored.
 var passing = regexp.MustCompile(`^/subscriptions/[^/]*\.(unreached|trouble|failures|failing_since|next_retry_at|last_error)$` +
-	`|^/sources/gate\.(state|since|events|last_event_at|last_event_topic)$|^/services/shop\.(live|instances\[0\]\.(state|figures))$`)
+	`|^/sources/gate\.(state|since|events|last_event_at|last_event_topic)$|^/services/shop\.(live|instances\[0\]\.(state|figures))$` +
+	`|^/links\.items\[\d\]\.(state|path)$`)
 
 // lacking lists what got lacks of want. A later release may add fields.
 func lacking(at string, want, got any) (differences []string) {
