@@ -6,6 +6,8 @@ run:
 
 linters:
   default: standard
+  disable:
+    - govet # which "make lint" runs by itself
   enable:
     - copyloopvar
     - errorlint

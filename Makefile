@@ -17,15 +17,18 @@ build:
 dist:
 	go run ./cmd/internal/dist $(if $(VERSION),--version $(VERSION)) $(TARGETS)
 
-# RACE=1 adds the race detector, which needs a C compiler. RACE=all adds it to the tests of the real binary too, which then
-# take twice as long, and to those of packages that share nothing between goroutines. The former mostly wait, and so run beside the rest.
-RACING := CGO_ENABLED=1 go test -race
+# RACE=1 adds the race detector, which needs a C compiler, to the packages whose tests have goroutines share memory.
+# RACE=all adds it to all, and the tests of the real binary then take twice as long. Those mostly wait, and so run beside the rest.
 WAITING := ./cmd/belfry ./cmd/internal/rig/faults
-PLAIN := ./broker/workflow/... ./broker/internal/exchange ./cmd/internal/manual ./pde/plan/... ./store/mailbox $(addprefix ./wsn/,selector soap topics xml)
+SHARING := ./broker ./broker/brokertest $(addprefix ./broker/internal/,health home outbound push shard) ./cluster/... \
+	./routing ./sdk ./store $(addprefix ./wsn/,chores http1 xpath)
+# Building for the race detector takes longer than those tests do, and a quarter less without inlining.
+SOON_BUILT := -gcflags='all=-l -dwarf=false'
+go_test = $(if $(filter $(1),$(RACE)),CGO_ENABLED=1 go test -race,go test) -timeout 30m
 test:
-	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m -p 1 -parallel 4 $(WAITING) & waiting=$$!; status=0; \
-	$(if $(RACE),$(RACING),go test) -timeout 30m $$(go list ./... | grep -vxF "$$(go list $(WAITING) $(PLAIN))") || status=$$?; \
-	$(if $(filter all,$(RACE)),$(RACING),go test) -timeout 30m $(PLAIN) || status=$$?; \
+	$(call go_test,all) -p 1 -parallel 4 $(WAITING) & waiting=$$!; status=0; \
+	$(call go_test,%) $(if $(filter 1,$(RACE)),$(SOON_BUILT)) $(SHARING) || status=$$?; \
+	$(call go_test,all) $$(go list ./... | grep -vxF "$$(go list $(WAITING) $(SHARING))") || status=$$?; \
 	wait $$waiting && exit $$status
 
 # Needs the toolkits that .ci/run installs.
