@@ -121,3 +121,19 @@ func (d descriptions) describe(to chan<- *prometheus.Desc) {
 		to <- desc
 	}
 }
+
+// collectStates sums up counts by state over the homes that the node leads. The usual states show even at 0.
+func (b *Broker) collectStates(to chan<- prometheus.Metric, desc *prometheus.Desc, of func(*term) map[string]int, usual ...string) {
+	counts := map[string]int{}
+	for _, state := range usual {
+		counts[state] = 0
+	}
+	for _, t := range b.shards.homes() {
+		for state, count := range of(t) {
+			counts[state] += count
+		}
+	}
+	for state, count := range counts {
+		to <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(count), state)
+	}
+}

@@ -28,13 +28,6 @@ var instancesMetric = prometheus.NewDesc("service_instances", "Instances of serv
 func (instanceMetrics) Describe(to chan<- *prometheus.Desc) { to <- instancesMetric }
 
 func (m instanceMetrics) Collect(to chan<- prometheus.Metric) {
-	counts := map[string]int{services.Up: 0, services.Down: 0, services.Lapsed: 0, services.Denied: 0}
-	for _, t := range m.shards.homes() {
-		for state, count := range t.services.States() {
-			counts[state] += count
-		}
-	}
-	for state, count := range counts {
-		to <- prometheus.MustNewConstMetric(instancesMetric, prometheus.GaugeValue, float64(count), state)
-	}
+	m.collectStates(to, instancesMetric, func(t *term) map[string]int { return t.services.States() },
+		services.Up, services.Down, services.Lapsed, services.Denied)
 }

@@ -102,13 +102,6 @@ type sourceStates struct{ *Broker }
 func (sourceStates) Describe(to chan<- *prometheus.Desc) { to <- sourcesMetric }
 
 func (m sourceStates) Collect(to chan<- prometheus.Metric) {
-	counts := map[string]int{resource.Connecting: 0, resource.Following: 0, resource.SourceFailing: 0, resource.Denied: 0}
-	for _, t := range m.shards.homes() {
-		for state, count := range t.sources.States() {
-			counts[state] += count
-		}
-	}
-	for state, count := range counts {
-		to <- prometheus.MustNewConstMetric(sourcesMetric, prometheus.GaugeValue, float64(count), state)
-	}
+	m.collectStates(to, sourcesMetric, func(t *term) map[string]int { return t.sources.States() },
+		resource.Connecting, resource.Following, resource.SourceFailing, resource.Denied)
 }

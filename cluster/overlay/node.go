@@ -20,7 +20,7 @@ import (
 
 	"github.com/belfry-mq/belfry/cluster"
 	"github.com/belfry-mq/belfry/cluster/gossip"
-	heads "github.com/belfry-mq/belfry/cluster/heads"
+	"github.com/belfry-mq/belfry/cluster/heads"
 	"github.com/belfry-mq/belfry/cluster/manager"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/store"

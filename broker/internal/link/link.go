@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/pde/sched"

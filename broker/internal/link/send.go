@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	exchange "github.com/belfry-mq/belfry/broker/internal/exchange"
+	"github.com/belfry-mq/belfry/broker/internal/exchange"
 	"github.com/belfry-mq/belfry/cluster/overlay"
 	"github.com/belfry-mq/belfry/cluster/peer"
 	"github.com/belfry-mq/belfry/pde/sched"

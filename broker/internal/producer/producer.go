@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	sync "sync"
+	"sync"
 	"syscall"
 	"time"
 

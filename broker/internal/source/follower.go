@@ -2,7 +2,7 @@ package source
 
 import (
 	"context"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"

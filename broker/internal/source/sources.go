@@ -5,10 +5,10 @@ package source
 
 import (
 	"log/slog"
-	sync "sync"
+	"sync"
 	"time"
 
-	home "github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/broker/internal/outbound"
 	"github.com/belfry-mq/belfry/broker/internal/settings"
 	"github.com/belfry-mq/belfry/broker/internal/shard"

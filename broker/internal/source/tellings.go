@@ -2,10 +2,10 @@ package source
 
 import (
 	"slices"
-	sync "sync"
+	"sync"
 	"time"
 
-	home "github.com/belfry-mq/belfry/broker/internal/home"
+	"github.com/belfry-mq/belfry/broker/internal/home"
 	"github.com/belfry-mq/belfry/store/mailbox"
 	"github.com/belfry-mq/belfry/wsn/onvif"
 	"github.com/belfry-mq/belfry/wsn/soap"

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	sync "sync"
+	"sync"
 	"time"
 
 	"github.com/belfry-mq/belfry/broker/internal/access"
