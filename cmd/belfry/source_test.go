@@ -26,8 +26,10 @@ func TestASourceIsAddedShownChangedAndDeleted(t *testing.T) {
 	n.awaitMetric("source_events_total", 2)
 	contains(t, "its state", n.run("", "source", "state", "gate").succeeds(), "tns1:"+camera.Topic, "Rule=door", "IsMotion=true")
 
+	// The camera tells its state again after each interruption. Each telling is awaited, or the viewer below could get one live.
 	n.crash()
 	n.awaitSource("gate", documents.Following)
+	n.awaitMetric("source_events_total", 1)
 	shown := n.run("", "source", "show", "gate").succeeds()
 	contains(t, "the source", shown+n.run("", "source", "list").succeeds(), "following", "onvif", "-3h0m")
 	if c.Tally().Made != 1 || n.metric(`sources{state="following"}`) != 1 {
@@ -38,12 +40,15 @@ func TestASourceIsAddedShownChangedAndDeleted(t *testing.T) {
 	n.awaitProblem("source-failing", "the source gate is not followed")
 	c.PowerOn()
 	n.awaitSource("gate", documents.Following)
+	n.awaitMetric("source_events_total", 2)
 	if s := n.source("gate"); s.LastError == "" || s.LastEventTopic != onvif+camera.Topic || s.LastEventAt.IsZero() {
 		t.Errorf("the last error or event is missing: %+v", s)
 	}
 
 	contains(t, "the change", n.run("", "source", "set", "gate", "--mode", "push").succeeds(), "by push")
+	n.awaitMetric("source_events_total", 3)
 	n.run("wrong", "source", "set", "gate", "--source-password-file", "-").fails("the password or the user")
+	n.awaitMetric("source_events_total", 4)
 	n.view("gate").expect("gate Initialized door=true")
 	n.run("", "source", "add", "gate", c.URL).fails(`there is a source "gate" already`)
 	n.run("", "source", "delete", "gate").succeeds()
