@@ -52,8 +52,12 @@ func (p *Problem) Error() string { return p.Detail }
 // ProblemIn reads that of a response which is no success. It also has words for one that a proxy wrote.
 func ProblemIn(response *http.Response) *Problem {
 	p := new(Problem)
-	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(p) != nil || p.Detail == "" {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // the status says enough without it
+	if json.Unmarshal(body, p) != nil || p.Detail == "" {
 		p.Detail = fmt.Sprintf("%s answered %s", response.Request.URL.Redacted(), response.Status)
+		if bytes.Contains(body, []byte("HTTPS")) && response.StatusCode == http.StatusBadRequest && response.TLS == nil {
+			p.Detail += ": that port wants an address that begins with https://"
+		}
 	}
 	p.Title, p.Status = http.StatusText(response.StatusCode), response.StatusCode
 	return p

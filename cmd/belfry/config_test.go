@@ -68,7 +68,7 @@ destinations:
 		"BELFRY_PORT=tcp://x", "BELFRY_SERVICE_HOST=x", "BELFRY_PORT_8470_TCP_ADDR=x", "BELFRY_PEERS_SERVICE_PORT_HTTP=1"}
 	shown, log, _ := configured(t, variables, "config", "show", "--json", "--max-depth", "3")
 	Equal(t, "the warnings", []string{log}, "belfry: warning: the variable BELFRY_LOGLEVEL is unknown, and ignored; the nearest is BELFRY_LOG_LEVEL\n")
-	var options page[struct{ Key, Value, Source, Where any }]
+	var options []struct{ Key, Value, Source, Where any }
 	if err := json.Unmarshal([]byte(shown), &options); err != nil {
 		t.Fatal(err)
 	}

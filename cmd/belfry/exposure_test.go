@@ -30,6 +30,8 @@ func TestTLSIsReloadedAndACertificateSignsIn(t *testing.T) {
 	server, first, camera, forged := filepath.Join(dir, "server.pem"), file("first"), file("camera"), selfSigned(t, filepath.Join(dir, "forged.pem"), "camera")
 	write(t, server, string(must(os.ReadFile(first))))
 	n := serve(t, adminFlags(t, "--tls-cert", server, "--tls-key", server, "--tls-client-ca", camera)...)
+	n.URL = "http://" + n.address
+	n.administer("", "account", "whoami").fails("begins with https://")
 	n.URL = "https://" + n.address
 	n.administer("", "account", "whoami").fails("certificate")
 	n.administer("", "account", "add", "cam", "--certificate", "camera", "--subscribe", "a", "--ca", first).succeeds()

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	documents "github.com/belfry-mq/belfry/broker/resource"
+	"github.com/belfry-mq/belfry/broker/topology"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -242,6 +243,7 @@ func TestCommandsForPeopleAndScripts(t *testing.T) {
 	namespace := write(t, t.TempDir()+"/n.xml", `<TopicNamespace xmlns="http://docs.oasis-open.org/wsn/t-1" targetNamespace="urn:n"><Topic name="x"/></TopicNamespace>`)
 	for _, step := range [][2]string{
 		{"pullpoint list", `red\u009b31m\t\n$(x)`}, {"pullpoint list --json", `red\u009b31m`}, {"pullpoint show inbox", inbox.Address},
+		{"pullpoint list --home " + api[topology.Overlay](admin, "/topology").Clusters[0].Head, inbox.ID},
 		{"subscription messages feeder", `one\u009b two`}, {"subscription list --topic a", "PullPoint " + inbox.ID},
 		{"registration list", "http://camera.invalid"}, {"registration show " + registration, "{urn:t}a"}, {"registration delete " + registration, "Deleted"},
 		{"topic load " + namespace, "urn:n"}, {"topic namespaces", "urn:n"}, {"topic list {urn:n}*", "TOPIC\n{urn:n}x\n"}, {"topic unload urn:n", "Removed"},
@@ -258,7 +260,10 @@ func TestCommandsForPeopleAndScripts(t *testing.T) {
 		t.Errorf("a shell is offered %q", completed)
 	}
 	n.administer("", "setting", "set", "mailbox-quota", "much").exits(1, `"much"`)
-	n.administer("", "subscription", "lst").exits(2, `unknown command "lst"`)
+	n.administer("", "setting", "set", "mailbox-qouta", "1GiB").exits(3, `"mailbox-qouta"`)
+	n.administer("", "subscription", "lst").exits(2, `unknown command "lst"; the nearest is "belfry subscription list"`)
+	launch(t, "", "account", "create", "shop").exits(2, `the nearest is "belfry account add"`)
+	Equal(t, "the version", []string{launch(t, "", "version").succeeds()}, launch(t, "", "--version").succeeds())
 	n.administer("", "subscription", "expire").exits(2, `"idle"`)
 	n.administer("", "pullpoint", "delete", "none", "inbox").exits(3, `no PullPoint has the name or id "none"`)
 	n.run("", "node", "list").exits(4, "belfry: ")

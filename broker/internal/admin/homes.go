@@ -104,9 +104,9 @@ func (a api) homesFor(r *http.Request) (names []string, err error) {
 	if err := checkFilters(r); err != nil {
 		return nil, err
 	}
-	only := param(r, "home")
-	for _, g := range a.Node.Roster().Homes() {
-		if only == "" || only == g.Name {
+	only, roster := param(r, "home"), a.Node.Roster()
+	for _, g := range roster.Homes() {
+		if only == "" || g.Name == only || g.Name == roster.HomeAt(only) {
 			names = append(names, g.Name)
 		}
 	}

@@ -45,7 +45,7 @@ func idOf[T resource.Holder](item T) string { return item.Common().ID }
 
 const (
 	aboutOwner   = "Only those of this account."
-	aboutHome    = "Only those of this home."
+	aboutHome    = "Only those of this home, or of the home of this node."
 	aboutTrouble = "true: only those that have some."
 	aboutSort    = "trouble: the worst first, on one page only, which names the homes that do not answer."
 )

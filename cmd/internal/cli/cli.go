@@ -58,13 +58,13 @@ The exit status is 0 for success, 2 for a wrong command line, 3 if something was
 		Version: broker.Version(), SilenceUsage: true, SilenceErrors: true, PersistentPreRunE: signIn,
 	}
 	root.AddCommand(serveCommand(env), pubCommand(), subCommand(), traceCommand(), clusterCommand(), managerCommand(),
-		priorityCommand(), usageCommand(), planCommand(), benchCommand(), demoCommand())
+		priorityCommand(), usageCommand(), planCommand(), benchCommand(), demoCommand(), versionCommand())
 	root.AddCommand(subscriptionCommand(), pullPointCommand(), deadLetterCommand(), registrationCommand(),
 		settingCommand(), topicCommand(), aggregateCommand(), nodeCommand(), shardCommand(), linkCommand(), tableCommand())
 	root.AddCommand(sourceCommand(), archiveCommand(), policyCommand(), serviceCommand(), processCommand(), accountCommand(), configCommand(), statusCommand(), backupCommand(), restoreCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if words := cmd.Flags().Args(); cmd.HasSubCommands() && len(words) > 0 { // the flag is that of the command which was meant
-			err = fmt.Errorf("unknown command %q", words[0])
+			return noOtherCommand(cmd, words)
 		}
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})

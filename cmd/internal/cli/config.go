@@ -11,14 +11,7 @@ import (
 )
 
 func configCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "config",
-		Short: "Check or show what a broker would be started with",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(configCheckCommand(), configShowCommand())
-	return cmd
+	return family("config", "Check or show what a broker would be started with", configCheckCommand(), configShowCommand())
 }
 
 // likeServe returns a command that is configured as serve is, and takes the file as an argument too.
@@ -72,7 +65,7 @@ its default keeps the value that it has been given before, if any.`,
 			}
 			encoder := json.NewEncoder(cmd.OutOrStdout())
 			encoder.SetIndent("", "  ")
-			return encoder.Encode(map[string]any{"items": list})
+			return encoder.Encode(list)
 		})
 	cmd.Flags().BoolVar(&givenOnly, "given", false, "leave out the defaults")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")

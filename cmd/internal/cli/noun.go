@@ -72,7 +72,7 @@ func (n noun) deleteCommand(about string) *cobra.Command {
 }
 
 func (n noun) filters(cmd *cobra.Command) func() url.Values {
-	usages := map[string]string{"owner": "only those of this `account`", "home": "only those of this `home`"}
+	usages := map[string]string{"owner": "only those of this `account`", "home": "only those of this `home`, or of this node's own"}
 	if n != registrationNoun {
 		usages["name"] = "only those of this `name`"
 	}

@@ -10,10 +10,14 @@ import (
 )
 
 // dictionary is a JSON object of the API that a merge patch changes.
-type dictionary struct{ noun, path, header string }
+type dictionary struct {
+	noun, path, header string
+	// fixed says that no name can be added.
+	fixed bool
+}
 
 func settingCommand() *cobra.Command {
-	d := dictionary{"setting", "/settings", "SETTING,VALUE"}
+	d := dictionary{"setting", "/settings", "SETTING,VALUE", true}
 	cmd := family("setting", "Show and change the settings of the whole overlay",
 		d.listCommand("List the settings in force"), d.getCommand("Print one setting's value"),
 		d.setCommand("VALUE", "Change a setting, at once and at every node", "mailbox-quota 2GiB"), d.unsetCommand("reset", "Give a setting its default"))
@@ -22,7 +26,7 @@ func settingCommand() *cobra.Command {
 }
 
 func aggregateCommand() *cobra.Command {
-	d := dictionary{"aggregate", "/aggregates", "AGGREGATE,TOPICS"}
+	d := dictionary{"aggregate", "/aggregates", "AGGREGATE,TOPICS", false}
 	cmd := family("aggregate", "Give one name to several topics",
 		d.listCommand("List the aggregates"), d.getCommand("Print an aggregate's topics"),
 		d.setCommand("TOPICS", "Make or change an aggregate, also for the subscriptions that exist", "alarms 'fire//.|gas/leak'"), d.unsetCommand("delete", "Remove an aggregate"))
@@ -65,7 +69,15 @@ func (d dictionary) getCommand(about string) *cobra.Command {
 func (d dictionary) setCommand(value, about, example string) *cobra.Command {
 	example = "belfry " + d.noun + " set " + example
 	cmd := &cobra.Command{Use: "set NAME " + value, Short: about, Example: "  " + example, Args: arguments(2, 2, "one, and what it is to be", example)}
-	return operate(cmd, func(o *operator, args []string) error { return d.change(o, args[0], &args[1]) }).completing(keysOf(d.path))
+	return operate(cmd, func(o *operator, args []string) error {
+		err := d.change(o, args[0], &args[1])
+		if err != nil && d.fixed {
+			if _, unknown := d.lookUp(o, args[0]); exitCode(unknown) == exitNotFound {
+				return exitError{exitNotFound, err}
+			}
+		}
+		return err
+	}).completing(keysOf(d.path))
 }
 
 func (d dictionary) unsetCommand(verb, about string) *cobra.Command {
