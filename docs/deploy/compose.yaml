@@ -5,6 +5,7 @@ x-node: &node
   build:
     context: ../..
     dockerfile: docs/deploy/Dockerfile
+    args: {VERSION: "${VERSION:-}"}
   environment:
     BELFRY_PEER_LISTEN: ":8471"
     BELFRY_JOIN: n1:8471,n2:8471,n3:8471

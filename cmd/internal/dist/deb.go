@@ -32,14 +32,14 @@ Description: durable WS-Notification broker
 )
 
 // writeDeb lays the package out in a folder, for dpkg-deb.
-func (r *release) writeDeb(w io.Writer, binary file, arch string) error {
+func (r *release) writeDeb(w io.Writer, binary file, documents []file, arch string) error {
 	files, err := r.completions()
 	if err != nil {
 		return err
 	}
 	files = append(files, file{binary.source, "usr/bin/belfry", binary.mode}, file{debian + "belfry.yaml", configuration, 0o644},
 		file{debian + "belfry.service", "usr/lib/systemd/system/belfry.service", 0o644}, file{"LICENSE", "usr/share/doc/belfry/copyright", 0o644})
-	for _, f := range r.documents {
+	for _, f := range documents {
 		files = append(files, file{f.source, "usr/share/doc/belfry/" + f.name, f.mode})
 	}
 	for _, script := range []string{"postinst", "prerm", "postrm"} {

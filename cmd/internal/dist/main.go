@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"flag"
 	"fmt"
@@ -83,18 +84,22 @@ func (r *release) pack(system, arch string) error {
 	if err != nil {
 		return err
 	}
+	notices, err := r.notices(system, arch)
+	if err != nil {
+		return err
+	}
 	folder := fmt.Sprintf("belfry_%s_%s_%s", r.version, system, arch)
 	extension, archive := ".tar.gz", writeTar
 	if system == "windows" {
 		extension, archive = ".zip", writeZip
 	}
-	files := append([]file{binary}, r.documents...)
-	err = r.save(folder+extension, func(w io.Writer) error { return archive(w, folder, files, r.time) })
+	documents := append([]file{notices}, r.documents...)
+	err = r.save(folder+extension, func(w io.Writer) error { return archive(w, folder, append([]file{binary}, documents...), r.time) })
 	if err != nil || system != "linux" {
 		return err
 	}
 	name := fmt.Sprintf("belfry_%s_%s.deb", debianVersion(r.version), arch)
-	return r.save(name, func(w io.Writer) error { return r.writeDeb(w, binary, arch) })
+	return r.save(name, func(w io.Writer) error { return r.writeDeb(w, binary, documents, arch) })
 }
 
 // compile is cheap to repeat, since Go leaves a binary that is up to date.
@@ -109,6 +114,13 @@ func (r *release) compile(system, arch string) (file, error) {
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch)
 	_, err := output(build)
 	return file{path, name, 0o755}, err
+}
+
+// notices collects the licences of the libraries in a target's binary.
+func (r *release) notices(system, arch string) (file, error) {
+	const name = "NOTICES"
+	text, err := output(exec.Command("go", "run", "./cmd/internal/notices", system, arch))
+	return file{filepath.Join(r.scratch, name), name, 0o644}, cmp.Or(err, place(r.scratch, name, text, 0o644))
 }
 
 // save makes a file in dist, and notes its checksum.
