@@ -38,8 +38,8 @@ var keptLarge = "n" + strings.Repeat("0123456789", 60_000)
 type kept struct {
 	At  time.Time
 	URL string
-	// The addresses of three PullPoints, and the id of a sequence.
-	Billing, Large, Ended, Sequence string
+	// The addresses of four PullPoints, and the id of a sequence.
+	Billing, Large, Ended, Salvaged, Sequence string
 	// Answers has those of the admin API, by their paths.
 	Answers map[string]any
 
@@ -59,7 +59,8 @@ func TestStoredDataOpensWhole(t *testing.T) {
 				t.Fatal(err)
 			}
 			n := k.open(t, data, broker.Overlay{Node: "n1", Cluster: "east", PeerListen: freeAddress(t), Token: "a secret"}, shop.address)
-			waittest.For(t, "the gateway to have a head", func() bool { return len(api[page[any]](n, "/links").Items) > 1 })
+			links := len(k.Answers["/links"].(map[string]any)["items"].([]any))
+			waittest.For(t, "each shard to have a leader", func() bool { return len(api[page[any]](n, "/links").Items) >= links })
 			for path, want := range k.Answers {
 				_, reply := n.request(http.MethodGet, "/api/v1"+path, "")
 				var got any
@@ -119,6 +120,7 @@ func (k *kept) goesOn(n *node) {
 	n.bearing(tokenOf("shop")).Publish("t:a", "high")
 	Equal(n.T, "for another receiver", Texts(n.Pull(k.at(n, k.Billing), lease("other", "PT1H"))), "critical", "high", "n keyed", "n numbered", "n first", "n second", "low")
 	Equal(n.T, "for the one that has a lease", Texts(n.Pull(k.at(n, k.Billing), lease("r", "PT1H"))), "n leased")
+	contains(n.T, "what was salvaged", fmt.Sprint(api[any](n, apiPath(k.Salvaged)+"/messages")), "n salvaged")
 	Equal(n.T, "the waiting instance's reply", []string{n.outcome(n.processURL("waiting"), "<t:more>7</t:more>")}, "since 7")
 }
 

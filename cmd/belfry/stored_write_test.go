@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -25,27 +26,30 @@ import (
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
-// kindsOfKeys has how the keys of a replica's state begin. It lacks the parts of a commit that is under way, and the mark of a salvage.
-var kindsOfKeys = strings.Fields(`d t S T ms mb mc mi mk mt mu priorities/
-	rhome rsubscription/ rpullpoint/ rregistration/ rlease/ routbox/ rquota/ rstates/ rtold/ rupstream/ rrow/ raccount/ rnotice/ ralarm/
+// kindsOfKeys has how the keys of a replica's state begin.
+var kindsOfKeys = strings.Fields(`d s t S T ms mb mc mi mk mt mu priorities/
+	rhome rsubscription/ rpullpoint/ rregistration/ rlease/ routbox/ rquota/ rstates/ rtold/ rupstream/ rrow/ raccount/ rnotice/ ralarm/ rrestored/
 	rsequence/ rheld/ rservice/ rwsdl/ rinstance/ rsending/ rsource/ rsource-topics/ rprocess/ rsla/ rdoor/ rwhereabouts/
 	ragent/.*/state/ ragent/.*/key/ ragent/.*/calling/ ragent/.*/count ragent/.*/standing`)
 
-// TestKeepAFolder writes what TestStoredDataOpensWhole reads. The folder is that of the first node of two,
-// each in a cluster of its own, after the second has died.
+// TestKeepAFolder writes what TestStoredDataOpensWhole reads. The folder is that of the first node of three,
+// each in a cluster of its own. It has taken over from one, and the other has died.
 func TestKeepAFolder(t *testing.T) {
 	dir := filepath.Join(keptFolders, fmt.Sprint(store.Format))
 	if err := os.Mkdir(dir, 0o755); err != nil { // a released one is never replaced
 		t.Fatal(err)
 	}
-	c := newCluster(t, "--certificate-lifetime", "36500d", "--placement", "isolated")
+	c := newCluster(t, "--certificate-lifetime", "36500d")
 	first := c.add("--cluster", "east", "--aggregate", "all={urn:t}a|{urn:t}b", "--priorities", rulesFile(t, byInitial), "--mailbox-quota", "77MiB")
+	k := &kept{Answers: map[string]any{}}
+	k.takeOver(first, c.add("--cluster", "north"))
+	first.run("", "setting", "set", "placement", "isolated").succeeds()
 	second := c.add("--cluster", "west")
 	c.settle()
 	first.plainly(http.StatusOK, "", http.MethodPost, "/accounts", `{"name": "admin", "role": "admin", "add_token": "`+adminToken+`"}`)
 	second.await(http.StatusUnauthorized, "/api/v1/nodes")
 
-	k, n := &kept{Answers: map[string]any{}}, first.asAdmin()
+	n := first.asAdmin()
 	k.fillFromAfar(n, second.asAdmin())
 	second.kill()
 	k.fillMailboxes(t, n)
@@ -60,7 +64,7 @@ func TestKeepAFolder(t *testing.T) {
 	for _, path := range k.paths(n) {
 		k.Answers[path] = api[any](n, path)
 	}
-	first.kill()
+	killWhileStaging(first, n)
 	if err := os.CopyFS(filepath.Join(dir, "data"), os.DirFS(n.data)); err != nil {
 		t.Fatal(err)
 	}
@@ -74,6 +78,39 @@ func TestKeepAFolder(t *testing.T) {
 	}
 }
 
+// takeOver leaves heir with the home of lost, and with a PullPoint that it has only by a salvage.
+func (k *kept) takeOver(heir, lost *member) {
+	heir.cluster.settle()
+	heir.kill()
+	k.Salvaged = lost.PullPoint("t:late")
+	lost.Publish("t:late", "n salvaged")
+	lost.kill()
+	heir.begin()
+	heir.await(http.StatusOK, "/readyz")
+	heir.run("", "cluster", "lose", "north").succeeds()
+	heir.cluster.settle()
+	heir.run("", "cluster", "salvage", lost.data).succeeds()
+	k.Salvaged = heir.via(k.Salvaged)
+}
+
+// killWhileStaging kills a node once the first parts of a large message are on its disk.
+func killWhileStaging(m *member, n *node) {
+	size := func() (sum int64) {
+		for _, name := range must(filepath.Glob(filepath.Join(m.data, "db", "*"))) {
+			if info, err := os.Stat(name); err == nil {
+				sum += info.Size()
+			}
+		}
+		return sum
+	}
+	before := size()
+	n.administer(strings.Repeat(keptLarge, 10), "pub", "large")
+	for giveUp := time.Now().Add(time.Minute); size() < before+1<<20 && time.Now().Before(giveUp); {
+		runtime.Gosched() // since all of it is stored within one pause of waittest
+	}
+	m.kill()
+}
+
 func (k *kept) fillFromAfar(n, far *node) {
 	far.PullPoint("t:far")
 	far.advertise("distant", openVendor(n.T, "b").url())
@@ -81,11 +118,11 @@ func (k *kept) fillFromAfar(n, far *node) {
 	moved := n.deploy(processOf("moved", told+calls("a", "$in")+askedMore, p.settings("a")))
 	n.Accepted(moved, "<t:tell>1</t:tell>")
 	n.awaitInstance("moved", "receive more")
-	n.administer("", "process", "move", "moved", "coordinator", "n2").succeeds()
+	n.administer("", "process", "move", "moved", "coordinator", "n3").succeeds()
 	n.Accepted(moved, "<t:tell>2</t:tell>")
 	p.await(2)
 	n.administer("", "process", "move", "moved", "coordinator", "n1").succeeds()
-	n.administer("", "process", "move", "moved", "a", "n2").succeeds()
+	n.administer("", "process", "move", "moved", "a", "n3").succeeds()
 	n.deploy(withSLA(processOf("timed", asked+replies("ask", "$in"), ""), "goal: response time under 1 minute"))
 	stop := n.keepAsking("timed", 100*time.Millisecond)
 	waittest.For(n.T, "the goal to be met", func() bool { return n.slaOf("timed").State == workflow.Met })
