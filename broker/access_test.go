@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/belfry-mq/belfry/broker"
+	"github.com/belfry-mq/belfry/store"
 )
 
 // exposed is a listener on loopback that says that it is on all addresses.
@@ -26,7 +27,7 @@ func TestAnotherAddressNeedsAnAccountOrToBeTold(t *testing.T) {
 		t.Fatal(err)
 	}
 	starts := func(a broker.Access) error {
-		b, err := broker.Start(broker.Config{Listen: ":8470", Access: a, Log: slog.New(slog.DiscardHandler)}, broker.Env{Disk: disk, Listen: func(string, string) (net.Listener, error) {
+		b, err := broker.Start(broker.Config{Listen: ":8470", Access: a, Log: slog.New(slog.DiscardHandler)}, broker.Env{Disk: store.Disk{FS: disk}, Listen: func(string, string) (net.Listener, error) {
 			l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 			return exposed{l}, err
 		}})

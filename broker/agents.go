@@ -49,11 +49,11 @@ type processMetrics struct{ *Broker }
 var (
 	ofProcesses descriptions
 
-	runningMetric   = ofProcesses.add("process_instances", "Instances of processes that are running.", "process")
-	costMetric      = ofProcesses.add("process_sla_cost", "The running average of an instance's cost, by its process's goal.", "process")
-	thresholdMetric = ofProcesses.add("process_sla_threshold", "What that is to stay under.", "process")
-	violatedMetric  = ofProcesses.add("process_sla_violated", "1 while it does not.", "process")
-	branchesMetric  = ofProcesses.add("process_branches_total", "How often each arm of an if, a pick or a loop has been taken.", "process", "line", "activity", "arm")
+	runningMetric   = ofProcesses.add("workflow_instances", "Instances of processes that are running.", "process")
+	costMetric      = ofProcesses.add("workflow_sla_cost", "The running average of an instance's cost, by its process's goal.", "process")
+	thresholdMetric = ofProcesses.add("workflow_sla_threshold", "What that is to stay under.", "process")
+	violatedMetric  = ofProcesses.add("workflow_sla_violated", "1 while it does not.", "process")
+	branchesMetric  = ofProcesses.add("workflow_branches_total", "How often each arm of an if, a pick or a loop has been taken.", "process", "line", "activity", "arm")
 )
 
 func (processMetrics) Describe(to chan<- *prometheus.Desc) { ofProcesses.describe(to) }

@@ -128,12 +128,12 @@ func (b *Broker) background(f func(context.Context)) {
 // openStore sets a damaged database aside, if other nodes may refill this one.
 func (b *Broker) openStore(context.Context) (err error) {
 	open := func() (*store.Store, error) {
-		return store.OpenWatched(b.env.Disk, b.config.DataDir, b.config.Log, b.env.Damaged)
+		return store.OpenWatched(b.env.Disk.FS, b.config.DataDir, b.config.Log, b.env.Damaged)
 	}
 	b.store, err = open()
 	if damage := err; errors.Is(damage, store.ErrDamaged) && b.config.Overlay.PeerListen != "" {
 		var aside string
-		if aside, err = store.SetAside(b.env.Disk, b.config.DataDir); err == nil {
+		if aside, err = store.SetAside(b.env.Disk.FS, b.config.DataDir); err == nil {
 			b.config.Log.Error("starting empty, to be refilled by the other nodes", "cause", damage, "damaged_data", aside)
 			b.store, err = open()
 		}

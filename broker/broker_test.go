@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/belfry-mq/belfry/broker"
+	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
@@ -31,8 +32,8 @@ func TestMain(m *testing.M) {
 
 func start(t *testing.T, env broker.Env, settings map[string]string) (*broker.Broker, Client) {
 	t.Helper()
-	if env.Disk == nil {
-		env.Disk = vfs.NewMem()
+	if env.Disk.FS == nil {
+		env.Disk.FS = vfs.NewMem()
 	}
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	b, err := broker.Start(broker.Config{Listen: "127.0.0.1:0", DataDir: "/var/data", Settings: settings, Log: log}, env)
@@ -61,7 +62,7 @@ func TestPowerLossUnderLoadLosesNothing(t *testing.T) {
 		return on
 	})
 	slowly := func() broker.Env {
-		return broker.Env{Disk: errorfs.Wrap(disk, errorfs.RandomLatency(nil, 100*time.Microsecond, 1, 0))}
+		return broker.Env{Disk: store.Disk{FS: errorfs.Wrap(disk, errorfs.RandomLatency(nil, 100*time.Microsecond, 1, 0))}}
 	}
 	b, c := start(t, slowly(), nil)
 	c.Subscribe(consumer.URL, "t:load")
@@ -94,11 +95,11 @@ func TestTheReplyWaitsForTheSync(t *testing.T) {
 		}
 		return nil
 	})
-	_, c := start(t, broker.Env{Disk: errorfs.Wrap(disk, slowSyncs)}, nil)
+	_, c := start(t, broker.Env{Disk: store.Disk{FS: errorfs.Wrap(disk, slowSyncs)}}, nil)
 	pullPoint := strings.TrimPrefix(c.PullPoint("t:a"), c.URL)
 	for n := range 5 {
 		c.Publish("t:a", Numbers(n, n+1)...)
-		_, survivor := start(t, broker.Env{Disk: disk.CrashClone(vfs.CrashCloneCfg{})}, nil)
+		_, survivor := start(t, broker.Env{Disk: store.Disk{FS: disk.CrashClone(vfs.CrashCloneCfg{})}}, nil)
 		Equal(t, "after the cut", survivor.Drain(survivor.URL+pullPoint), Numbers(0, n+1)...)
 	}
 }
@@ -158,7 +159,7 @@ func (d *smallDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 
 func TestPublishingResumesWhenTheDiskHasRoom(t *testing.T) {
 	disk := &smallDisk{FS: vfs.NewMem()}
-	_, c := start(t, broker.Env{Disk: disk}, nil)
+	_, c := start(t, broker.Env{Disk: store.Disk{FS: disk}}, nil)
 	pullPoint := c.PullPoint("t:a")
 	c.Refused(c.Broker(), Notify("t:a", "refused"), "", "less than 256MiB free")
 	disk.free.Store(1 << 30)
@@ -169,7 +170,7 @@ func TestPublishingResumesWhenTheDiskHasRoom(t *testing.T) {
 func TestTheDiskBudgetEvictsFromTheLargestMailbox(t *testing.T) {
 	disk := &smallDisk{FS: vfs.NewMem()}
 	disk.free.Store(1 << 30)
-	_, c := start(t, broker.Env{Disk: disk}, map[string]string{"disk-budget": "1%"})
+	_, c := start(t, broker.Env{Disk: store.Disk{FS: disk}}, map[string]string{"disk-budget": "1%"})
 	small, large := c.PullPoint("t:small"), c.PullPoint("t:large")
 	c.Publish("t:small", "oldest")
 	for range 30 {
@@ -197,7 +198,7 @@ func TestEveryOutboundCallUsesTheDialler(t *testing.T) {
 
 func TestALeaseOutlastsAnOutage(t *testing.T) {
 	var clock clock
-	env := broker.Env{Now: clock.now, Disk: vfs.NewMem()}
+	env := broker.Env{Now: clock.now, Disk: store.Disk{FS: vfs.NewMem()}}
 	b, c := start(t, env, nil)
 	pullPoint := strings.TrimPrefix(c.PullPoint("t:a"), c.URL)
 	c.Publish("t:a", "1")

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/belfry-mq/belfry/broker/internal/settings"
+	"github.com/belfry-mq/belfry/store"
 )
 
 // Config describes a node. A zero field means its default.
@@ -132,9 +133,10 @@ func Settings() (list []Setting) {
 	return list
 }
 
-// Env is the world around a node, for tests to replace. A nil field means the real one.
+// Env is the world around a node, for tests to replace. A zero field means the real one.
 type Env struct {
-	Disk   vfs.FS
+	// Disk is the server's own, so that no storage library is part of this API. Package brokertest has one in memory.
+	Disk   store.Disk
 	Listen func(network, address string) (net.Listener, error)
 	// Dial opens every connection that the node makes.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -151,7 +153,7 @@ type Env struct {
 }
 
 func (e *Env) complete() {
-	e.Disk, e.Rand = cmp.Or(e.Disk, vfs.Default), cmp.Or(e.Rand, rand.Reader)
+	e.Disk.FS, e.Rand = cmp.Or(e.Disk.FS, vfs.Default), cmp.Or(e.Rand, rand.Reader)
 	if e.Listen == nil {
 		e.Listen = net.Listen
 	}

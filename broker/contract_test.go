@@ -16,11 +16,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn/contracttest"
 )
 
 func startInMemory(t *testing.T) *Broker {
-	b, err := Start(Config{Listen: "127.0.0.1:0", Log: slog.New(slog.DiscardHandler)}, Env{Disk: vfs.NewMem()})
+	b, err := Start(Config{Listen: "127.0.0.1:0", Log: slog.New(slog.DiscardHandler)}, Env{Disk: store.Disk{FS: vfs.NewMem()}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/broker/topology"
+	"github.com/belfry-mq/belfry/store"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -29,7 +30,7 @@ func TestOneJoinNameIsResolvedAgainWhenAllAddressesChange(t *testing.T) {
 	sockets := map[string]string{}
 	envOf := func(disk vfs.FS, host string) broker.Env {
 		return broker.Env{
-			Disk: disk,
+			Disk: store.Disk{FS: disk},
 			Listen: func(network, address string) (net.Listener, error) {
 				l, err := new(net.ListenConfig).Listen(t.Context(), network, "127.0.0.1:0")
 				if mu.Lock(); address == ":8471" && err == nil {
@@ -95,7 +96,7 @@ func startAt(t *testing.T, name string, first *broker.Broker, disk vfs.FS) *brok
 	if first != nil {
 		overlay.Join, overlay.Expect = []string{first.PeerAddress()}, 0
 	}
-	b, err := broker.Start(broker.Config{Listen: "127.0.0.1:0", Overlay: overlay, Log: slog.New(slog.DiscardHandler)}, broker.Env{Disk: disk})
+	b, err := broker.Start(broker.Config{Listen: "127.0.0.1:0", Overlay: overlay, Log: slog.New(slog.DiscardHandler)}, broker.Env{Disk: store.Disk{FS: disk}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -150,7 +151,7 @@ func TestAFailingSystemCallIsNoDamage(t *testing.T) {
 		}
 		return nil
 	}))
-	_, err := broker.Start(broker.Config{Listen: "127.0.0.1:0"}, broker.Env{Disk: full})
+	_, err := broker.Start(broker.Config{Listen: "127.0.0.1:0"}, broker.Env{Disk: store.Disk{FS: full}})
 	if !errors.Is(err, syscall.ENOSPC) || strings.Contains(err.Error(), "damaged") {
 		t.Errorf("got %v", err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/broker/rest"
+	"github.com/belfry-mq/belfry/store"
 	. "github.com/belfry-mq/belfry/wsn/soaptest"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
@@ -18,7 +19,7 @@ import (
 func TestAsTheDiskFillsTheLowestClassIsRefusedFirst(t *testing.T) {
 	disk := &smallDisk{FS: vfs.NewMem()}
 	disk.free.Store(1 << 30)
-	_, c := start(t, broker.Env{Disk: disk}, nil)
+	_, c := start(t, broker.Env{Disk: store.Disk{FS: disk}}, nil)
 	const rules = "rules: [{class: critical, topic: '{urn:t}c'}, {class: low, topic: '{urn:t}l'}]"
 	if err := rest.Call(t.Context(), http.MethodPut, c.URL+"/api/v1/priorities", []byte(rules), new(json.RawMessage)); err != nil {
 		t.Fatal(err)
@@ -39,7 +40,7 @@ func TestAsTheDiskFillsTheLowestClassIsRefusedFirst(t *testing.T) {
 
 func TestTheTimeOfPublicationRisesThoughTheNextLeadersClockIsBehind(t *testing.T) {
 	var clock clock
-	env := broker.Env{Now: clock.now, Disk: vfs.NewMem()}
+	env := broker.Env{Now: clock.now, Disk: store.Disk{FS: vfs.NewMem()}}
 	b, c := start(t, env, nil)
 	pullPoint := strings.TrimPrefix(c.PullPoint("t:a"), c.URL)
 	c.Publish("t:a", "1", "2")

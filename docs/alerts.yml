@@ -17,12 +17,12 @@ groups:
         annotations:
           summary: "The node {{ $labels.peer }} seems dead to its cluster. Start or reconnect it."
 
-      - alert: BelfrySiteUnreachable
+      - alert: BelfryClusterUnreachable
         expr: min by (cluster) (belfry_cluster_reachable) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Some site has no path to {{ $labels.cluster }}. Messages between them wait."
+          summary: "Some cluster has no path to {{ $labels.cluster }}. Messages between them wait."
 
       - alert: BelfryShardWithoutLeader
         expr: max by (shard) (belfry_shard_led) == 0
@@ -84,7 +84,7 @@ groups:
           summary: "Instances of services that get no calls: {{ $value }}. Run belfry service find --all."
 
       - alert: BelfryGoalMissed
-        expr: max by (process) (belfry_process_sla_violated) > 0
+        expr: max by (process) (belfry_workflow_sla_violated) > 0
         for: 5m
         labels: {severity: warning}
         annotations:

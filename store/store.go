@@ -25,6 +25,9 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
+// Disk carries a file system through the offered API, which must not name Pebble's types.
+type Disk struct{ FS vfs.FS }
+
 // Store is an open data folder.
 type Store struct {
 	// Full, if set before any replica is opened, says when to take no more bodies

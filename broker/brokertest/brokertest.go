@@ -15,6 +15,7 @@ import (
 
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/broker/topology"
+	"github.com/belfry-mq/belfry/store"
 	"github.com/belfry-mq/belfry/wsn/waittest"
 )
 
@@ -95,7 +96,7 @@ func (n *Node) Restart() {
 	ctx, cancel := context.WithTimeout(context.Background(), waittest.Patience)
 	defer cancel()
 	var err error
-	if n.running, err = broker.StartContext(ctx, config, broker.Env{Disk: n.disk, Listen: n.wire.listen, Dial: n.wire.dial}); err != nil {
+	if n.running, err = broker.StartContext(ctx, config, broker.Env{Disk: store.Disk{FS: n.disk}, Listen: n.wire.listen, Dial: n.wire.dial}); err != nil {
 		n.t.Fatalf("start a broker: %v", err)
 	}
 }

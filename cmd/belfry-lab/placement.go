@@ -179,7 +179,7 @@ func (o *overhead) read(ctx context.Context, r *rig.Rig, process string) (comple
 		}
 		for name, value := range metrics {
 			for part, sum := range map[string]*float64{
-				`kind="work"`: &o.Messages, "process_messages_total": &o.AllMessages, "process_moves_total": &o.Moves,
+				`kind="work"`: &o.Messages, "workflow_messages_total": &o.AllMessages, "workflow_moves_total": &o.Moves,
 				`purpose="probing"`: &o.ProbeBytes, `purpose="moving"`: &o.MoveBytes, `outcome="completed"`: &completed,
 			} {
 				if strings.Contains(name, part) && strings.Contains(name, `process="`+process+`"`) {

@@ -38,7 +38,7 @@ func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
 	s := west.awaitProblem("node-down", "n1 of east")
 	Equal(t, "the counts", []int{s.Counts.Clusters, s.Counts.Nodes, s.Counts.NodesAlive}, 2, 4, 3)
 	for _, events := range all {
-		Equal(t, "its site", []string{events.await("node/lost", "node", "n1")["site"]}, "east")
+		Equal(t, "its cluster", []string{events.await("node/lost", "node", "n1")["cluster"]}, "east")
 		events.await("publisher/quiet", "registration", silent)
 	}
 	second.awaitMetric(`peer_up{peer="n1"}`, 0)
@@ -57,26 +57,26 @@ func TestLostNodesAndSitesAreToldOfOnce(t *testing.T) {
 		second.Publish("t:far", strings.Repeat("x", 6000))
 	}
 	second.awaitProblem("link-backlog", "to the gateway of west")
-	atSecond.await("site/lost", "site", "west")
-	atFounder.await("site/lost", "site", "west")
-	Equal(t, "who says so", []string{atWest.await("site/lost", "site", "east")["from"]}, "west")
+	atSecond.await("cluster/lost", "cluster", "west")
+	atFounder.await("cluster/lost", "cluster", "west")
+	Equal(t, "who says so", []string{atWest.await("cluster/lost", "cluster", "east")["from"]}, "west")
 	began := time.Now()
-	if s := west.awaitProblem("site-down", "east"); len(problemsOf(s, "node-down"))+len(problemsOf(s, "shard-down")) > 0 || time.Since(began) > 5*time.Second {
+	if s := west.awaitProblem("cluster-down", "east"); len(problemsOf(s, "node-down"))+len(problemsOf(s, "shard-down")) > 0 || time.Since(began) > 5*time.Second {
 		t.Errorf("after %v: %+v", time.Since(began), s)
 	}
 	west.awaitProblem("manager-down", "messages flow")
 
-	atFounder.await("messages/evicted", "site", "west") // which only the gateway has seen
+	atFounder.await("messages/evicted", "cluster", "west") // which only the gateway has seen
 	second.awaitProblem("messages-evicted", "the link from the gateway of east to the gateway of west")
 
 	w.cut(false, "west", "east")
-	atFounder.await("site/back", "site", "west")
-	atSecond.await("site/back", "site", "west")
-	atWest.await("site/back", "site", "east")
+	atFounder.await("cluster/back", "cluster", "west")
+	atSecond.await("cluster/back", "cluster", "west")
+	atWest.await("cluster/back", "cluster", "east")
 	for i, events := range all {
 		Equal(t, "nodes lost", events.values("node/lost", "node"), "n1")
 		Equal(t, "nodes back", events.values("node/back", "node"), "n1")
-		Equal(t, "sites lost", events.values("site/lost", "site"), []string{"west", "west", "east"}[i])
+		Equal(t, "clusters lost", events.values("cluster/lost", "cluster"), []string{"west", "west", "east"}[i])
 		Equal(t, "quiet publishers", events.values("publisher/quiet", "registration"), silent)
 	}
 

@@ -49,7 +49,7 @@ func TestAnAgentMovesWithItsStateItsCallsAndItsTimers(t *testing.T) {
 	w.nodes[2].kill()
 	w.nodes[2].begin()
 	w.settle()
-	w.nodes[2].awaitMetric(`process_instances{process="p"}`, 1)
+	w.nodes[2].awaitMetric(`workflow_instances{process="p"}`, 1)
 	other.run("", "process", "cancel", "p", id).succeeds()
 	waittest.For(t, "the first version to go", func() bool {
 		return fmt.Sprint(api[workflow.ProcessDetails](door.node, "/processes/p").Versions) == "[{2 0}]"

@@ -55,8 +55,8 @@ func TestAnSLAIsDeployedCheckedAndChanged(t *testing.T) {
 		branches = append(branches, fmt.Sprint(strings.Fields(b.Arm)[0], " ", b.Taken))
 	}
 	Equal(t, "the branches", branches, "then 1", "elseif 2", "else 3", "again 12", "done 6", "onAlarm 6")
-	n.awaitMetric(`process_branches_total{activity="while twice",arm="again",line="7",process="p"}`, 12)
-	n.awaitMetric(`process_sla_threshold{process="p"}`, 60)
+	n.awaitMetric(`workflow_branches_total{activity="while twice",arm="again",line="7",process="p"}`, 12)
+	n.awaitMetric(`workflow_sla_threshold{process="p"}`, 60)
 	contains(t, "the report", n.run("", "process", "sla", "p").succeeds(), "Response time under 1 minute", "met", " ms", "while twice")
 
 	n.run("goal: least fuss", "process", "sla", "p", "-").fails(`line 1: the goal is about "fuss"`)
@@ -77,10 +77,10 @@ func TestAgentsFindTheirPlacesByThemselves(t *testing.T) {
 	w, p := startWAN(t, "east west south", append([]string{"--placement", "isolated"}, steady...)...), openPartners(t)
 	door := w.nodes[0]
 	moves := func(process string) float64 {
-		return w.sum(`process_moves_total{cause="goal",process="` + process + `"}`)
+		return w.sum(`workflow_moves_total{cause="goal",process="` + process + `"}`)
 	}
 	ended := func(process string, more float64) {
-		metric := `process_instances_ended_total{outcome="completed",process="` + process + `"}`
+		metric := `workflow_instances_ended_total{outcome="completed",process="` + process + `"}`
 		until := w.sum(metric) + more
 		waittest.For(t, "more instances", func() bool { return w.sum(metric) >= until })
 	}
@@ -102,7 +102,7 @@ func TestAgentsFindTheirPlacesByThemselves(t *testing.T) {
 		}
 	}
 	Equal(t, "the costs of the move", events.await(t, 1, "string(/*/@costAfter < /*/@costBefore div 2 and contains(/*, 'for least bandwidth'))"), "true")
-	Equal(t, "the bytes of probes, which this goal does not need", []float64{w.sum(`process_placement_bytes_total{process="rally0",purpose="probing"}`)}, 0)
+	Equal(t, "the bytes of probes, which this goal does not need", []float64{w.sum(`workflow_placement_bytes_total{process="rally0",purpose="probing"}`)}, 0)
 
 	// After an operator's order it rests, although it knows better.
 	door.run("goal: least bandwidth\nrest: 1h\npins: {coordinator: n1, b: n3}", "process", "sla", "rally1", "-").succeeds()
@@ -172,13 +172,13 @@ func TestABrokenThresholdIsPushedBackOrElseReported(t *testing.T) {
 	w.change("east", "west", func(l *wanLink) { l.delay = 250 * time.Millisecond })
 	Equal(t, "the events", events.await(t, 2, "concat(local-name(/*), ' ', /*/@cost > /*/@threshold)"), "SLAViolated true", "SLARecovered false")
 	Equal(t, "the moves", moves.await(t, 1, moveFacts), "a n2 n1 push-back")
-	door.awaitMetric(`process_sla_violations_total{process="p"}`, 1)
+	door.awaitMetric(`workflow_sla_violations_total{process="p"}`, 1)
 
 	w.change("east", "west", func(l *wanLink) { l.delay = 0 })
 	door.run("goal: response time under 100 ms\nrest: 1s", "process", "sla", "p", "-").succeeds()
 	Equal(t, "the events", events.await(t, 4, "local-name(/*)")[2:], "SLAViolated", "SLAUnreachable")
 	door.awaitProblem("sla-broken", "cannot reach its goal, response time under 100 ms")
-	door.awaitMetric(`process_sla_violated{process="p"}`, 1)
+	door.awaitMetric(`workflow_sla_violated{process="p"}`, 1)
 	Equal(t, "the moves", moves.await(t, 1, moveFacts), "a n2 n1 push-back")
 	door.run("", "process", "sla", "p", "--remove").succeeds()
 	Equal(t, "the last event", events.await(t, 5, "local-name(/*)")[4:], "SLAWithdrawn")
@@ -221,5 +221,5 @@ func TestAServiceIsChosenByTheGoal(t *testing.T) {
 		}
 		Equal(t, wanted[0], slices.Compact(answers[3:]), wanted[1]) // once both have been timed
 	}
-	waittest.For(t, "the price to show", func() bool { return c.sum(`process_sla_cost{process="p"}`) == 1 })
+	waittest.For(t, "the price to show", func() bool { return c.sum(`workflow_sla_cost{process="p"}`) == 1 })
 }

@@ -83,10 +83,10 @@ func TestAProcessIsExplainedDeployedAndCalled(t *testing.T) {
 	id := n.awaitInstance("trip", `"agent": "a"`)
 	contains(t, "the list", n.run("", "process", "list", "trip").succeeds(), id)
 	contains(t, "the instance", n.run("", "process", "show", "trip", id).succeeds(), "invoke call", "$in", "&lt;1")
-	n.awaitMetric(`process_instances{process="trip"}`, 1)
+	n.awaitMetric(`workflow_instances{process="trip"}`, 1)
 	p.release()
 	contains(t, "the reply", waittest.Receive(t, "the reply", outcome), ">c(a(hold&lt;1)b(&lt;1))<")
-	n.awaitMetric(`process_instances_ended_total{outcome="completed",process="trip"}`, 1)
+	n.awaitMetric(`workflow_instances_ended_total{outcome="completed",process="trip"}`, 1)
 
 	modern := n.With(Element("wsa:MessageID", "urn:1"))
 	modern.Version = soap.V12

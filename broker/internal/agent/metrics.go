@@ -19,10 +19,10 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"process"}, labels...))
 	}
 	return &Metrics{
-		ended:      counter("process_instances_ended_total", "Instances of processes that have ended: completed or faulted.", "outcome"),
-		messages:   counter("process_messages_total", "Messages that agents have sent to other homes: work, coordination or cleanup.", "kind"),
-		moves:      counter("process_moves_total", "Agents that have left the node.", "cause"),
-		Violations: counter("process_sla_violations_total", "How often the threshold of an SLA has been broken."),
-		Overhead:   counter("process_placement_bytes_total", "Bytes spent on placing agents: probing or moving.", "purpose"),
+		ended:      counter("workflow_instances_ended_total", "Instances of processes that have ended: completed or faulted.", "outcome"),
+		messages:   counter("workflow_messages_total", "Messages that agents have sent to other homes: work, coordination or cleanup.", "kind"),
+		moves:      counter("workflow_moves_total", "Agents that have left the node.", "cause"),
+		Violations: counter("workflow_sla_violations_total", "How often the threshold of an SLA has been broken."),
+		Overhead:   counter("workflow_placement_bytes_total", "Bytes spent on placing agents: probing or moving.", "purpose"),
 	}
 }

@@ -57,8 +57,8 @@ func (d diagnosis) nodes(c *topology.Cluster, counts *status.Counts) {
 		counts.Clusters++
 	}
 	if cutOff(c) {
-		d.add(siteDown, &Case{
-			What:   fmt.Sprintf("no node of the site %s can be reached", c.Name),
+		d.add(clusterDown, &Case{
+			What:   fmt.Sprintf("no node of the cluster %s can be reached", c.Name),
 			Advice: fmt.Sprintf(`mend the network, or start its nodes. Only if they are gone for good, run "belfry cluster lose %s"`, c.Name),
 		})
 	}
@@ -141,7 +141,7 @@ func (d diagnosis) degrade(shards []string, why, advice string) {
 	}
 }
 
-// paths names each pair of sites once, though both heads may complain.
+// paths names each pair of clusters once, though both heads may complain.
 func (d diagnosis) paths() {
 	lost, named := map[string]bool{}, map[[2]string]bool{}
 	for _, c := range d.overlay.Clusters {
@@ -154,7 +154,7 @@ func (d diagnosis) paths() {
 			case lost[p.To] || named[pair]:
 			case !p.Reachable:
 				named[pair] = true
-				d.add(siteDown, &Case{What: fmt.Sprintf("the sites %s and %s cannot reach each other", a, b), Advice: "mend the network between the two"})
+				d.add(clusterDown, &Case{What: fmt.Sprintf("the clusters %s and %s cannot reach each other", a, b), Advice: "mend the network between the two"})
 			case p.State == "down":
 				named[pair] = true
 				d.add(linkDown, &Case{What: fmt.Sprintf("the link between %s and %s is down, and messages go by %s", a, b, some(p.Via))})

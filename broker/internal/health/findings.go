@@ -11,7 +11,7 @@ import (
 
 // The kinds of problem.
 const (
-	siteDown        = "site-down"
+	clusterDown     = "cluster-down"
 	shardDown       = "shard-down"
 	managerDown     = "manager-down"
 	diskFull        = "disk-full"
@@ -53,7 +53,7 @@ const (
 
 // kinds has the worst first.
 var kinds = []kind{
-	{siteDown, status.Error, "sites out of reach", inTopology, "mend the network, or start its nodes"},
+	{clusterDown, status.Error, "clusters out of reach", inTopology, "mend the network, or start its nodes"},
 	{shardDown, status.Error, "shards without a leader", inTopology, "start or reconnect the nodes that are down"},
 	{managerDown, status.Error, "", inTopology, ""},
 	{diskFull, status.Error, "full disks", inTopology, "free some space, or lower disk-budget; deliveries go on meanwhile"},

@@ -106,10 +106,10 @@ func TestDiagnose(t *testing.T) {
 		"a backup lags":     {func(_ *topology.Overlay, c *topology.Cluster) { c.Shards[0].Replicas[0].LagSeconds = 100 }, []string{degraded}},
 		"no report":         {func(_ *topology.Overlay, c *topology.Cluster) { c.Shards[0].Name = "other" }, []string{unreported}},
 		"a link is down":    {func(_ *topology.Overlay, c *topology.Cluster) { c.Paths[0].State = "down" }, []string{linkDown}},
-		"no path":           {func(_ *topology.Overlay, c *topology.Cluster) { c.Paths[0].Reachable = false }, []string{siteDown}},
-		"a site is down": {func(o *topology.Overlay, c *topology.Cluster) {
+		"no path":           {func(_ *topology.Overlay, c *topology.Cluster) { c.Paths[0].Reachable = false }, []string{clusterDown}},
+		"a cluster is down": {func(o *topology.Overlay, c *topology.Cluster) {
 			o.Clusters[1].Nodes[0].Alive, c.Paths[0].Reachable = false, false
-		}, []string{siteDown}},
+		}, []string{clusterDown}},
 		"the worst is first": {func(o *topology.Overlay, c *topology.Cluster) {
 			o.Warnings, o.Manager.Leader, c.Shards[0].Leader = []string{"hm"}, "", ""
 		}, []string{shardDown, managerDown, topologyWarning}},

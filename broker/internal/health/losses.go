@@ -83,7 +83,7 @@ func (w *Watch) lossEvents(who losses.Loser, loss losses.Loss) (events []*Event)
 	case aSubscription, aPullPoint:
 		facts[who.Kind] = who.Name
 	case aLink:
-		facts["link"], facts["site"] = who.Name, w.Node.Roster().Group(who.Name).GetCluster()
+		facts["link"], facts["cluster"] = who.Name, w.Node.Roster().Group(who.Name).GetCluster()
 	}
 	if who.DeadLetters {
 		facts["deadLetters"] = "true"

@@ -34,8 +34,8 @@ type Config struct {
 // NewCounter returns the metric that counts pushes.
 func NewCounter() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "push_requests_total", Help: "Requests to consumers, by result: taken, rejected or failed.",
-	}, []string{"result"})
+		Name: "push_requests_total", Help: "Requests to consumers, by outcome: taken, rejected or failed.",
+	}, []string{"outcome"})
 }
 
 // Pushers has a pusher for each subscription with something to deliver. Only a

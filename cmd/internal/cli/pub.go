@@ -67,7 +67,7 @@ A file above 8 MiB, or any with --stream, is sent as it is, in fragments, and
 	cmd.Flags().StringVar(&p.key, "key", "", "idempotency `key` of the one message: the broker drops a repeat")
 	cmd.Flags().BoolVar(&p.text, "text", false, `send text even if it begins with "<"`)
 	cmd.Flags().BoolVar(&p.stream, "stream", false, "send each --file as a stream, whatever its size and content")
-	properties := cmd.Flags().StringArray("properties", nil, "`tags` for selectors, as in region=eu,floor=3")
+	properties := cmd.Flags().StringArray("properties", nil, "`properties` for selectors and tags to match, as in region=eu,floor=3")
 	durationFlag(cmd.Flags(), &p.timeout, "timeout", 10*time.Second, "how long to wait for a broker that is down or busy")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var err error

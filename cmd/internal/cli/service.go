@@ -98,13 +98,16 @@ func findCommand() *cobra.Command {
 		"selector": "SQL-92 `condition` that must be true of the attributes",
 		"scope":    "`how` far to look: node, cluster or overlay", "node": "only those of this `node`", "cluster": "only those of this `cluster`",
 	})
-	namespaces, all := cmd.Flags().StringArray("ns", nil, "`PREFIX=URI` for a prefix in --filter"), cmd.Flags().Bool("all", false, "also those that are not up")
+	namespaces, all := cmd.Flags().StringToString("ns", nil, "`PREFIX=URI` for the prefixes in --filter"), cmd.Flags().Bool("all", false, "also those that are not up")
 	view := listView[services.Instance]{"None was found.", "ID,SERVICE,NODE,CLUSTER,ADDRESS,STATE,ATTRIBUTES", func(i services.Instance) []any {
 		return []any{i.ID, i.Service, i.Node, i.Cluster, whereIs(i), i.State, shortened(textOf(pairs(i.Attributes)))}
 	}}
 	o := operate(cmd, func(o *operator, args []string) error {
 		query := query()
-		query["service"], query["ns"], query["all"] = args, *namespaces, []string{fmt.Sprint(*all)}
+		query["service"], query["all"] = args, []string{fmt.Sprint(*all)}
+		for prefix, space := range *namespaces {
+			query.Add("ns", prefix+"="+space)
+		}
 		return view.list(o, "/instances", query)
 	})
 	o.completeFlag("scope", fixedWords("node", "cluster", "overlay"))

@@ -4,7 +4,7 @@ package broker
 
 import (
 	"context"
-	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/belfry-mq/belfry/store"
 	"io"
 	"log/slog"
 	"net"
@@ -67,7 +67,7 @@ type Destination struct {
 	Proxy            string
 }
 type Env struct {
-	Disk       vfs.FS
+	Disk       store.Disk
 	Listen     func(network string, address string) (net.Listener, error)
 	Dial       func(ctx context.Context, network string, address string) (net.Conn, error)
 	LookupHost func(ctx context.Context, host string) ([]string, error)

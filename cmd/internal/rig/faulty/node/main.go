@@ -10,6 +10,7 @@ import (
 	"github.com/belfry-mq/belfry/broker"
 	"github.com/belfry-mq/belfry/cmd/internal/cli"
 	"github.com/belfry-mq/belfry/cmd/internal/rig/faulty"
+	"github.com/belfry-mq/belfry/store"
 )
 
 func main() {
@@ -21,6 +22,6 @@ func main() {
 		world.Disk.CutPower()
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}()
-	env := broker.Env{Disk: world.Disk, Dial: world.Dial, Now: world.Now}
+	env := broker.Env{Disk: store.Disk{FS: world.Disk}, Dial: world.Dial, Now: world.Now}
 	os.Exit(cli.Main(os.Args[1:], env, os.Stdin, os.Stdout, world.Log(os.Stderr)))
 }
