@@ -39,7 +39,7 @@ interop:
 # The experiments that check what no test does, at their smaller size. The others only time things, which needs a quiet machine.
 lab:
 	cd cmd/belfry-lab && for name in cameras catchup matching pde placement scale services; do go run . $$name --quick || exit; done
-	cd cmd/belfry-lab && go run . bpel ../../../shared/bpel-suite
+	$(if $(CI)$(wildcard ../shared/bpel-suite),cd cmd/belfry-lab && go run . bpel ../../../shared/bpel-suite,@echo "skipping bpel: no ../shared/bpel-suite")
 
 # The fault suite at its full size, after the proof that it can fail. A short run is among the tests.
 soak:

@@ -81,10 +81,15 @@ func (b *Broker) router() *mux.Router {
 		fmt.Fprintln(w, "ready")
 	})
 	router.Handle("/metrics", admin.ForOperators(b.gate, promhttp.HandlerFor(b.metrics.registry, promhttp.HandlerOpts{})))
-	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "Nothing is here. Belfry has SOAP at /wsn/NotificationBroker, and its admin API at /api/v1.", http.StatusNotFound)
-	})
+	router.NotFoundHandler = signpost("Nothing is here.", http.StatusNotFound)
+	router.MethodNotAllowedHandler = signpost("This is the console.", http.StatusMethodNotAllowed)
 	return router
+}
+
+func signpost(here string, status int) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, here+" Belfry has SOAP at /wsn/NotificationBroker, and its admin API at /api/v1.", status)
+	})
 }
 
 // identify gives each request its caller. For one that is forwarded, that is the word of the node that it came to.

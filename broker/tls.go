@@ -16,7 +16,7 @@ func (a *Access) readTLS() (*tls.Config, error) {
 	if a.CertFile == "" || a.KeyFile == "" {
 		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
 	}
-	pair, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
+	pair, err := secret.ReadKeyPair(a.CertFile, a.KeyFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the certificate %s and its key %s: %w", a.CertFile, a.KeyFile, err)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/belfry-mq/belfry/wsn"
 	"github.com/belfry-mq/belfry/wsn/retry"
+	"github.com/belfry-mq/belfry/wsn/secret"
 	"github.com/belfry-mq/belfry/wsn/soap"
 	"github.com/belfry-mq/belfry/wsn/xml"
 )
@@ -166,6 +167,9 @@ func (c *Client) roundTrip(request *http.Request, read reading) attempt {
 	c.sign(request)
 	response, err := c.http.Do(request)
 	if err != nil {
+		if secret.Rejected(err) { // in TLS 1.3 a client learns that only after it has sent
+			return attempt{err: err}
+		}
 		untrusted := errors.As(err, new(*tls.CertificateVerificationError))
 		return attempt{err: err, temporary: !untrusted, maybeStored: connected.Load() || !dialling.Load()}
 	}

@@ -87,6 +87,14 @@ func TestCommandsSayWhatIsWrong(t *testing.T) {
 	n.run("", "pub", "a", "x", "--timeout", "1d").succeeds()
 	n.hasProblem(http.MethodGet, "/subscriptions?ownr=x", "", http.StatusBadRequest, `no parameter "ownr"`)
 	n.run("", "sub", "--delete").exits(2, "needs --name")
+	n.run("", "process", "deploy", "route.yaml", "route.bpel").exits(2, "the .bpel file first")
+	launch(t, "", "serve", "belfry.yaml").exits(2, "--config belfry.yaml")
+	launch(t, "", "demo", "rout").exits(2, "loan and route")
+	launch(t, "", "demo", "--nodes", "0").exits(2, "from 1 to 9")
+	n.Refused(n.PullPoint(), "<GetMessages/>", "", "not in the namespace")
+	if status, reply := n.request(http.MethodPost, "/", "<a/>"); status != http.StatusMethodNotAllowed || !strings.Contains(reply, "/wsn/NotificationBroker") {
+		t.Errorf("a POST to the console gets %d: %s", status, reply)
+	}
 	for cause, args := range map[string][]string{
 		"connection refused": {"pub", "a", "x", "--url", nobody, "--timeout", "300ms"},
 		"is unavailable":     {"sub", "--url", nobody, "--timeout", "300ms"},

@@ -56,6 +56,29 @@ func TestTLSIsReloadedAndACertificateSignsIn(t *testing.T) {
 	launch(t, "", "serve", "--listen", "127.0.0.1:0", "--tls-cert", first, "--tls-key", camera).fails("does not match")
 }
 
+func TestMistakesWithCertificatesAreNamed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	file := func(name string) string { return selfSigned(t, filepath.Join(dir, name+".pem"), name) }
+	server, camera, stranger := file("server"), file("camera"), file("stranger")
+	saved := write(t, filepath.Join(dir, "notepad.pem"), "\uFEFF"+strings.ReplaceAll(string(must(os.ReadFile(server))), "\n", "\r\n"))
+	start := func(flags ...string) *node {
+		n := serve(t, adminFlags(t, append(flags, "--tls-cert", saved, "--tls-key", saved)...)...)
+		n.URL = "https://" + n.address
+		return n
+	}
+	start().run("", "account", "whoami", "--ca", server, "--cert", camera).exits(4, "has not asked for the certificate")
+	n := start("--tls-client-ca", camera)
+	n.run("", "account", "whoami", "--ca", server).exits(4, "No credentials were given")
+	n.run("", "account", "whoami", "--ca", server, "--cert", camera).exits(4, `"camera"]`)
+	n.run("", "pub", "a", "x", "--ca", server, "--cert", stranger, "--timeout", "1h").exits(4, "an authority in the broker's --tls-client-ca")
+	for _, name := range []string{"CN=camera", "subject=CN = camera", camera} {
+		n.administer("", "account", "add", "cam", "--certificate", name, "--ca", server).fails("is a subject or a file")
+	}
+	locked := write(t, filepath.Join(dir, "locked.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: []byte("x")})))
+	launch(t, "", "config", "check", "--tls-cert", server, "--tls-key", locked).fails("has a passphrase")
+}
+
 func TestForwardedHeadersCountOnlyFromListedProxies(t *testing.T) {
 	t.Parallel()
 	n := serve(t, "--trusted-proxy", "127.0.0.1,192.0.2.9")

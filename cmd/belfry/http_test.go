@@ -145,7 +145,7 @@ func TestAStreamOutlivesTimeOutsResumesAndIsCleanedUp(t *testing.T) {
 			len(calling[page[resource]](n, http.MethodPost, "/subscriptions/expire?idle=1ns&dry_run=true", "").Items) == 0
 	})
 
-	n.plainly(http.StatusBadRequest, "another", http.MethodGet, "/events?topics=b", "", s.resumption())
+	n.plainly(http.StatusBadRequest, "leave the id out", http.MethodGet, "/events?topics=b", "", s.resumption())
 	n.plainly(http.StatusBadRequest, "not the id", http.MethodGet, "/events", "", "Last-Event-ID: 7")
 	for query, cause := range map[string]string{"topics=a/(": "a/(", "topic=a": "topic_regex, topics", "topics=a&topics=b": "twice", "topics=a;b": "percent", "resume=2h": "from 0s", "filter=a[": "XPath", "ns=a": "PREFIX"} {
 		n.plainly(http.StatusBadRequest, cause, http.MethodGet, "/events?"+query, "")
@@ -194,7 +194,7 @@ func TestAStreamGoesOnAtAnotherNodeAfterAFailover(t *testing.T) {
 	s.expect("1")
 	forwarded := third.followEvents("topics=a", s.resumption()).ready()
 	forwarded.expect("2")
-	third.plainly(http.StatusBadRequest, "another", http.MethodGet, "/events?topics=b", "", s.resumption())
+	third.plainly(http.StatusBadRequest, "leave the id out", http.MethodGet, "/events?topics=b", "", s.resumption())
 	front := c.add("--roles", "routing") // which has no home, and passes everything on
 	for _, want := range []string{`"published":1`, `"repeats":1`} {
 		front.plainly(http.StatusAccepted, want, http.MethodPost, "/publish?topic=a", "3", plainText, "ce-specversion: 1.0", "ce-id: x3", "ce-source: /shop", "ce-type: x")

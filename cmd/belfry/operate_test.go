@@ -259,6 +259,9 @@ func TestCommandsForPeopleAndScripts(t *testing.T) {
 	if contains(t, "the completion", completed, "\ninbox\n", inbox.ID); strings.Contains(completed, "red") {
 		t.Errorf("a shell is offered %q", completed)
 	}
+	n.administer("", "setting", "set", "mailbox-quota", "4").exits(1, "without a unit")
+	n.administer("", "setting", "set", "disk-budget", "50").exits(1, "without a unit")
+	n.administer("", "setting", "set", "include-subtopics", "Off").succeeds()
 	n.administer("", "setting", "set", "mailbox-quota", "much").exits(1, `"much"`)
 	n.administer("", "setting", "set", "mailbox-qouta", "1GiB").exits(3, `"mailbox-qouta"`)
 	n.administer("", "subscription", "lst").exits(2, `unknown command "lst"; the nearest is "belfry subscription list"`)

@@ -70,7 +70,7 @@ func TestTheFirstAccountTakesOneCommand(t *testing.T) {
 	account("add", "root").fails("already")
 	account("add", "a b").fails("a name is")
 	account("add", "x", "--role", "admin", "--address", "10.0.0.1").fails("an admin must sign in")
-	account("add", "x", "--address", "127.0.0.1/8").fails("is also that of")
+	account("add", "x", "--address", "127.0.0.1/8").fails("cannot belong to both")
 	account("add", "x", "--publish", "a/").fails(`the topics "a/"`)
 	old := api[struct{ Tokens []string }](root, "/accounts/root").Tokens[0]
 	next := strings.TrimSpace(account("set", "root", "--new-token", "--revoke-token", old).succeeds())

@@ -177,6 +177,11 @@ func TestWhatMayBeAMisspeltFilterIsNeverIgnored(t *testing.T) {
 	n.Subscribe(pullPoint, "", Element("wsn-br:Filter", content(". = 2")), Policy("<wsnt:UseRaw>false</wsnt:UseRaw>"), "<t:Extension/>")
 	n.Accepted(n.Broker(), strings.ReplaceAll(Notify("t:a", "1", "2"), "wsnt:NotificationMessage", "wsn-br:NotificationMessage"))
 	Equal(t, "in the wrong namespace", n.Drain(pullPoint), "2")
+	unprefixed := n.PullPoint()
+	n.Subscribe(unprefixed, "", "<Filter><TopicExpression>t:b</TopicExpression></Filter>")
+	n.Publish("t:a", "3")
+	n.Publish("t:b", "4")
+	Equal(t, "in none", n.Drain(unprefixed), "4")
 }
 
 // TestTheHabitsOfCXFsClient sends what that client does: no Dialect, no

@@ -88,7 +88,7 @@ func attributes(element xpath.Node, known ...string) (map[string]string, error) 
 	for a := range element.Attrs {
 		if name := a.Name(); name.Space == "" {
 			if values[name.Local] = strings.TrimSpace(a.Text()); !slices.Contains(known, name.Local) {
-				return values, fmt.Errorf("the attribute %.40q does not belong here, unlike %s", name.Local, strings.Join(known, ", "))
+				return values, fmt.Errorf("the attribute %.40q is none of %s", name.Local, strings.Join(known, ", "))
 			}
 		}
 	}

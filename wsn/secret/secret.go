@@ -3,7 +3,6 @@
 package secret
 
 import (
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -68,14 +67,4 @@ func Hide(url string) string {
 		return scheme + "://" + password.ReplaceAllString(rest, "${1}"+Mask+"@")
 	}
 	return password.ReplaceAllString(url, "${1}"+Mask+"@")
-}
-
-// ReadAuthorities returns the certificates in a PEM file.
-func ReadAuthorities(path string) (*x509.CertPool, error) {
-	text, err := ReadFile(path)
-	pool := x509.NewCertPool()
-	if err == nil && !pool.AppendCertsFromPEM([]byte(text)) {
-		err = fmt.Errorf("%s has no certificate in PEM", path)
-	}
-	return pool, err
 }

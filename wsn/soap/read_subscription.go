@@ -52,20 +52,29 @@ func (r *reader) filter(s *Subscribe) {
 			r.failf(r.offset(), wsn.InvalidFilter, "a Filter holds elements such as TopicExpression, but this has bare text")
 		case kind != xml.Start || r.Depth() > depth+1:
 		case !r.room(len(s.Topics)+len(s.Queries), maxFilters, wsn.SubscribeCreationFailed, "filters"):
-		case r.is(nsWSNT, "TopicExpression"):
+		case r.isFilter("TopicExpression"):
 			r.topicFilter(s)
-		case r.is(nsWSNT, "MessageContent"):
+		case r.isFilter("MessageContent"):
 			q, own := r.ownQuery(badContent)
 			if !own {
 				q = r.query(AboutMessage, badContent, badContent)
 			}
 			s.Queries = append(s.Queries, q)
-		case r.is(nsWSNT, "ProducerProperties"):
+		case r.isFilter("ProducerProperties"):
 			s.Queries = append(s.Queries, r.query(AboutProperties, badProperties, badProperties))
 		default:
 			r.refuse(wsn.InvalidFilter, "filter")
 		}
 	}
+}
+
+// isFilter tolerates a forgotten prefix. In another namespace, the same name is somebody's own filter.
+func (r *reader) isFilter(name string) bool {
+	if r.is("", name) {
+		r.tolerate(r.offset(), wsn.InvalidFilter, "the element "+name+" is not in the namespace "+nsWSNT)
+		return true
+	}
+	return r.is(nsWSNT, name)
 }
 
 func (r *reader) topicFilter(s *Subscribe) {

@@ -49,6 +49,33 @@ func (b Bytes) String() string {
 // Type names the value in a command's help.
 func (Bytes) Type() string { return "size" }
 
+// Quota is a size past which messages are evicted, so that a forgotten unit would lose them.
+type Quota Bytes
+
+// Set refuses a small number that has no unit.
+func (q *Quota) Set(text string) error {
+	if size, bare := Amount(text, Unit{"", 1}); bare && size > 0 && size < 1e6 {
+		return fmt.Errorf("%q is too small to go without a unit, as in %[2]dMiB or %[2]dB", text, size)
+	}
+	return (*Bytes)(q).Set(text)
+}
+
+func (q Quota) String() string { return Bytes(q).String() }
+
+// Type names the value in a command's help.
+func (Quota) Type() string { return "size" }
+
+var truths = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}
+
+// ParseSwitch takes the words that people write for true and false.
+func ParseSwitch(text string) (bool, error) {
+	truth, ok := truths[strings.ToLower(strings.TrimSpace(text))]
+	if !ok {
+		return false, fmt.Errorf("%.40q is neither true nor false", text)
+	}
+	return truth, nil
+}
+
 // ParseDuration is time.ParseDuration for what is not negative, and also reads whole or broken days.
 func ParseDuration(text string) (time.Duration, error) {
 	if days, ok := Amount(text, Unit{"d", float64(24 * time.Hour)}); ok {

@@ -96,6 +96,8 @@ func (r *rights) parse(patterns []string, expand func(topics.Expression) topics.
 	return nil
 }
 
+var subjectOrFile = regexp.MustCompile(`(?i)^(subject=)?/?[a-z]{1,2} ?=|^[^:@]*\.(pem|crt|cer)$`)
+
 // index files the ways in which an account is known. No two may share one.
 func (d *Directory) index(a *Account) (err error) {
 	for _, hash := range a.definition.Tokens {
@@ -104,6 +106,8 @@ func (d *Directory) index(a *Account) (err error) {
 	for _, name := range a.definition.Certificates {
 		if strings.TrimSpace(name) == "" {
 			return errors.New("the name of a certificate is empty")
+		} else if subjectOrFile.MatchString(name) {
+			return fmt.Errorf("a certificate goes by one name in it, such as billing for CN=billing, and %.80q is a subject or a file", name)
 		}
 		err = cmp.Or(err, claim(d.byCertificate, name, a, fmt.Sprintf("the certificate %.80q", name)))
 	}
@@ -116,7 +120,7 @@ func (d *Directory) index(a *Account) (err error) {
 
 func claim[K comparable](index map[K]*Account, key K, a *Account, what string) error {
 	if other := index[key]; other != nil && other != a {
-		return fmt.Errorf("%s is also that of %s", what, other.Name)
+		return fmt.Errorf("%s cannot belong to both %s and %s", what, other.Name, a.Name)
 	}
 	index[key] = a
 	return nil

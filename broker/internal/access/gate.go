@@ -97,15 +97,18 @@ func (g *Gate) identify(r *http.Request, d *Directory, source netip.Addr) (a *Ac
 	default:
 		return nil, true, errors.New("the Authorization is none of Basic, Digest and Bearer")
 	}
+	stranger := errStranger
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
-		for _, name := range namesIn(r.TLS.VerifiedChains[0][0]) {
+		names := namesIn(r.TLS.VerifiedChains[0][0])
+		for _, name := range names {
 			if a = d.byCertificate[name]; a != nil {
 				return a, true, nil
 			}
 		}
+		stranger = fmt.Errorf("%w; none has any of the certificate's names, %.100q", errStranger, slices.Compact(names))
 	}
 	if a = d.at(source); a == nil || fromBroker(r) || asksForChallenge(r) {
-		return nil, false, errStranger
+		return nil, false, stranger
 	}
 	return a, false, nil
 }

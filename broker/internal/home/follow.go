@@ -3,6 +3,7 @@ package home
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"strings"
 	"time"
 
@@ -51,6 +52,8 @@ func (h *Home) Follow(ctx context.Context, caller Caller, request Follow) (*Stre
 	})
 	if err != nil && fresh {
 		_ = h.DestroyPullPoint(ctx, s.at.PullPoint) // or it runs out
+	} else if errors.Is(err, wsn.SubscribeCreationFailed) {
+		err = wsn.Faultf("that id is of a stream with other topics or filters: ask for the same, or leave the id out")
 	}
 	return s, err
 }

@@ -120,7 +120,7 @@ func (w *watched) certify(id *identity, m material) error {
 	if m.cert == "" {
 		return nil
 	}
-	pair, err := tls.X509KeyPair([]byte(m.cert), []byte(cmp.Or(m.key, m.cert)))
+	pair, err := secret.KeyPair(m.cert, cmp.Or(m.key, m.cert))
 	if err != nil {
 		return fmt.Errorf("the certificate %s and its key: %w", w.CertFile, err)
 	}

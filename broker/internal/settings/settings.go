@@ -57,7 +57,7 @@ func limit(parse parser) parser {
 			return nil
 		}
 		if err := parse(v, text); err != nil {
-			return fmt.Errorf("%w, nor %q", err, unlimited)
+			return fmt.Errorf("%w; %q lifts the limit", err, unlimited)
 		}
 		return nil
 	}
@@ -66,7 +66,7 @@ func limit(parse parser) parser {
 // All lists the settings.
 var All = []Setting{
 	{"mailbox-quota", "1GiB", "`size` at which a subscription or PullPoint evicts messages, the lowest class first",
-		limit(func(v *Values, text string) error { return (*units.Bytes)(&v.MailboxQuota).Set(text) })},
+		limit(func(v *Values, text string) error { return (*units.Quota)(&v.MailboxQuota).Set(text) })},
 	{"disk-budget", "50%", "`size`, or share of the disk, at which the largest backlogs evict messages, the lowest class first", limit(parseBudget)},
 	{"message-lifetime", "7d", "`duration` after which a waiting message expires",
 		limit(func(v *Values, text string) (err error) {
@@ -88,11 +88,17 @@ var All = []Setting{
 	{"quiet-after", "15m", "`duration` after which a registered publisher that has sent nothing is reported",
 		limit(func(v *Values, text string) (err error) { v.QuietAfter, err = units.ParseDuration(text); return err })},
 	{"requires-registration", "false", "refuse Notify from publishers that have not registered",
-		func(v *Values, text string) (err error) { v.RequiresRegistration, err = parseSwitch(text); return err }},
+		func(v *Values, text string) (err error) {
+			v.RequiresRegistration, err = units.ParseSwitch(text)
+			return err
+		}},
 	{"fixed-topic-set", "false", "allow only the topics that are declared",
-		func(v *Values, text string) (err error) { v.FixedTopicSet, err = parseSwitch(text); return err }},
+		func(v *Values, text string) (err error) { v.FixedTopicSet, err = units.ParseSwitch(text); return err }},
 	{"include-subtopics", "false", "let a topic include those below it, in new subscriptions that do not say",
-		func(v *Values, text string) (err error) { v.IncludeSubtopics, err = parseSwitch(text); return err }},
+		func(v *Values, text string) (err error) {
+			v.IncludeSubtopics, err = units.ParseSwitch(text)
+			return err
+		}},
 	{"backups", "2", "`number` of other nodes that keep a replica of each home", parseBackups},
 	{"managers", "3", "`number` of nodes that keep a replica of the manager", parseManagers},
 	{"rebuild-after", "1m", "`duration` for which a node may be down before its replicas are rebuilt elsewhere",
@@ -140,7 +146,7 @@ func Parse(set map[string]string) (Values, error) {
 
 func parseBudget(v *Values, text string) error {
 	if !strings.Contains(text, "%") {
-		return (*units.Bytes)(&v.budgetBytes).Set(text)
+		return (*units.Quota)(&v.budgetBytes).Set(text)
 	}
 	percent, ok := units.Amount(text, units.Unit{Name: "%", Size: 1})
 	if !ok || percent > 100 {
@@ -148,14 +154,6 @@ func parseBudget(v *Values, text string) error {
 	}
 	v.budgetPercent = percent
 	return nil
-}
-
-func parseSwitch(text string) (bool, error) {
-	on, err := strconv.ParseBool(strings.TrimSpace(text))
-	if err != nil {
-		return false, fmt.Errorf("%q is neither true nor false", text)
-	}
-	return on, nil
 }
 
 func parseCount(text string) (int64, error) {

@@ -2,6 +2,8 @@ package soapapi
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/gorilla/mux"
 
@@ -148,6 +150,9 @@ func (c *call) currentMessage(request *soap.GetCurrentMessage) (soap.Body, error
 
 func (c *call) unsupported(who, offered string) error {
 	if raw, ok := c.Body.(*soap.Raw); ok {
+		if slices.Contains(strings.Fields(strings.ReplaceAll(offered, ",", "")), raw.Name.Local) {
+			return wsn.Faultf("unknown operation %.200s at %s: it is not in the namespace that the WSDL gives it", raw.Name, raw.Place)
+		}
 		return wsn.Faultf("unknown operation %.200s at %s: %s takes %s", raw.Name, raw.Place, who, offered)
 	}
 	return wsn.Faultf("%s was sent to the wrong address: %s takes %s", c.Body.Operation(), who, offered)

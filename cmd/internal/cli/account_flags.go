@@ -51,7 +51,7 @@ func addAccountFlags(cmd *cobra.Command) *accountFlags {
 	flags.Int64Var(&f.MaxSubscriptions, "max-subscriptions", 0, "`number` of subscriptions that it may have in each home")
 	flags.Int64Var(&f.MaxPullPoints, "max-pullpoints", 0, "`number` of PullPoints, likewise")
 	flags.Int64Var(&f.MaxRegistrations, "max-registrations", 0, "`number` of registrations")
-	flags.Var((*units.Bytes)(&f.MailboxQuotaBytes), "mailbox-quota", "`size` of each of its mailboxes")
+	flags.Var((*units.Quota)(&f.MailboxQuotaBytes), "mailbox-quota", "`size` of each of its mailboxes")
 	return f
 }
 

@@ -8,10 +8,13 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -62,10 +65,10 @@ func signIn(cmd *cobra.Command, _ []string) error {
 	given := func(flag string) string {
 		return cmp.Or(cmd.Flag(flag).Value.String(), os.Getenv(variableOf(flag)))
 	}
-	s := &signer{Transport: http.DefaultTransport.(*http.Transport).Clone(), secure: strings.HasPrefix(strings.ToLower(cmd.Flag("url").Value.String()), "https:")}
+	s := &signer{advice: cmd.ErrOrStderr(), Transport: http.DefaultTransport.(*http.Transport).Clone(), secure: strings.HasPrefix(strings.ToLower(cmd.Flag("url").Value.String()), "https:")}
 	s.MaxIdleConnsPerHost = s.MaxIdleConns
 	var err error
-	if s.TLSClientConfig, err = clientTLS(given("ca"), given("cert"), given("cert-key")); err != nil {
+	if s.TLSClientConfig, err = s.clientTLS(given("ca"), given("cert"), given("cert-key")); err != nil {
 		return err
 	}
 	secretFrom := func(flag, variable string) (string, error) {
@@ -103,7 +106,7 @@ func oneLine(text string, err error) (string, error) {
 	return text, err
 }
 
-func clientTLS(authorities, certificate, key string) (*tls.Config, error) {
+func (s *signer) clientTLS(authorities, certificate, key string) (*tls.Config, error) {
 	config := new(tls.Config)
 	if authorities != "" {
 		var err error
@@ -112,11 +115,15 @@ func clientTLS(authorities, certificate, key string) (*tls.Config, error) {
 		}
 	}
 	if certificate != "" {
-		pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(key, certificate))
+		pair, err := secret.ReadKeyPair(certificate, key)
 		if err != nil {
 			return nil, fmt.Errorf("--cert and --cert-key: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		// Left to itself, package tls withholds one of another authority, and then neither end can say what is wrong.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			s.presented.Store(true)
+			return &pair, nil
+		}
 	}
 	return config, nil
 }
@@ -127,6 +134,10 @@ type signer struct {
 	user, secret string
 	// secure says that the secret is meant only for TLS.
 	secure bool
+	// presented says that the broker has been shown a certificate.
+	presented atomic.Bool
+	advice    io.Writer
+	advised   sync.Once
 }
 
 func (s *signer) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -140,8 +151,22 @@ func (s *signer) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := s.Transport.RoundTrip(r)
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
 		return nil, fmt.Errorf("%w; name its authority with --ca", err)
+	} else if secret.Rejected(err) {
+		return nil, fmt.Errorf("%w; that of --cert must be current, for clients, and from an authority in the broker's --tls-client-ca", err)
+	}
+	if err == nil && response.StatusCode == http.StatusUnauthorized && s.secret == "" && !s.presented.Load() {
+		s.advised.Do(s.advise)
 	}
 	return response, err
+}
+
+// advise says why a request has had no credentials, which the broker cannot know.
+func (s *signer) advise() {
+	if s.TLSClientConfig.GetClientCertificate != nil {
+		fmt.Fprintln(s.advice, "The broker has not asked for the certificate of --cert: it needs TLS, and --tls-client-ca.")
+	} else {
+		fmt.Fprintln(s.advice, "No credentials were given: use $BELFRY_TOKEN, --bearer-file, --user or --cert.")
+	}
 }
 
 // authorization returns the value of that header, or "".

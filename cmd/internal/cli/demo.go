@@ -35,7 +35,15 @@ func demoCommand() *cobra.Command {
 		Use:   "demo [route|loan]",
 		Short: "Run a cluster on this machine, with sample traffic",
 		Long:  "Run a cluster of real processes on loopback, with sample traffic, until Ctrl-C.\nIts data is in a temporary folder, which is deleted then.\nWith the name of an example, it runs that workflow and its services in place of the traffic.",
-		Args:  cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: slices.Sorted(maps.Keys(workflowDemos)),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if d.nodes < 1 || d.nodes > maxDemoNodes {
+				return fmt.Errorf("--nodes is %d, and not from 1 to %d", d.nodes, maxDemoNodes)
+			} else if len(args) > 1 || cobra.OnlyValidArgs(cmd, args) != nil {
+				return fmt.Errorf("name one of the examples, %s, or none", strings.Join(cmd.ValidArgs, " and "))
+			}
+			return nil
+		},
+		ValidArgs: slices.Sorted(maps.Keys(workflowDemos)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			d.out, d.example = cmd.OutOrStdout(), strings.Join(args, "")
 			if err := d.run(cmd.Context()); cmd.Context().Err() == nil {
@@ -58,9 +66,6 @@ func (d *demo) printf(format string, args ...any) {
 }
 
 func (d *demo) run(ctx context.Context) (err error) {
-	if d.nodes < 1 || d.nodes > maxDemoNodes {
-		return fmt.Errorf("--nodes is %d, and not from 1 to %d", d.nodes, maxDemoNodes)
-	}
 	binary, err := os.Executable()
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/belfry-mq/belfry/broker/rest"
 	"github.com/belfry-mq/belfry/sdk"
 	"github.com/belfry-mq/belfry/wsn"
+	"github.com/belfry-mq/belfry/wsn/secret"
 )
 
 // The exit statuses, which docs/cli.md lists.
@@ -41,7 +42,7 @@ func exitCode(err error) int {
 	switch {
 	case errors.Is(err, wsn.ResourceUnknown):
 		return exitNotFound
-	case errors.Is(err, wsn.AccessDenied), errors.Is(err, wsn.FailedAuthentication):
+	case errors.Is(err, wsn.AccessDenied), errors.Is(err, wsn.FailedAuthentication), secret.Rejected(err):
 		return exitRefused
 	case errors.Is(err, sdk.ErrUnavailable), unanswered(err):
 		return exitUnreachable

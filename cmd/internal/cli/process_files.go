@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,9 @@ func newProcessFiles(cmd *cobra.Command) *processFiles {
 
 // read takes the name of a process's file, and perhaps that of its settings.
 func (f *processFiles) read(args []string) (*workflow.Upload, *workflow.Source, error) {
+	if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(args[0]))) {
+		return nil, nil, exitError{exitUsage, fmt.Errorf("%s is no process: name the .bpel file first", args[0])}
+	}
 	dir, stem := filepath.Dir(args[0]), strings.TrimSuffix(args[0], filepath.Ext(args[0]))
 	upload, err := workflow.Gather(filepath.Base(args[0]), func(path string) ([]byte, error) {
 		return readInput(dir+string(filepath.Separator)+filepath.FromSlash(path), nil)

@@ -29,7 +29,7 @@ through /api/v1. The limits among them take "unlimited".
 Every flag is also a variable, as in BELFRY_LOG_LEVEL, and a key in the file of
 --config, as in "log-level: debug". A flag wins over a variable, and that over the
 file. See "belfry config".`,
-		Args: cobra.NoArgs,
+		Args: arguments(0, 0, "everything by a flag", "belfry serve --config belfry.yaml"),
 	}
 	load := addSetup(cmd, false)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

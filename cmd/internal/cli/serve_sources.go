@@ -41,7 +41,7 @@ func parseSource(text string) (_ broker.Source, err error) {
 	}
 	var leaseErr, switchErr error
 	s.Lease, leaseErr = units.ParseDuration(cmp.Or(s.lease, "0"))
-	s.LetExpire, switchErr = options.ParseSwitch(cmp.Or(s.letExpire, "false"))
+	s.LetExpire, switchErr = units.ParseSwitch(cmp.Or(s.letExpire, "false"))
 	if err = cmp.Or(leaseErr, switchErr); err != nil {
 		err = fmt.Errorf("the source %.100q: %w", secret.Hide(s.Name), err)
 	}

@@ -45,7 +45,7 @@ var given = map[string]string{
 }
 
 // programs are all that a block finds beside belfry, so that none installs or builds anything by mistake.
-var programs = []string{"base64", "bash", "cat", "curl", "env", "head", "jq", "xargs"}
+var programs = []string{"base64", "bash", "cat", "curl", "env", "grep", "head", "jq", "xargs"}
 
 func TestCommands(t *testing.T) {
 	bin := t.TempDir()

@@ -105,11 +105,11 @@ func (r *reader) serve(command string) {
 	_, r.brokers[machine] = r.start("env BELFRY_LISTEN="+machine+clientPort+" BELFRY_DATA=data-"+strings.ReplaceAll(machine, ".", "-")+" "+command, "msg=ready")
 }
 
-// run keeps the variables that a command sets, for the next.
+// run keeps the variables and functions that a command sets, for the next.
 func (r *reader) run(command string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), waittest.Patience)
 	defer cancel()
-	return r.bash(ctx, command+"\nunset BELFRY_URL; export -p >.variables").CombinedOutput()
+	return r.bash(ctx, command+"\nunset BELFRY_URL; { export -p; declare -f; } >.variables").CombinedOutput()
 }
 
 // start returns what a command has printed by the time that it is ready. It must run until it is stopped, and then end well.

@@ -100,23 +100,12 @@ func CutName(text string) (name, value string, ok bool) {
 	return text, "", false
 }
 
-var truths = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}
-
-// ParseSwitch takes the words that people write for true and false.
-func ParseSwitch(text string) (bool, error) {
-	truth, ok := truths[strings.ToLower(text)]
-	if !ok {
-		return false, fmt.Errorf("%.40q is neither true nor false", text)
-	}
-	return truth, nil
-}
-
 // normalize turns what people write into what a flag of that type takes. pflag's
 // own errors are strconv's, and it reads 010 as eight.
 func normalize(flagType, text string) (string, error) {
 	switch flagType {
 	case "bool":
-		truth, err := ParseSwitch(text)
+		truth, err := units.ParseSwitch(text)
 		return strconv.FormatBool(truth), err
 	case "int", "int64":
 		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
