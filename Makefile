@@ -84,10 +84,11 @@ lint-console:
 bench:
 	go test -run '^$$' -bench . -p 1 ./...
 
+# By default a minute goes into shrinking each new input, and a target with large ones then tries only a few.
 fuzz:
 	@set -e; for package in $$(go list ./...); do \
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) $$package; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x $$package; \
 		done; \
 	done
 

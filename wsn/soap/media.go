@@ -55,6 +55,24 @@ func cutParameter(text string) (name, value, rest string) {
 	return name, value, rest
 }
 
+// inUTF8 changes the charset of a Content-Type, if it has one, and nothing else.
+func inUTF8(text string) string {
+	name, rest, more := strings.Cut(trim(text), ";") // so that cutParameter leaves the end as it is
+	parts := []string{name}
+	for more {
+		parameter := rest
+		name, _, rest = cutParameter(rest)
+		if more = rest != ""; more {
+			parameter = parameter[:len(parameter)-len(rest)-1]
+		}
+		if strings.EqualFold(name, "charset") {
+			parameter = " charset=utf-8"
+		}
+		parts = append(parts, parameter)
+	}
+	return strings.Join(parts, ";")
+}
+
 const soap12Type = "application/soap+xml"
 
 func (m mediaType) version() Version {

@@ -85,27 +85,22 @@ func declares(attrs, prefix string) bool {
 	return false
 }
 
-var charsetParameter = regexp.MustCompile(`(?i)charset\s*=\s*("[^"]*"|[^\s;]*)`)
-
-const inUTF8 = "charset=utf-8"
-
 // carrying returns the message with another envelope.
 func (t *Transit) carrying(envelope []byte) (doc []byte, contentType string) {
 	if !t.Attached {
-		if !charsetParameter.MatchString(t.ContentType) {
-			return envelope, cmp.Or(t.ContentType, t.Version.ContentType())
-		}
-		return envelope, charsetParameter.ReplaceAllString(t.ContentType, inUTF8)
+		return envelope, inUTF8(cmp.Or(t.ContentType, t.Version.ContentType()))
 	}
 	boundary := []byte("--" + parseMediaType(t.ContentType).boundary)
 	start, end := t.partPlace(boundary)
 	head := max(0, bytes.LastIndex(t.Doc[:start], boundary))
-	partHead := transferEncoding.ReplaceAll(charsetParameter.ReplaceAll(t.Doc[head:start], []byte(inUTF8)), []byte("${1}binary"))
+	partHead := typeHeader.ReplaceAllFunc(t.Doc[head:start], func(line []byte) []byte { return []byte(inUTF8(string(line))) })
+	partHead = transferEncoding.ReplaceAll(partHead, []byte("${1}binary"))
 	return slices.Concat(t.Doc[:head], partHead, envelope, t.Doc[end:]), t.ContentType
 }
 
 var (
 	transferEncoding = regexp.MustCompile(`(?im)^(Content-Transfer-Encoding:\s*)(base64|quoted-printable|7bit)`)
+	typeHeader       = regexp.MustCompile(`(?im)^Content-Type:[^\r\n]*(\r?\n[ \t][^\r\n]*)*`)
 	endOfHead        = regexp.MustCompile(`\r?\n\r?\n`)
 )
 
