@@ -28,7 +28,7 @@ var notRun = []struct{ page, begins, reason string }{
 	{"docs/failures.md", "belfry manager recover", "it needs most managers destroyed"},
 	{"docs/install.md", "", "it needs root, Docker or Kubernetes; .ci/installed covers the clone and the package"},
 	{"docs/performance.md", "go run . peers", "it takes 8 minutes"},
-	{"docs/performance.md", "go run . scale", "it takes 35 minutes"},
+	{"docs/performance.md", "go run . scale", "it takes half an hour"},
 	{"docs/performance.md", "go tool pprof", "it is interactive"},
 	{"docs/planning.md", "belfry plan broker --url", "it watches a busy subscription for 40 s"},
 }
