@@ -35,6 +35,7 @@ func TestDiscoveryAndChoiceAcrossClusters(t *testing.T) {
 		here.plainly(http.StatusBadRequest, words, http.MethodGet, "/instances?"+query, "")
 	}
 	Equal(t, "a page", []string{api[page[services.Instance]](here.node, "/instances?limit=2").Next}, api[page[services.Instance]](here.node, "/instances").Items[1].ID)
+	contains(t, "what is found by a prefix", near.run("", "service", "find", "--filter", "//x:pizza", "--ns", "y=urn:y,x=urn:m").succeeds(), "bar")
 	contains(t, "what is found", near.run("", "service", "find", "--filter", "$price > 2").succeeds(), "bar", "n3", "west", "price=3, region=us")
 	_, description := here.request(http.MethodGet, "/services/bar?wsdl", "")
 	contains(t, "the WSDL", description, here.service("bar"))
