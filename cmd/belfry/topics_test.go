@@ -99,7 +99,7 @@ func TestBadTopicNamespacesAreRefusedWithTheirCause(t *testing.T) {
 		namespace("", ""):                                               "no targetNamespace",
 		x(`<Topic name="1st"/>`):                                        "must be an XML name",
 		x(`<topic name="a"/>`):                                          "does not belong",
-		x(`<Topic name="a" Final="true"/>`):                             `\"Final\" does not belong`,
+		x(`<Topic name="a" Final="true"/>`):                             `\"Final\" is none of name, final`,
 		x(`<Topic name="a" final="yes"/>`):                              "neither true nor false",
 		x(`<Topic name="a" parent="q:b"/>`):                             "not declared",
 		x(`<Topic name="a" parent="t:b"/>`):                             "urn:t is final",

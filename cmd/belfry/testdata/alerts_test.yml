@@ -16,7 +16,7 @@ tests:
       - {series: 'belfry_backlog_oldest_seconds{instance="a"}', values: '0+60x91'}
       - {series: 'belfry_link_oldest_seconds{instance="a"}', values: '0x10 0+60x80'}
       - {series: 'belfry_dead_letters{instance="a"}', values: '0x10 2x80'}
-      - {series: 'belfry_process_sla_violated{instance="a", process="p"}', values: '0x4 1 0x4 1x80'}
+      - {series: 'belfry_workflow_sla_violated{instance="a", process="p"}', values: '0x4 1 0x4 1x80'}
       - {series: 'belfry_publishers_quiet{instance="a"}', values: '0x10 1x80'}
       - {series: 'belfry_certificate_end_seconds{instance="a"}', values: '1211000x91'}
       - {series: 'belfry_tls_certificate_end_seconds{instance="a"}', values: '1211000x91'}
