@@ -90,9 +90,7 @@ func (t *Transit) carrying(envelope []byte) (doc []byte, contentType string) {
 	if !t.Attached {
 		return envelope, inUTF8(cmp.Or(t.ContentType, t.Version.ContentType()))
 	}
-	boundary := []byte("--" + parseMediaType(t.ContentType).boundary)
-	start, end := t.partPlace(boundary)
-	head := max(0, bytes.LastIndex(t.Doc[:start], boundary))
+	head, start, end := t.partPlace([]byte("--" + parseMediaType(t.ContentType).boundary))
 	partHead := typeHeader.ReplaceAllFunc(t.Doc[head:start], func(line []byte) []byte { return []byte(inUTF8(string(line))) })
 	partHead = transferEncoding.ReplaceAll(partHead, []byte("${1}binary"))
 	return slices.Concat(t.Doc[:head], partHead, envelope, t.Doc[end:]), t.ContentType
@@ -104,23 +102,27 @@ var (
 	endOfHead        = regexp.MustCompile(`\r?\n\r?\n`)
 )
 
-// partPlace finds the content of the envelope's part, which package multipart does not tell.
-func (t *Transit) partPlace(boundary []byte) (start, end int) {
-	rest := t.Doc
-	for passed := -1; passed < t.partNumber; {
-		i := bytes.Index(rest, boundary)
-		if i < 0 {
+// partPlace finds the head and the content of the envelope's part, which package multipart does not tell.
+func (t *Transit) partPlace(boundary []byte) (head, start, end int) {
+	for range t.partNumber + 1 {
+		head = min(len(t.Doc), nextDelimiter(t.Doc, head, boundary)+len(boundary))
+	}
+	start = head
+	if blank := endOfHead.FindIndex(t.Doc[head:]); blank != nil {
+		start += blank[1]
+	}
+	content := t.Doc[start:nextDelimiter(t.Doc, start, boundary)]
+	return head, start, start + len(bytes.TrimSuffix(bytes.TrimSuffix(content, []byte("\n")), []byte("\r")))
+}
+
+// nextDelimiter returns where the next line between parts begins, or else the end. One that only begins with the boundary is content.
+func nextDelimiter(doc []byte, from int, boundary []byte) int {
+	for line := range bytes.Lines(doc[from:]) {
+		if rest, ok := bytes.CutPrefix(line, boundary); ok && (from == 0 || doc[from-1] == '\n') &&
+			len(bytes.TrimSpace(bytes.TrimPrefix(rest, []byte("--")))) == 0 {
 			break
 		}
-		if at := len(t.Doc) - len(rest) + i; at == 0 || t.Doc[at-1] == '\n' {
-			passed++
-		}
-		rest = rest[i+len(boundary):]
+		from += len(line)
 	}
-	if head := endOfHead.FindIndex(rest); head != nil {
-		rest = rest[head[1]:]
-	}
-	content, _, _ := bytes.Cut(rest, append([]byte("\n"), boundary...))
-	start = len(t.Doc) - len(rest)
-	return start, start + len(bytes.TrimSuffix(content, []byte("\r")))
+	return from
 }

@@ -36,6 +36,7 @@ var transits = []struct{ contentType, doc, wantType, want string }{
 	{related, packaged("Content-Type: text/xml; charset=latin1", strings.Replace(headed(""), "é", "\xe9", 1)), related, packaged("Content-Type: text/xml; charset=utf-8", headed(newTo))},
 	{`text/xml;action="a?charset=b;c";Charset=""0; d`, headed(""), `text/xml;action="a?charset=b;c"; charset=utf-8; d`, headed(newTo)},
 	{related, packaged("content-type: text/xml;\r\n\tcharset=UTF-8", headed("")), related, packaged("content-type: text/xml; charset=utf-8", headed(newTo))},
+	{related, packaged("X: --b", headed("<z>\r\n--b2\r\n</z>")), related, packaged("X: --b", headed("<z>\r\n--b2\r\n</z>"+newTo))},
 	{related, packaged("Content-Transfer-Encoding: base64", base64.StdEncoding.EncodeToString([]byte(headed("")))), related, packaged("Content-Transfer-Encoding: binary", headed(newTo))},
 }
 
